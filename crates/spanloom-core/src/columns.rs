@@ -1,0 +1,143 @@
+//! The engine's output: one flat vector per property. A column that was not asked for stays empty.
+#![allow(unsafe_code)]
+
+use std::ops::{Range, RangeInclusive};
+use std::sync::Mutex;
+
+use crate::{Span, pages};
+
+/// Tokens as columns.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Columns {
+    /// Always filled.
+    pub ids: Vec<u32>,
+    /// As long as `ids`, or empty.
+    pub spans: Vec<Span>,
+    /// As long as `ids`, or empty.
+    pub words: Vec<i32>,
+}
+
+/// Dropped columns of these capacities are kept for the next batch, whose pages then need no faulting in.
+const POOLED_TOKENS: RangeInclusive<usize> = 1 << 14..=1 << 21;
+const POOL_SIZE: usize = 4;
+/// Never waited for, so a fork while it is locked costs only the reuse.
+static POOL: Mutex<Vec<Columns>> = Mutex::new(Vec::new());
+
+impl Columns {
+    /// Empty columns for about this many tokens, recycled if possible.
+    pub fn recycled(tokens: usize) -> Self {
+        let fits = |spare: &Self| tokens >= *POOLED_TOKENS.start() && spare.ids.capacity() <= 4 * tokens;
+        let take = |pool: &mut Vec<Self>| Some(pool.swap_remove(pool.iter().rposition(fits)?));
+        POOL.try_lock().ok().and_then(|mut pool| take(&mut pool)).unwrap_or_default()
+    }
+
+    /// Offers the memory to [`Columns::recycled`].
+    pub fn recycle(mut self) {
+        if POOLED_TOKENS.contains(&self.ids.capacity())
+            && let Ok(mut pool) = POOL.try_lock()
+        {
+            self.truncate(0);
+            if pool.len() == POOL_SIZE {
+                pool.remove(0);
+            }
+            pool.push(self);
+        }
+    }
+
+    /// Makes room for `more` tokens in the ids and in the other columns named.
+    #[inline]
+    pub fn reserve(&mut self, more: usize, spans: bool, words: bool) {
+        #[inline]
+        fn grow<T>(column: &mut Vec<T>, more: usize) {
+            if column.capacity() - column.len() < more {
+                column.reserve(more);
+                pages::prefer_huge(column);
+            }
+        }
+        grow(&mut self.ids, more);
+        grow(&mut self.spans, if spans { more } else { 0 });
+        grow(&mut self.words, if words { more } else { 0 });
+    }
+
+    /// Keeps the first `len` tokens.
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        self.ids.truncate(len);
+        self.spans.truncate(len);
+        self.words.truncate(len);
+    }
+
+    /// Appends some tokens of `other`, in the columns that it has.
+    pub fn extend_from(&mut self, other: &Self, tokens: Range<usize>) {
+        self.reserve(tokens.len(), !other.spans.is_empty(), !other.words.is_empty());
+        self.ids.extend_from_slice(&other.ids[tokens.clone()]);
+        self.spans.extend_from_slice(other.spans.get(tokens.clone()).unwrap_or_default());
+        self.words.extend_from_slice(other.words.get(tokens).unwrap_or_default());
+    }
+
+    /// Gives back memory if most of it is unused.
+    pub fn trim(&mut self) {
+        if self.ids.capacity() > 4 * self.ids.len() + 64 {
+            self.ids.shrink_to_fit();
+            self.spans.shrink_to_fit();
+            self.words.shrink_to_fit();
+        }
+    }
+}
+
+/// How many tokens a [`LaneWriter`] stores at once.
+pub(crate) const LANES: usize = 4;
+
+/// Appends up to four tokens without a branch: it stores all four, and counts only the real ones.
+pub(crate) struct LaneWriter<'a, const SPANS: bool, const WORDS: bool> {
+    columns: &'a mut Columns,
+    starts: (*mut u32, *mut Span, *mut i32),
+    len: usize,
+    /// Every wanted column has capacity for this many tokens, and `LANES` more.
+    last: usize,
+}
+
+impl<'a, const SPANS: bool, const WORDS: bool> LaneWriter<'a, SPANS, WORDS> {
+    /// A writer for at most `pushes` calls of [`LaneWriter::push`].
+    #[inline(always)]
+    pub fn new(columns: &'a mut Columns, pushes: usize) -> Self {
+        let len = columns.ids.len();
+        assert!((!SPANS || columns.spans.len() == len) && (!WORDS || columns.words.len() == len));
+        let room = pushes.saturating_mul(LANES);
+        columns.reserve(room.saturating_add(LANES), SPANS, WORDS);
+        let starts = (columns.ids.as_mut_ptr(), columns.spans.as_mut_ptr(), columns.words.as_mut_ptr());
+        Self { columns, starts, len, last: len + room }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, count: usize, ids: [u32; LANES], spans: [Span; LANES], words: [i32; LANES]) {
+        assert!(count <= LANES && self.len <= self.last);
+        // SAFETY: `len + LANES` is within the capacity of each wanted column, which `self` borrows exclusively.
+        unsafe {
+            self.starts.0.add(self.len).cast::<[u32; LANES]>().write(ids);
+            if SPANS {
+                self.starts.1.add(self.len).cast::<[Span; LANES]>().write(spans);
+            }
+            if WORDS {
+                self.starts.2.add(self.len).cast::<[i32; LANES]>().write(words);
+            }
+        }
+        self.len += count;
+    }
+}
+
+impl<const SPANS: bool, const WORDS: bool> Drop for LaneWriter<'_, SPANS, WORDS> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: `len` only ever moved over lanes that `push` had just written in each wanted column.
+        unsafe {
+            self.columns.ids.set_len(self.len);
+            if SPANS {
+                self.columns.spans.set_len(self.len);
+            }
+            if WORDS {
+                self.columns.words.set_len(self.len);
+            }
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! A compiled tokenizer. It is immutable; what changes from call to call lives in a [`Scratch`].
+
+use std::borrow::Cow;
+
+use crate::added::Added;
+use crate::cache::Cache;
+use crate::chunked::Block;
+use crate::decode::Decoder;
+use crate::frame::Frames;
+use crate::model::Model;
+use crate::normalize::Normalizer;
+use crate::pipeline::{self, Pipeline, Stretch};
+use crate::plan::Plan;
+use crate::row::Row;
+use crate::scan::Cpu;
+use crate::spec::{AddedToken, Spec};
+use crate::split::{self, Stage};
+use crate::{Columns, Result, Slot, Unit, UnitCursor, View, bad_input};
+
+/// The longest text, in bytes. Every position then fits an `i32`.
+pub const MAX_TEXT_BYTES: usize = i32::MAX as usize;
+
+/// Whether some text reaches the start and the end of the whole that it is part of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Edges {
+    /// Nothing comes before it.
+    pub start: bool,
+    /// Nothing comes after it.
+    pub end: bool,
+}
+
+impl Edges {
+    /// A text that was not cut.
+    pub const WHOLE: Self = Self { start: true, end: true };
+}
+
+/// What to compute besides ids.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Request {
+    /// Which spans, if any.
+    pub spans: Option<View>,
+    /// What they count.
+    pub unit: Unit,
+    /// Whether to give word ids.
+    pub words: bool,
+    /// Whether special tokens typed in the text are read as plain text.
+    pub special_as_text: bool,
+}
+
+/// How far a text advanced its row. The next part's spans and word ids count on from here.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// Its length in the unit, if spans were wanted.
+    pub position: u32,
+    /// How many words it began.
+    pub words: i32,
+}
+
+/// One thread's cache and working memory. It must only ever be used with one engine.
+#[derive(Default)]
+pub struct Scratch {
+    pub(crate) cache: Cache,
+    pub(crate) block: Box<Block>,
+    pub(crate) plain: pipeline::Scratch,
+    /// The tokens of one chunk.
+    pub(crate) tokens: Columns,
+}
+
+/// Working memory beyond this many items is given back after a text.
+const KEPT_CAPACITY: usize = 1 << 18;
+
+/// A tokenizer, ready to run.
+pub struct Engine {
+    spec: Spec,
+    pub(crate) pipeline: Pipeline,
+    pub(crate) plan: Plan,
+    pub(crate) cpu: Cpu,
+    frames: Frames,
+    decoder: Decoder,
+}
+
+impl Engine {
+    /// Checks and compiles a spec.
+    pub fn new(mut spec: Spec) -> Result<Self> {
+        let normalizer = Normalizer::new(spec.normalizer.as_ref()).map_err(|error| error.at("normalizer"))?;
+        let mut stages = split::stages(spec.pre_tokenizer.as_ref()).map_err(|error| error.at("pre_tokenizer"))?;
+        let frames = Frames::new(spec.post_processor.as_ref()).map_err(|error| error.at("post_processor"))?;
+        let decoder = Decoder::new(spec.decoder.as_ref()).map_err(|error| error.at("decoder"))?;
+        let added =
+            Added::new(&spec.added_tokens, &spec.model, &normalizer).map_err(|error| error.at("added_tokens"))?;
+        let spelled = matches!(stages.last(), Some(Stage::SpellBytes));
+        let model = Model::new(spec.model.clone(), spelled).map_err(|error| error.at("model"))?;
+        stages.truncate(stages.len() - usize::from(model.reads_bytes()));
+        spec.added_tokens.clone_from(&added.tokens);
+        let pipeline = Pipeline { normalizer, added, stages, model, trims: frames.trims.clone() };
+        Ok(Self { spec, plan: Plan::new(&pipeline), pipeline, cpu: Cpu::detect(), frames, decoder })
+    }
+
+    /// What it was compiled from, with the ids of added tokens that are in force.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// Appends the tokens of a text, or of a part of it between cuts from [`Engine::cut_after`].
+    /// Spans and word ids count from the start of `text`.
+    pub fn encode(
+        &self,
+        text: &str,
+        edges: Edges,
+        request: Request,
+        scratch: &mut Scratch,
+        out: &mut Columns,
+    ) -> Result<Progress> {
+        self.run(text, edges, request, scratch, out, true)
+    }
+
+    pub(crate) fn run(
+        &self,
+        text: &str,
+        edges: Edges,
+        request: Request,
+        scratch: &mut Scratch,
+        out: &mut Columns,
+        shortcuts: bool,
+    ) -> Result<Progress> {
+        check_len(text)?;
+        let (first_token, cursor) = (out.ids.len(), UnitCursor::new(text, request.unit));
+        let mut row = Row { engine: self, text, edges, request, scratch, out, first_token, cursor, word: 0 };
+        let result = row.encode(shortcuts);
+        let end = row.base(text.len());
+        if text.len() > KEPT_CAPACITY / 128 && scratch.plain.capacity() > KEPT_CAPACITY {
+            scratch.plain.release();
+            scratch.tokens = Columns::default();
+        }
+        result.map(|()| Progress { position: end.position, words: end.word })
+    }
+
+    /// A place in `from..to` where the text can be cut so that its parts give the tokens of the whole.
+    pub fn cut_after(&self, text: &str, from: usize, to: usize, scratch: &mut Scratch) -> Option<usize> {
+        let (plan, bytes) = (self.plan.spaced.as_ref().filter(|plan| !plan.has_phrases)?, text.as_bytes());
+        let reach = self.pipeline.added.raw.tokens.iter().map(|token| token.content.len()).max().unwrap_or(0) + 8;
+        let mut start = plan.cuts.next(&text[..text.floor_char_boundary(to)], from.max(1));
+        for _ in 0..64 {
+            let end = plan.cuts.next(&text[..text.floor_char_boundary(to)], start + 1);
+            if end >= text.floor_char_boundary(to) {
+                break;
+            }
+            // The chunk before the cut must be firm, and out of reach of added tokens and the whitespace they swallow.
+            let chunk = &text[std::mem::replace(&mut start, end)..end];
+            let near = &bytes[(end - chunk.len()).saturating_sub(reach)..bytes.len().min(end + reach)];
+            if self.pipeline.added.raw.find(near, 0).is_some()
+                || text[end..].chars().nth(1).is_none_or(char::is_whitespace)
+            {
+                continue;
+            }
+            let stretch = Stretch {
+                text: chunk,
+                edges: Edges::default(),
+                opens_row: false,
+                is_first: false,
+                word: 0,
+                continues_word: false,
+            };
+            let mut is_firm = !chunk.ends_with(char::is_whitespace);
+            scratch.tokens.truncate(0);
+            let inspect = |text: &str| is_firm &= !plan.guarded || plan.is_firm(text);
+            let outcome =
+                self.pipeline.run(stretch, Request::default(), &mut scratch.plain, &mut scratch.tokens, inspect);
+            if outcome.is_ok_and(|outcome| !outcome.has_added) && is_firm && !scratch.tokens.ids.is_empty() {
+                return Some(end);
+            }
+        }
+        None
+    }
+
+    /// The tokens that `tokenizers` spells with the text they matched and not from the vocabulary, each with its index.
+    pub fn hf_spellings(
+        &self,
+        text: &str,
+        special_as_text: bool,
+        scratch: &mut Scratch,
+    ) -> Result<Vec<(usize, String)>> {
+        scratch.plain.spellings = Some(Vec::new());
+        let request = Request { spans: Some(View::Hf), special_as_text, ..Request::default() };
+        let result = self.run(text, Edges::WHOLE, request, scratch, &mut Columns::default(), false);
+        let spellings = scratch.plain.spellings.take().unwrap_or_default();
+        result.map(|_| spellings)
+    }
+
+    /// The layout of a row with one text or a pair, with or without framing tokens.
+    pub fn frame(&self, pair: bool, framed: bool) -> Result<&[Slot]> {
+        self.frames.get(pair, framed)
+    }
+
+    /// The added token with this content.
+    pub fn added_token(&self, content: &str) -> Option<&AddedToken> {
+        self.pipeline.added.get(content)
+    }
+
+    /// The id of an added token or of one in the model.
+    pub fn token_to_id(&self, token: &str) -> Option<u32> {
+        self.added_token(token).map(|added| added.id as u32).or_else(|| self.spec.model.vocab().id(token))
+    }
+
+    /// The token with this id. An added token that is matched after normalizing is given in normalized form.
+    #[inline]
+    pub fn id_to_token(&self, id: u32) -> Option<&str> {
+        self.pipeline.added.token(id).or_else(|| self.spec.model.vocab().token(id))
+    }
+
+    /// Whether decoding may skip this token.
+    pub fn is_special(&self, token: &str) -> bool {
+        self.added_token(token).is_some_and(|added| added.special)
+    }
+
+    /// The text of some token strings.
+    pub fn decode(&self, tokens: Vec<Cow<str>>) -> Result<String> {
+        self.decoder.decode(tokens)
+    }
+}
+
+/// Refuses a text beyond [`MAX_TEXT_BYTES`].
+pub fn check_len(text: &str) -> Result<()> {
+    if text.len() > MAX_TEXT_BYTES {
+        return Err(bad_input!("the text has {} bytes, but must stay under 2 GiB; split it into several", text.len()));
+    }
+    Ok(())
+}

@@ -1,0 +1,44 @@
+//! The engine inside spanloom: text in, columns of ids, spans and word ids out.
+//!
+//! It touches no files, threads or network. Its API is not stable; programs use the `spanloom` crate.
+//! `ARCHITECTURE.md` in the repository has the map.
+
+mod added;
+mod alphabet;
+mod cache;
+mod chars;
+mod chunked;
+mod columns;
+mod decode;
+mod edit;
+mod engine;
+mod error;
+mod frame;
+mod model;
+mod normalize;
+mod pages;
+mod pattern;
+mod pipeline;
+mod place;
+mod plan;
+mod row;
+mod scan;
+mod span;
+pub mod spec;
+mod split;
+#[cfg(test)]
+mod testing;
+mod trie;
+#[cfg(test)]
+mod twin_tests;
+mod unit;
+mod vocab;
+
+pub use columns::Columns;
+pub use engine::{Edges, Engine, MAX_TEXT_BYTES, Progress, Request, Scratch, check_len};
+pub use error::{Error, ErrorKind, Result};
+pub use frame::Slot;
+pub use place::View;
+pub use span::Span;
+pub use unit::{Unit, UnitCursor};
+pub use vocab::Vocab;

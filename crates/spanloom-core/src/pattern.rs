@@ -1,0 +1,76 @@
+//! A file's own search patterns. Regular expressions run on Oniguruma, as they do in `tokenizers`.
+
+use std::ops::Range;
+
+use memchr::memmem;
+use onig::{MatchParam, Regex, Region, SearchOptions};
+
+use crate::{Result, bad_input, bad_tokenizer, spec};
+
+pub(crate) enum Pattern {
+    Literal(Box<memmem::Finder<'static>>),
+    Regex(Regex, String),
+}
+
+impl Pattern {
+    pub fn new(pattern: &spec::Pattern) -> Result<Self> {
+        match pattern {
+            spec::Pattern::String(text) if !text.is_empty() => Ok(Self::literal(text)),
+            spec::Pattern::String(source) | spec::Pattern::Regex(source) => match Regex::new(source) {
+                Ok(regex) => Ok(Self::Regex(regex, source.clone())),
+                Err(error) => Err(bad_tokenizer!("the pattern `{source}` is not valid: {}", error.description())),
+            },
+        }
+    }
+
+    pub fn literal(text: &str) -> Self {
+        Self::Literal(Box::new(memmem::Finder::new(text).into_owned()))
+    }
+
+    /// The text of a literal pattern.
+    pub fn as_literal(&self) -> Option<&str> {
+        match self {
+            Self::Literal(finder) => str::from_utf8(finder.needle()).ok(),
+            Self::Regex(..) => None,
+        }
+    }
+
+    /// The pattern as the file has it.
+    pub fn source(&self) -> &str {
+        match self {
+            Self::Literal(_) => self.as_literal().unwrap_or_default(),
+            Self::Regex(_, source) => source,
+        }
+    }
+
+    /// Reports the matches from left to right. An empty text has none, and no empty match touches the one before it.
+    pub fn find(&self, text: &str, mut found: impl FnMut(Range<usize>) -> Result<()>) -> Result<()> {
+        let (regex, source) = match self {
+            Self::Literal(finder) => {
+                return finder.find_iter(text.as_bytes()).try_for_each(|at| found(at..at + finder.needle().len()));
+            }
+            Self::Regex(regex, source) => (regex, source),
+        };
+        let (mut region, mut from, mut last_end) = (Region::new(), 0, None);
+        while from <= text.len() && !text.is_empty() {
+            region.clear();
+            let options = SearchOptions::SEARCH_OPTION_NONE;
+            let hit =
+                regex.search_with_param(text, from, text.len(), options, Some(&mut region), MatchParam::default());
+            let hit = hit.map_err(|error| {
+                bad_input!("the pattern `{source}` gave up on this text ({}); simplify it", error.description())
+            })?;
+            let Some((start, end)) = hit.and_then(|_| region.pos(0)) else { break };
+            if start < from && start < last_end.unwrap_or(0) || text.get(start..end).is_none() {
+                return Err(bad_input!("the pattern `{source}` matches part of a character, or backwards"));
+            }
+            if start == end && last_end == Some(end) {
+                from += text[from..].chars().next().map_or(1, char::len_utf8);
+            } else {
+                found(start..end)?;
+                (from, last_end) = (end, Some(end));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! Sixty-four bytes compared at once, with AVX2 where the processor has it and portably elsewhere.
+#![allow(unsafe_code)]
+
+use super::{Ends, Rule, masks};
+
+pub(super) trait Window: Copy {
+    /// A bit for each byte from `low` to `high`.
+    fn within(self, low: u8, high: u8) -> u64;
+
+    #[inline(always)]
+    fn equal(self, byte: u8) -> u64 {
+        self.within(byte, byte)
+    }
+}
+
+impl Window for [u8; 64] {
+    #[inline(always)]
+    fn within(self, low: u8, high: u8) -> u64 {
+        let flags = self.map(|byte| u8::from(byte.wrapping_sub(low) <= high - low));
+        // The product gathers the low bit of each of eight bytes in its top byte.
+        let pack = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | pack(eight))
+    }
+}
+
+/// The instructions in use. Only [`Cpu::detect`] can claim AVX2.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cpu {
+    #[cfg(target_arch = "x86_64")]
+    avx2: bool,
+}
+
+impl Cpu {
+    pub const PORTABLE: Self = Self {
+        #[cfg(target_arch = "x86_64")]
+        avx2: false,
+    };
+
+    pub fn detect() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::is_x86_feature_detected as has;
+            if has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
+                return Self { avx2: true };
+            }
+        }
+        Self::PORTABLE
+    }
+
+    /// Runs `work`. What is inlined into it may use the wider instructions.
+    #[inline(always)]
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        #[cfg(target_arch = "x86_64")]
+        if self.avx2 {
+            // SAFETY: `detect` found the features.
+            return unsafe { avx2::run(work) };
+        }
+        work()
+    }
+
+    /// Fills `ends` with at least one chunk end. `at` must be the start of a chunk.
+    pub fn scan(self, rule: Rule, text: &str, at: usize, ends: &mut Ends) {
+        #[cfg(target_arch = "x86_64")]
+        if self.avx2 {
+            // SAFETY: `detect` found the features.
+            return unsafe { avx2::scan(rule, text, at, ends) };
+        }
+        masks::scan(|bytes| *bytes, rule, text, at, ends);
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::{Ends, Rule, Window, masks};
+
+    #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+    pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+    pub(super) fn scan(rule: Rule, text: &str, at: usize, ends: &mut Ends) {
+        // SAFETY: both types are 64 bytes in which every pattern is valid.
+        masks::scan(
+            |bytes| Halves(unsafe { std::mem::transmute::<[u8; 64], [__m256i; 2]>(*bytes) }),
+            rule,
+            text,
+            at,
+            ends,
+        );
+    }
+
+    /// Made only in `scan`, so having one proves that AVX2 is there.
+    #[derive(Clone, Copy)]
+    struct Halves([__m256i; 2]);
+
+    impl Window for Halves {
+        #[inline(always)]
+        fn within(self, low: u8, high: u8) -> u64 {
+            // SAFETY: see the type.
+            unsafe {
+                // With `low` moved to the smallest signed byte, one comparison tests both ends.
+                let shift = _mm256_set1_epi8(0x80u8.wrapping_sub(low) as i8);
+                let limit = _mm256_set1_epi8((high - low).wrapping_add(0x81) as i8);
+                let first = _mm256_movemask_epi8(_mm256_cmpgt_epi8(limit, _mm256_add_epi8(self.0[0], shift)));
+                let second = _mm256_movemask_epi8(_mm256_cmpgt_epi8(limit, _mm256_add_epi8(self.0[1], shift)));
+                u64::from(first as u32) | u64::from(second as u32) << 32
+            }
+        }
+
+        #[inline(always)]
+        fn equal(self, byte: u8) -> u64 {
+            // SAFETY: see the type.
+            unsafe {
+                let byte = _mm256_set1_epi8(byte as i8);
+                let first = _mm256_movemask_epi8(_mm256_cmpeq_epi8(self.0[0], byte));
+                let second = _mm256_movemask_epi8(_mm256_cmpeq_epi8(self.0[1], byte));
+                u64::from(first as u32) | u64::from(second as u32) << 32
+            }
+        }
+    }
+}
