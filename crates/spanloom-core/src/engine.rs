@@ -173,6 +173,13 @@ impl Engine {
         None
     }
 
+    /// Whether [`Engine::hf_spellings`] could differ from the vocabulary for any of these ids.
+    pub fn has_hf_spellings(&self, ids: &[u32]) -> bool {
+        let swallows = |token: &&AddedToken| token.lstrip || token.rstrip;
+        let swallowing: Vec<_> = self.spec.added_tokens.iter().filter(swallows).map(|token| token.id as u32).collect();
+        ids.iter().any(|id| swallowing.contains(id) || self.pipeline.model.is_spelled_as_text(*id))
+    }
+
     /// The tokens that `tokenizers` spells with the text they matched and not from the vocabulary, each with its index.
     pub fn hf_spellings(
         &self,

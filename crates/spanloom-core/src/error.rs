@@ -37,6 +37,12 @@ impl Error {
     pub fn at(self, place: impl fmt::Display) -> Self {
         Self::new(self.kind(), format!("{place}: {self}"))
     }
+
+    /// If the error is about one row of a batch: that row, and the error without it.
+    pub fn row(&self) -> Option<(usize, Self)> {
+        let (row, cause) = self.0.1.strip_prefix("row ")?.split_once(": ")?;
+        Some((row.parse().ok()?, Self::new(self.kind(), cause)))
+    }
 }
 
 impl fmt::Display for Error {
@@ -49,7 +55,8 @@ impl std::error::Error for Error {}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        Self::new(ErrorKind::Io(error.kind()), error.to_string())
+        let is_content = error.kind() == io::ErrorKind::InvalidData;
+        Self::new(if is_content { ErrorKind::Input } else { ErrorKind::Io(error.kind()) }, error.to_string())
     }
 }
 

@@ -42,3 +42,13 @@ pub use place::View;
 pub use span::Span;
 pub use unit::{Unit, UnitCursor};
 pub use vocab::Vocab;
+
+/// The configuration of a property test that runs the same cases every time.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! seeded {
+    ($cases:expr) => {{
+        use proptest::test_runner::{Config, RngSeed};
+        Config { cases: $cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    }};
+}

@@ -142,7 +142,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(200))]
+        #![proptest_config(crate::seeded!(200))]
 
         #[test]
         fn finds_what_a_scan_of_the_keys_finds(

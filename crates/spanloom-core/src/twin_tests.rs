@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::scan::{Cpu, LLAMA3_PATTERN};
 use crate::spec::Spec;
-use crate::testing::{seeded, text_of};
+use crate::testing::text_of;
 use crate::{Columns, Edges, Engine, Progress, Request, Scratch, Span, Unit, View, alphabet};
 
 const TEXT: &str = "a|b|ab|ba|A|abab| | | | a| b|  |\n|\t|.|,|'s|1|22|é|e\u{301}|\u{301}|中|中中|▁|\u{a0}|\u{1}|´|ﬁ|😀|<s>|[x]|a b|\
@@ -138,7 +138,7 @@ fn in_parts(engine: &Engine, text: &str, request: Request, scratch: &mut Scratch
 }
 
 proptest! {
-    #![proptest_config(seeded(4000))]
+    #![proptest_config(crate::seeded!(4000))]
 
     #[test]
     fn shortcuts_change_nothing(file in file(), calls in vec((text_of(TEXT, 50), request()), 1..8), portable: bool) {

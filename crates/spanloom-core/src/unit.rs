@@ -98,6 +98,25 @@ impl<'a> UnitCursor<'a> {
         self.position as u32
     }
 
+    /// The byte at `position`: the next character's if it lies inside one, and the text's end if beyond it.
+    #[inline]
+    pub fn byte(&mut self, position: u32) -> usize {
+        let position = position as usize;
+        while self.position > position {
+            self.byte -= 1;
+            self.position -= self.unit.count(&self.bytes[self.byte..=self.byte]);
+        }
+        while self.position < position && self.byte < self.bytes.len() {
+            // No byte counts for more than two, so this never goes past the character that is sought.
+            let step = ((position - self.position) / (1 + usize::from(self.unit == Unit::Utf16))).max(1);
+            self.position(self.bytes.len().min(self.byte + step));
+        }
+        while self.bytes.get(self.byte).is_some_and(|&byte| (byte as i8) < -0x40) {
+            self.position(self.byte + 1);
+        }
+        self.byte
+    }
+
     /// Moves to a byte whose position is known already.
     #[inline]
     pub(crate) fn jump(&mut self, byte: usize, position: u32) {

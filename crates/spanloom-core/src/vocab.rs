@@ -82,7 +82,7 @@ impl Vocab {
     }
 
     /// The number of distinct tokens.
-    pub(crate) fn distinct(&self) -> usize {
+    pub fn distinct(&self) -> usize {
         self.by_token.len()
     }
 

@@ -113,7 +113,7 @@ mod tests {
 
     use super::*;
     use crate::pattern::Pattern;
-    use crate::testing::{seeded, text_of};
+    use crate::testing::text_of;
 
     const ASCII: &str =
         "a|the|Word|ABC|s|t|re|ll|VE|S|d| | | |  |\t|\n|\n|\r\n|'|'|.|--|/|(|1|23|4567|\x1f|\x0b|é|中|，|“";
@@ -134,7 +134,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(1500))]
+        #![proptest_config(crate::seeded!(1500))]
 
         #[test]
         fn every_scanner_agrees_with_the_regex(text in prop_oneof![text_of(ASCII, 400), text_of(ANY, 60)]) {

@@ -204,6 +204,22 @@ pub enum PostProcessor {
     },
 }
 
+impl PostProcessor {
+    /// Puts one token before each text.
+    pub fn starting_with((token, id): (String, u32)) -> Self {
+        let framed = |name, type_id| {
+            [TemplatePiece::SpecialToken { id: token.clone(), type_id }, TemplatePiece::Sequence { id: name, type_id }]
+        };
+        let (single, second) = (framed(SequenceName::A, 0), framed(SequenceName::B, 1));
+        let special = TemplateToken { id: token.clone(), ids: vec![id], tokens: vec![token.clone()] };
+        Self::TemplateProcessing {
+            pair: [single.clone(), second].concat(),
+            single: single.into(),
+            special_tokens: [(token, special)].into(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type")]
 pub enum Decoder {

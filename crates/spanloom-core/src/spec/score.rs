@@ -50,7 +50,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(2000))]
+        #![proptest_config(crate::seeded!(2000))]
 
         #[test]
         fn agrees_with_default_serde_json(number in r"-?(0|[1-9][0-9]{0,24})(\.[0-9]{1,24})?(e-?[0-9]{1,3})?") {

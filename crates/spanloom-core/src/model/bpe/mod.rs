@@ -272,7 +272,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(300))]
+        #![proptest_config(crate::seeded!(300))]
 
         #[test]
         fn every_method_merges_by_the_definition(

@@ -1,0 +1,29 @@
+//! One module for each command. Each turns its flags into library calls, and their results into output.
+
+mod count;
+mod decode;
+mod encode;
+mod show;
+
+use spanloom::Result;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Show(show::Show),
+    Encode(encode::Encode),
+    Decode(decode::Decode),
+    Count(count::Count),
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Show(command) => command.run(),
+            Self::Encode(command) => command.run(),
+            Self::Decode(command) => command.run(),
+            Self::Count(command) => command.run(),
+        }
+    }
+}
+
+const NO_TOKEN: &str = "characters that produced no token";

@@ -1,0 +1,110 @@
+//! One run over the input: blocks of records, progress on a terminal, and a count of whatever is dropped.
+
+use std::time::Duration;
+
+use indicatif::{HumanBytes, ProgressBar};
+use spanloom::{Error, Result, bad_input};
+use spanloom_io::{Cell, ReadOptions, Record, Records, Source, Table};
+
+use crate::arguments::{Inputs, Rows};
+use crate::note;
+
+/// Bytes of text in a block. Memory follows this, not the input.
+const BLOCK: usize = 4 << 20;
+
+pub(crate) struct Job {
+    records: Records,
+    strict: bool,
+    progress: Option<ProgressBar>,
+    /// Records and bytes so far.
+    seen: (usize, usize),
+    /// What was dropped, how much, and where first.
+    losses: Vec<(&'static str, usize, Error)>,
+}
+
+impl Job {
+    pub fn new(inputs: &Inputs, sources: Vec<Source>, options: ReadOptions) -> Result<Self> {
+        Ok(Self {
+            records: Records::new(sources, options)?,
+            strict: inputs.strict,
+            progress: None,
+            seen: (0, 0),
+            losses: Vec::new(),
+        })
+    }
+
+    /// A job that reads texts, and the `extra` fields of each.
+    pub fn texts(inputs: &Inputs, extra: &[String]) -> Result<Self> {
+        Self::new(inputs, inputs.sources(false)?, ReadOptions { extra: extra.into(), ..inputs.options("text") })
+    }
+
+    /// The next block, and the number of records before it.
+    pub fn block(&mut self) -> Result<Option<(Vec<Record>, usize)>> {
+        let (block, before) = (self.records.block(BLOCK)?, self.seen.0);
+        if before > 0 && !block.is_empty() {
+            let progress = self.progress.get_or_insert_with(ProgressBar::new_spinner);
+            progress.enable_steady_tick(Duration::from_millis(100));
+            progress.set_message(format!("{before} records, {}", HumanBytes(self.seen.1 as u64)));
+        }
+        self.seen =
+            (before + block.len(), self.seen.1 + block.iter().map(|record| record.as_ref().len()).sum::<usize>());
+        Ok((!block.is_empty()).then_some((block, before)))
+    }
+
+    /// Counts something that does not reach the output.
+    pub fn lose(&mut self, what: &'static str, count: usize, record: &Record) -> Result<()> {
+        match self.losses.iter_mut().find(|loss| loss.0 == what) {
+            _ if count == 0 => {}
+            _ if self.strict => {
+                return Err(record.error(format_args!("{what}: {count}; this is a failure because of --strict")));
+            }
+            Some(loss) => loss.1 += count,
+            None => self.losses.push((what, count, record.error(count))),
+        }
+        Ok(())
+    }
+
+    /// Reports what was dropped. Call it before the output is completed, since it may fail the run.
+    pub fn finish(self) -> Result<()> {
+        self.progress.iter().for_each(ProgressBar::finish_and_clear);
+        if self.records.blank_lines > 0 {
+            note(format_args!("blank lines passed over: {} (--keep-blank reads them)", self.records.blank_lines));
+        }
+        for (what, count, first) in &self.losses {
+            note(format_args!("{what}: {count} (first in {first})"));
+        }
+        match &self.records.skipped {
+            (count, Some(first)) if self.strict => {
+                return Err(bad_input!("bad records: {count}, and --strict is set; first in {first}"));
+            }
+            (count, Some(first)) => note(format_args!("bad records skipped: {count} (first in {first})")),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Gives an error that names a row of a batch the file and line of its record.
+pub(crate) fn in_block(block: &[Record]) -> impl Fn(Error) -> Error {
+    move |error| match (error.row(), block) {
+        (Some((row, cause)), _) if row < block.len() => block[row].locate(cause),
+        (None, [only]) => only.locate(error),
+        _ => error,
+    }
+}
+
+impl Rows {
+    /// A table of the kept fields and then `columns`.
+    pub fn table(&self, columns: &[&str]) -> Result<Table> {
+        let all: Vec<_> = self.keep.iter().map(String::as_str).chain(columns.iter().copied()).collect();
+        if let Some((_, name)) = all.iter().enumerate().find(|&(index, name)| all[..index].contains(name)) {
+            return Err(bad_input!("the output would have the column {name:?} twice; leave it out of --keep"));
+        }
+        Table::create(self.output.as_deref(), &all)
+    }
+
+    /// The cells of a record's kept fields, which are its first extra ones.
+    pub fn kept<'a>(&self, record: &'a Record) -> impl Iterator<Item = Cell<'a>> + use<'a> {
+        record.extra[..self.keep.len()].iter().map(|field| Cell::Json(field))
+    }
+}

@@ -1,0 +1,98 @@
+//! Records in JSON.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use spanloom::{Result, bad_input};
+
+use crate::records::{Fields, find_field, plain};
+use crate::{Format, ReadOptions};
+
+/// The format of a stream that has no telling name, by its first line.
+pub(crate) fn sniff(line: &str) -> Format {
+    let opens_object = line.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
+    if opens_object && line.contains(':') { Format::JsonLines } else { Format::Text }
+}
+
+#[derive(Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// An object's names and their values, still as JSON.
+struct Object;
+
+impl<'de> Visitor<'de> for Object {
+    type Value = (Vec<Cow<'de, str>>, Vec<&'de RawValue>);
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object with the text in a field")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut all = Self::Value::default();
+        while let Some((Name(name), value)) = map.next_entry::<_, &RawValue>()? {
+            all.extend([(name, value)]);
+        }
+        Ok(all)
+    }
+}
+
+/// A string in which half of a surrogate pair is read as U+FFFD, as it is from Python.
+struct Lenient;
+
+impl Visitor<'_> for Lenient {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        // A surrogate arrives as three invalid bytes, of which the first is 0xED.
+        let parts =
+            bytes.utf8_chunks().flat_map(|part| [part.valid(), if part.invalid() == [0xED] { "\u{FFFD}" } else { "" }]);
+        Ok(str::from_utf8(bytes).map_or_else(|_| parts.collect(), str::to_owned))
+    }
+}
+
+fn parse<'a, T>(
+    json: &'a str,
+    read: impl FnOnce(&mut serde_json::Deserializer<serde_json::de::StrRead<'a>>) -> serde_json::Result<T>,
+) -> Result<T> {
+    let mut parser = serde_json::Deserializer::from_str(json);
+    read(&mut parser).and_then(|value| parser.end().map(|()| value)).map_err(|error| {
+        let message = error.to_string().replace(" at line 1 column", " at column");
+        bad_input!(
+            "this is not a JSON record ({message}); repair it, pass --skip-bad, or read the file with --format text"
+        )
+    })
+}
+
+/// The text of a field's value. A number is text too, as it was written.
+fn text(json: &str, options: &ReadOptions) -> Result<Option<String>> {
+    match json.as_bytes()[0] {
+        b'"' => parse(json, |parser| parser.deserialize_bytes(Lenient)).map(Some),
+        b'n' => Ok(None),
+        b'[' if options.lists => Ok(Some(json.into())),
+        b'[' | b'{' => Err(bad_input!(
+            "the field {:?} holds a list or an object, not text; name another with --field",
+            options.field
+        )),
+        _ => Ok(Some(json.into())),
+    }
+}
+
+/// The wanted fields of one record, which is an object or just its text.
+pub(crate) fn fields(json: &str, options: &ReadOptions) -> Result<Fields> {
+    let json = json.trim();
+    if json.starts_with('"') || json == "null" || (options.lists && json.starts_with('[')) {
+        return text(json, options)?
+            .map_or(Ok((None, vec![RawValue::NULL.to_owned(); options.extra.len()])), |text| plain(text, options));
+    }
+    let (names, values) = parse(json, |parser| parser.deserialize_map(Object))?;
+    let value = |name: &String| find_field(&names, name).map(|index| values[index]);
+    let extra = options.extra.iter().map(|name| Ok(value(name)?.to_owned())).collect::<Result<_>>()?;
+    Ok((text(value(&options.field)?.get(), options)?, extra))
+}

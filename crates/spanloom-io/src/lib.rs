@@ -1,0 +1,11 @@
+//! The one input layer and the one output layer of the `spanloom` command. Its API is not stable.
+#![forbid(unsafe_code)]
+
+mod json;
+mod output;
+mod records;
+mod table;
+
+pub use output::Output;
+pub use records::{Format, ReadOptions, Record, Records, Source};
+pub use table::{Cell, Table};

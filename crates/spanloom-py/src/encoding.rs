@@ -1,0 +1,110 @@
+//! `spanloom.Encoding`.
+
+use pyo3::prelude::*;
+use spanloom::Span;
+
+use crate::arguments::{self, Any, Text};
+use crate::{OrRaise, arrays, detached_if_long};
+
+/// The tokens of one text, pair or window. Its columns are int32 arrays, with -1 for "none".
+#[pyclass(frozen, module = "spanloom")]
+pub(crate) struct Encoding(pub spanloom::Encoding<Text>);
+
+impl Encoding {
+    /// Runs something that may have to encode the text again.
+    fn compute<T: Send>(&self, py: Python, work: impl FnOnce() -> spanloom::Result<T> + Send) -> PyResult<T> {
+        detached_if_long(py, self.0.text(None).or_raise()?.len(), work)
+    }
+}
+
+#[pymethods]
+impl Encoding {
+    /// The token ids.
+    #[getter]
+    fn ids<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        arrays::view(this, |this| Ok(this.0.ids()))
+    }
+
+    /// Each token's (start, end) in its text, shape (n, 2). Framing tokens have (0, 0).
+    #[getter]
+    fn spans<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        arrays::view(this, |this| this.0.spans())
+    }
+
+    /// Each token's word, as the model's pre-tokenizer counts words.
+    #[getter]
+    fn word_ids<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        arrays::view(this, |this| this.0.word_ids())
+    }
+
+    /// The tokens as the vocabulary spells them.
+    #[getter]
+    fn tokens<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        self.compute(py, || self.0.tokens())?.into_pyobject(py)
+    }
+
+    /// 0 for tokens of the first text, 1 for those of its pair.
+    #[getter]
+    fn sequence_ids<'py>(&self, py: Python<'py>) -> Any<'py> {
+        arrays::int32(py, self.0.sequence_ids())
+    }
+
+    /// The model's token type ids.
+    #[getter]
+    fn type_ids<'py>(&self, py: Python<'py>) -> Any<'py> {
+        arrays::int32(py, self.0.type_ids())
+    }
+
+    /// 1 for framing tokens. A special token typed in the text has 0.
+    #[getter]
+    fn special_tokens_mask<'py>(&self, py: Python<'py>) -> Any<'py> {
+        arrays::int32(py, self.0.special_tokens_mask())
+    }
+
+    /// Byte ranges that do not overlap and together cover the text, shape (n, 2).
+    #[getter]
+    fn extents<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        Ok(arrays::pairs(py, self.compute(py, || self.0.extents())?))
+    }
+
+    /// The ranges of the text that produced no token, whitespace aside, shape (k, 2).
+    #[getter]
+    fn dropped<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        Ok(arrays::pairs(py, self.compute(py, || self.0.dropped(None))?))
+    }
+
+    /// `dropped` for the first text (0) or its pair (1).
+    fn dropped_in<'py>(&self, py: Python<'py>, sequence: i64) -> PyResult<Any<'py>> {
+        let sequence = arguments::size("sequence", sequence)?;
+        Ok(arrays::pairs(py, self.compute(py, || self.0.dropped(Some(sequence)))?))
+    }
+
+    /// How many tokens of its texts this row leaves out.
+    #[getter]
+    fn truncated(&self) -> usize {
+        self.0.truncated()
+    }
+
+    /// (first, last + 1) of the tokens that overlap a range of the text; an empty range if there is none.
+    #[pyo3(signature = (start, end, *, sequence=None))]
+    fn tokens_for(&self, start: &Any, end: &Any, sequence: Option<i64>) -> PyResult<(usize, usize)> {
+        let range = Span::new(arguments::whole("start", start)?, arguments::whole("end", end)?);
+        self.0.tokens_for(range, arguments::optional_size("sequence", sequence)?).map(arrays::tuple).or_raise()
+    }
+
+    /// The token range of each of your own words, given as (start, end); shape (words, 2).
+    #[pyo3(signature = (word_spans, *, sequence=None))]
+    fn word_tokens<'py>(&self, word_spans: &Any<'py>, sequence: Option<i64>) -> PyResult<Any<'py>> {
+        let (words, sequence) =
+            (arguments::spans("word_spans", word_spans)?, arguments::optional_size("sequence", sequence)?);
+        Ok(arrays::pairs(word_spans.py(), self.0.word_tokens(&words, sequence).or_raise()?))
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:?}", self.0)
+    }
+}

@@ -1,0 +1,56 @@
+//! The private extension of the Python package. It converts arguments and results, and computes nothing.
+
+mod arguments;
+mod arrays;
+mod batch;
+mod encoding;
+mod tokenizer;
+
+use std::ffi::OsString;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use spanloom::ErrorKind;
+
+/// Turns the library's errors into exceptions.
+trait OrRaise<T> {
+    fn or_raise(self) -> PyResult<T>;
+}
+
+impl<T> OrRaise<T> for spanloom::Result<T> {
+    fn or_raise(self) -> PyResult<T> {
+        self.map_err(|error| match error.kind() {
+            ErrorKind::Io(kind) => std::io::Error::new(kind, error.to_string()).into(),
+            _ => PyValueError::new_err(error.to_string()),
+        })
+    }
+}
+
+/// Runs library code while other Python threads run too.
+fn detached<T: Send>(py: Python, work: impl FnOnce() -> spanloom::Result<T> + Send) -> PyResult<T> {
+    py.detach(work).or_raise()
+}
+
+/// Like [`detached`], unless the text is so short that letting go of the interpreter would cost more than the work.
+fn detached_if_long<T: Send>(py: Python, len: usize, work: impl FnOnce() -> spanloom::Result<T> + Send) -> PyResult<T> {
+    if len < 1024 { work().or_raise() } else { detached(py, work) }
+}
+
+#[pyfunction]
+fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| spanloom_cli::run(arguments))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        batch::Batch,
+        encoding::Encoding,
+        run_command,
+        tokenizer::{DecodeStream, Tokenizer, restore_tokenizer},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,5 @@
+//! From spans to a model and back.
+
+mod map;
+
+pub use map::SpanMap;

@@ -1,0 +1,137 @@
+//! Rows that are not just one whole text: pairs, truncation and windows.
+//!
+//! Each text is encoded once, and a row is a frame around a [`Cut`] of its tokens. So spans stay those of the document.
+
+use std::ops::Range;
+
+use spanloom_core::{Columns, Slot};
+
+use crate::parallel::{Encoded, check_tokens, push_framing};
+use crate::{Options, Result, Side, Span, Truncation, bad_input};
+
+/// Which tokens a row shows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cut {
+    /// The index of its text.
+    pub source: u32,
+    /// A range of tokens in the text, and one in its pair.
+    pub kept: [Span; 2],
+}
+
+pub(crate) fn framing_len(frame: &[Slot]) -> usize {
+    frame.iter().filter(|slot| matches!(slot, Slot::Token { .. })).count()
+}
+
+/// How many tokens of text fit in a row of `max_length`.
+pub(crate) fn budget(max_length: usize, frame: &[Slot], name: &str) -> Result<usize> {
+    let framing = framing_len(frame);
+    let too_small = || {
+        bad_input!("{name} is {max_length}, but the framing tokens alone take {framing}; raise it, or leave them out")
+    };
+    max_length.checked_sub(framing).ok_or_else(too_small)
+}
+
+/// How many tokens each text may keep.
+fn shares(lens: [usize; 2], is_pair: bool, budget: usize, truncation: Truncation) -> Result<[usize; 2]> {
+    let Some(excess) = (lens[0] + lens[1]).checked_sub(budget).filter(|&excess| excess > 0) else { return Ok(lens) };
+    let only = |index: usize, name: &str| {
+        let mut shares = lens;
+        shares[index] = lens[index].checked_sub(excess).filter(|&share| share > 0).ok_or_else(|| {
+            bad_input!(
+                "{excess} tokens must go, but the {name} text has {}; raise the length, or truncate both texts",
+                lens[index]
+            )
+        })?;
+        Ok(shares)
+    };
+    match truncation {
+        _ if budget == 0 => Ok([0, 0]),
+        Truncation::OnlyFirst => only(0, "first"),
+        Truncation::OnlySecond if is_pair => only(1, "second"),
+        Truncation::OnlySecond => Err(bad_input!("the truncation \"only_second\" needs a pair")),
+        Truncation::LongestFirst => {
+            let shorter = lens[0].min(lens[1]).min(budget / 2);
+            Ok(if lens[0] > lens[1] { [budget - shorter, shorter] } else { [shorter, budget - shorter] })
+        }
+    }
+}
+
+/// The ranges of `size` tokens that cover `len`, or without an `overlap` only the first.
+fn slide(
+    len: usize,
+    size: usize,
+    overlap: Option<usize>,
+    side: Side,
+) -> Result<impl ExactSizeIterator<Item = Span> + Clone> {
+    let (step, count) = match overlap.filter(|_| len > size) {
+        None => (0, 1),
+        Some(overlap) if overlap < size => (size - overlap, 1 + (len - size).div_ceil(size - overlap)),
+        Some(overlap) => {
+            return Err(bad_input!(
+                "a window has room for {size} tokens of the text, which must be more than the overlap of {overlap}; \
+                 make windows longer, or the overlap or the other text shorter"
+            ));
+        }
+    };
+    Ok((0..count).map(move |index| {
+        let Range { start, end } = index * step..len.min(index * step + size);
+        Span::from(if side == Side::Right { start..end } else { len - end..len - start })
+    }))
+}
+
+/// The rows of all texts.
+pub(crate) fn cuts(sequences: &[Encoded], frame: &[Slot], options: &Options) -> Result<Vec<Cut>> {
+    let budget = options.max_length.map_or(Ok(usize::MAX), |max_length| budget(max_length, frame, "max_length"))?;
+    let (rows, mut tokens) = (sequences[0].sizes.len(), 0usize);
+    let mut cuts = Vec::with_capacity(rows);
+    for row in 0..rows {
+        let lens = [0, 1].map(|index| sequences.get(index).map_or(0, |sequence| sequence.sizes[row].tokens as usize));
+        let mut add_rows = || {
+            let shares = shares(lens, sequences.len() == 2, budget, options.truncation)?;
+            let [first, second] =
+                [0, 1].map(|index| slide(lens[index], shares[index], options.overflow, options.truncation_side));
+            let (mut first, second) = (first?, second?);
+            let width = shares[0].min(lens[0]) + shares[1].min(lens[1]) + framing_len(frame);
+            tokens = tokens.saturating_add(first.len().saturating_mul(second.len()).saturating_mul(width));
+            check_tokens(tokens)?;
+            // Every combination, in the order of `tokenizers`: the first text's first window is used up last.
+            let (head, cut) = (first.next().unwrap_or_default(), |a, b| Cut { source: row as u32, kept: [a, b] });
+            cuts.extend(second.clone().take(1).map(|b| cut(head, b)));
+            cuts.extend(first.flat_map(|a| second.clone().map(move |b| cut(a, b))));
+            cuts.extend(second.clone().skip(1).map(|b| cut(head, b)));
+            Result::<()>::Ok(())
+        };
+        add_rows().map_err(|error| error.at(format_args!("row {row}")))?;
+    }
+    Ok(cuts)
+}
+
+/// Copies the tokens of each cut into its frame. Returns the columns and the row boundaries.
+pub(crate) fn fill(
+    sequences: &[Encoded],
+    cuts: &[Cut],
+    frame: &[Slot],
+    options: &Options,
+) -> Result<(Columns, Vec<u32>)> {
+    let starts: Vec<Vec<usize>> = (sequences.iter())
+        .map(|sequence| {
+            sequence.sizes.iter().scan(0, |at, size| Some(std::mem::replace(at, *at + size.tokens as usize))).collect()
+        })
+        .collect();
+    let tokens =
+        cuts.iter().map(|cut| cut.kept[0].len() + cut.kept[1].len()).sum::<usize>() + cuts.len() * framing_len(frame);
+    let (mut columns, mut splits) = (Columns::recycled(tokens), vec![0]);
+    columns.reserve(tokens, options.spans, options.words);
+    for cut in cuts {
+        for slot in frame {
+            if let &Slot::Sequence { index, .. } = slot {
+                let (start, kept) = (starts[index][cut.source as usize], cut.kept[index].range());
+                columns.extend_from(&sequences[index].columns, start + kept.start..start + kept.end);
+            }
+            push_framing(slot, options, &mut columns);
+        }
+        check_tokens(columns.ids.len())?;
+        splits.push(columns.ids.len() as u32);
+    }
+    Ok((columns, splits))
+}

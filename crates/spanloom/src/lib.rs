@@ -1,0 +1,40 @@
+//! A tokenizer whose every token knows where it came from.
+//!
+//! It reads any `tokenizer.json`, gives the ids that `tokenizers` gives, and gives each token its true span in the
+//! text that you passed.
+//!
+//! ```no_run
+//! use spanloom::{Options, Tokenizer};
+//!
+//! let tokenizer = Tokenizer::from_pretrained("openai-community/gpt2")?;
+//! let text = "We saw a zebra";
+//! let encoding = tokenizer.encode(text, &Options::new())?;
+//! let slices: Vec<_> = encoding.spans()?.iter().map(|span| &text[span.range()]).collect();
+//! assert_eq!(slices, ["We", "saw", "a", "z", "ebra"]);
+//! # Ok::<(), spanloom::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+pub mod align;
+mod arrange;
+mod batch;
+mod decode;
+mod encoding;
+#[doc(hidden)]
+pub mod files;
+mod load;
+mod options;
+mod parallel;
+mod tokenizer;
+
+pub use batch::Batch;
+pub use decode::DecodeStream;
+pub use encoding::Encoding;
+#[cfg(feature = "hub")]
+pub use load::hub::Hub;
+pub use load::roles::Role;
+pub use options::{Column, Offsets, Options, Side, Special, Truncation};
+pub use spanloom_core::{Error, ErrorKind, Result, Span, Unit, UnitCursor};
+#[doc(hidden)]
+pub use spanloom_core::{bad_input, bad_tokenizer};
+pub use tokenizer::{AddedToken, StoredLimits, Tokenizer};

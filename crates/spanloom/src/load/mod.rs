@@ -1,0 +1,125 @@
+//! Loading a tokenizer from text, a file, a folder or a model's name, and saving it.
+
+pub(crate) mod companions;
+#[cfg(feature = "hub")]
+mod http;
+#[cfg(feature = "hub")]
+pub(crate) mod hub;
+mod legacy;
+pub(crate) mod roles;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::str::FromStr;
+
+use companions::Companions;
+use spanloom_core::spec::{MAX_FILE_BYTES, Spec};
+
+use crate::files::{self, at_path};
+use crate::{Error, ErrorKind, Result, Tokenizer, bad_tokenizer};
+
+pub(crate) const MAIN_FILE: &str = "tokenizer.json";
+
+/// Gives the text of a model's file, or `None` if the model has no such file.
+pub(crate) type Fetch<'a> = dyn FnMut(&str) -> Result<Option<String>> + 'a;
+
+fn read(path: &Path) -> Result<String> {
+    files::read_text(path, MAX_FILE_BYTES)
+}
+
+pub(crate) fn in_folder(folder: &Path) -> impl FnMut(&str) -> Result<Option<String>> {
+    move |name| Some(folder.join(name)).filter(|path| path.is_file()).map(|path| read(&path)).transpose()
+}
+
+impl Tokenizer {
+    /// Loads a `tokenizer.json` of format 1.0 or 2.0, or a model's folder.
+    ///
+    /// If the file has that very name, the files beside it that name the special tokens are read too. The `vocab.txt`
+    /// or `vocab.json` of an older model stands for its folder.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        if path.is_dir() {
+            return Self::from_files(&mut in_folder(path), &path.display());
+        }
+        let (text, mut beside) = (read(path)?, in_folder(path.parent().unwrap_or(path)));
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        if legacy::FILES.contains(&name) {
+            let mut own_family = |wanted: &str| match wanted {
+                MAIN_FILE => Ok(None),
+                _ if legacy::FILES.contains(&wanted) && (wanted == "vocab.txt") != (name == "vocab.txt") => Ok(None),
+                _ => beside(wanted),
+            };
+            return Self::from_files(&mut own_family, &path.display());
+        }
+        let companions = if name == MAIN_FILE { Companions::fetch(&mut beside) } else { Ok(Companions::default()) };
+        Spec::from_json(&text).and_then(|spec| Self::new(spec, companions?)).map_err(at_path(path))
+    }
+
+    /// Loads a file, a folder, or else the model of that name on the Hugging Face Hub. See [`Hub`](crate::Hub).
+    #[cfg(feature = "hub")]
+    pub fn from_pretrained(model: impl AsRef<Path>) -> Result<Self> {
+        crate::Hub::from_env().load(model)
+    }
+
+    pub(crate) fn from_files(fetch: &mut Fetch, place: &dyn std::fmt::Display) -> Result<Self> {
+        let in_place = |error: Error| if error.kind() == ErrorKind::Tokenizer { error.at(place) } else { error };
+        let main = fetch(MAIN_FILE)?;
+        let companions = Companions::fetch(fetch).map_err(in_place)?;
+        let spec = match main {
+            Some(text) => Some(Spec::from_json(&text).map_err(|error| in_place(error.at(MAIN_FILE)))?),
+            None => legacy::spec(fetch, &companions).map_err(in_place)?,
+        };
+        let missing = || {
+            let advice =
+                "for a model with only a SentencePiece file, load and save it with transformers once to get one";
+            let message =
+                format!("{place} has no tokenizer.json, no vocab.txt, and no vocab.json with merges.txt; {advice}");
+            Error::new(ErrorKind::Io(io::ErrorKind::NotFound), message)
+        };
+        Self::new(spec.ok_or_else(missing)?, companions).map_err(in_place)
+    }
+
+    /// The text of a `tokenizer.json` of format 1.0, which `tokenizers` 0.23 loads to the same ids.
+    pub fn to_json(&self) -> String {
+        self.engine().spec().to_json()
+    }
+
+    /// Writes a `tokenizer.json`, or if `path` is a folder does as [`Tokenizer::save_pretrained`] does.
+    /// The file appears only when it is whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        if path.is_dir() { self.save_pretrained(path) } else { files::write(path, self.to_json().as_bytes()) }
+    }
+
+    /// Writes `tokenizer.json` into a folder, with the files that name the special tokens and hold the chat template.
+    pub fn save_pretrained(&self, folder: impl AsRef<Path>) -> Result<()> {
+        let folder = folder.as_ref();
+        std::fs::create_dir_all(folder).map_err(|error| at_path(folder)(error.into()))?;
+        self.to_files().iter().try_for_each(|(name, text)| files::write(&folder.join(name), text.as_bytes()))
+    }
+
+    /// What [`Tokenizer::save_pretrained`] writes, by file name. Equal tokenizers give equal files.
+    pub fn to_files(&self) -> BTreeMap<String, String> {
+        let mut files = self.0.companions.to_files(&self.0.roles);
+        files.insert(MAIN_FILE.into(), self.to_json());
+        files
+    }
+
+    /// Loads a model's files from memory, by file name.
+    pub fn from_file_texts(mut files: BTreeMap<String, String>) -> Result<Self> {
+        if files.is_empty() {
+            return Err(bad_tokenizer!("no files were given; one must be named {MAIN_FILE}"));
+        }
+        Self::from_files(&mut |name| Ok(files.remove(name)), &"the stored tokenizer")
+    }
+}
+
+impl FromStr for Tokenizer {
+    type Err = Error;
+
+    /// Loads the text of a `tokenizer.json`.
+    fn from_str(json: &str) -> Result<Self> {
+        Self::new(Spec::from_json(json)?, Companions::default())
+    }
+}
