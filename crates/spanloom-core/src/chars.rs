@@ -108,10 +108,15 @@ impl std::ops::BitOr for Traits {
     }
 }
 
-/// Category M.
+/// A mark that belongs to the grapheme cluster of its base: category M, less the few signs that UAX #29 sets apart.
 pub(crate) fn is_mark(c: char) -> bool {
+    let stands_apart = matches!(
+        c as u32,
+        0x102B | 0x102C | 0x1038 | 0x1062..=0x1064 | 0x1067..=0x106D | 0x1083 | 0x1087..=0x108C | 0x108F
+            | 0x109A..=0x109C | 0x1A61 | 0x1A63 | 0x1A64 | 0xAA7B | 0xAA7D | 0x11720 | 0x11721
+    );
     let traits = Traits::of(c);
-    traits.has(Traits::UPPER) && !traits.has(Traits::LETTER)
+    traits.has(Traits::UPPER) && !traits.has(Traits::LETTER) && !stands_apart
 }
 
 /// The zero-width joiner or non-joiner.

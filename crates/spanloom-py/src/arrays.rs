@@ -50,7 +50,7 @@ pub(crate) fn view<'py, O: PyClass<Frozen = True> + Sync, T: Integers>(
         unsafe {
             let array =
                 PyArray::borrow_from_array(&ArrayView::from_shape_ptr(shape.into_dimension(), start), owner.clone());
-            (*array.as_array_ptr()).flags &= !NPY_ARRAY_WRITEABLE;
+            (*array.as_array_ptr()).fields.flags &= !NPY_ARRAY_WRITEABLE;
             array.into_any()
         }
     }

@@ -1,0 +1,175 @@
+"""Files, folders, older and newer formats, damage, and pickles."""
+
+import copy
+import json
+import pickle
+import re
+import shutil
+
+import pytest
+import spanloom
+from spanloom import Tokenizer
+from support import DATA, HARD_TEXTS, load, model_file, model_json, plain, reference
+
+
+def ids(tokenizer, texts=HARD_TEXTS):
+    return [plain(row.ids) for row in tokenizer.encode_batch(texts)]
+
+
+def roles(tokenizer):
+    return [getattr(tokenizer, f"{role}_id") for role in ("pad", "bos", "eos", "unk", "cls", "sep", "mask")]
+
+
+@pytest.mark.parametrize(
+    ("name", "want"),
+    [
+        ("gpt2", [None, 50256, 50256, 50256, None, None, None]),
+        ("bert", [0, None, None, 100, 101, 102, 103]),
+        ("roberta", [1, 0, 2, 3, 0, 2, 50264]),
+        ("t5", [0, None, 1, 2, None, None, None]),
+    ],
+)
+def test_roles_survive_saving_and_pickling(name, want, tmp_path):
+    load(name).save_pretrained(tmp_path / "model")
+    bare = Tokenizer.from_str(load(name).to_str())
+    for tokenizer in (
+        load(name),
+        Tokenizer.from_pretrained(tmp_path / "model"),
+        pickle.loads(pickle.dumps(load(name))),
+        bare,
+    ):
+        assert roles(tokenizer) == want
+        assert ids(tokenizer) == ids(load(name))
+
+
+def test_the_configuration_overrules_the_defaults(tmp_path):
+    shutil.copy(model_file("bert"), tmp_path)
+    (tmp_path / "config.json").write_text('{"model_type": "bert", "limit": Infinity}')
+    (tmp_path / "tokenizer_config.json").write_text('{"mask_token": null, "pad_token": {"content": "[unused0]"}}')
+    assert roles(Tokenizer.from_file(tmp_path / "tokenizer.json")) == [1, None, None, 100, 101, 102, None]
+    (tmp_path / "tokenizer_config.json").write_text("{")
+    with pytest.raises(ValueError, match="tokenizer_config.json"):
+        Tokenizer.from_pretrained(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["bert", "mbert", "gpt2", "roberta"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_models_from_before_tokenizer_json(name, newline, tmp_path):
+    model = model_json(name)["model"]
+    if "merges" in model:
+        (tmp_path / "vocab.json").write_text(json.dumps(model["vocab"]))
+        lines, file = ["#version: 0.2", *model["merges"]], "merges.txt"
+    else:
+        lines, file = sorted(model["vocab"], key=model["vocab"].get), "vocab.txt"
+    (tmp_path / file).write_text("\n".join(lines) + "\n", encoding="utf-8-sig", newline=newline)
+    for old in (Tokenizer.from_pretrained(tmp_path), Tokenizer.from_file(tmp_path / file)):
+        assert (ids(old), roles(old)) == (ids(load(name)), roles(load(name)))
+        assert old.decode(old.encode("It's here.").ids) == load(name).decode(old.encode("It's here.").ids)
+
+
+def test_format_2():
+    words = {"<s>": 0, "<unk>": 1, "▁": 2, "a": 3, "▁a": 4, "Ġ": 5, "Ġa": 6}
+    marker = {
+        "piece_normalizer": {
+            "type": "Metaspace",
+            "prepend": "always",
+            "replacement": "▁",
+            "whitespace_match": "any_unicode",
+        },
+        "pre_tokenizer": {"type": "Split", "pattern": {"String": "▁"}, "behavior": "MergedWithNext", "invert": False},
+        "post_processor": {
+            "type": "TemplateProcessing",
+            "single": [{"ids": [0]}, {"seq": "A"}],
+            "pair": [{"seq": "A"}, {"seq": "B"}],
+        },
+        "model": {"type": "BPE", "vocab": words, "merges": [["▁", "a"]], "unk_token": "<unk>"},
+        "role_to_token": {"bos_token": "<s>"},
+    }
+    regex = {"Regex": {"pattern": r" ?\pL{1,2}+", "syntax": "fancy_regex"}}
+    byte_level = {
+        "pre_tokenizer": {"type": "Split", "pattern": regex, "behavior": "Isolated", "invert": False},
+        "model": {"type": "BPE", "vocab": words, "merges": [["Ġ", "a"]], "byte_level": True},
+    }
+    first, second = (Tokenizer.from_str(json.dumps({"version": "2.0", **spec})) for spec in (marker, byte_level))
+    assert (plain(first.encode("a\t aa").ids), first.bos_id) == ([0, 4, 4, 3], 0)
+    assert plain([second.encode("aaa a").ids, second.encode("aaa a").word_ids]) == [[3, 3, 3, 6], [0, 0, 1, 2]]
+    assert json.loads(first.to_str())["version"] == "1.0"
+
+
+def changed(name, **parts):
+    spec = model_json(name)
+    return json.dumps(
+        spec | {part: change(spec[part]) if callable(change) else change for part, change in parts.items()}
+    )
+
+
+DAMAGE = {
+    "empty": lambda: "",
+    "cut short": lambda: changed("bert")[:9000],
+    "LFS": lambda: "version https://git-lfs.github.com/spec/v1\n",
+    "web page": lambda: "<!doctype html>",
+    "recursion": lambda: '{"normalizer":' + '{"normalizers":[' * 10_000,
+    "version": lambda: changed("bert", version="3.0"),
+    "normalizer Shout": lambda: changed("bert", normalizer={"type": "Shout"}),
+    "pre_tokenizer: Split: the pattern `(a`": lambda: changed(
+        "bert", pre_tokenizer={"type": "Split", "pattern": {"Regex": "(a"}}
+    ),
+    "[CLS] is not in": lambda: changed("bert", post_processor=lambda old: old | {"special_tokens": {}}),
+    "qqzzq": lambda: changed("gpt2", model=lambda old: old | {"merges": ["qqzzq x"]}),
+    "4000000000": lambda: changed("bert", model=lambda old: old | {"vocab": {"a": 4_000_000_000}}),
+    "precompiled_charsmap": lambda: changed("t5", normalizer=lambda old: old | {"precompiled_charsmap": "////AAAA"}),
+    "added_tokens": lambda: changed("bert", added_tokens=[{"content": "x"}]),
+}
+
+
+@pytest.mark.parametrize("mention", DAMAGE)
+def test_damage_is_named(mention, tmp_path):
+    (tmp_path / "broken.json").write_text(DAMAGE[mention](), encoding="utf-8")
+    with pytest.raises(ValueError, match=f"broken.json: .*{re.escape(mention)}"):
+        Tokenizer.from_file(tmp_path / "broken.json")
+
+
+def test_missing_files(tmp_path):
+    for missing in (tmp_path / "nothing.json", tmp_path):
+        for loader in (Tokenizer.from_file, Tokenizer.from_pretrained):
+            with pytest.raises(FileNotFoundError, match=re.escape(str(missing))):
+                loader(missing)
+    with pytest.raises(OSError, match="folder"):
+        load("gpt2").save(tmp_path / "no" / "tokenizer.json")
+
+
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16"])
+def test_files_saved_on_windows(codec, tmp_path):
+    (tmp_path / "t.json").write_text(load("bert").to_str(), encoding=codec)
+    assert ids(Tokenizer.from_file(tmp_path / "t.json")) == ids(load("bert"))
+
+
+def test_stored_limits_are_offered_but_not_applied():
+    tokenizer = load("sentence-transformers/all-MiniLM-L6-v2")
+    assert (tokenizer.stored_limits["max_length"], tokenizer.stored_limits["pad_to"]) == (128, 128)
+    assert [len(tokenizer.encode("word " * n)) for n in (1, 200)] == [3, 202]
+    assert json.loads(tokenizer.to_str())["truncation"]["max_length"] == 128
+
+
+def test_added_tokens():
+    theirs = copy.deepcopy(reference("bert"))
+    theirs.add_tokens(["Zebrafish", "the"])
+    theirs.add_special_tokens(["<e>"])
+    ours = load("bert").with_added_tokens(["Zebrafish", "the", {"content": "<e>", "special": True}])
+    assert plain(ours.encode("<e>ZEBRAFISH there").ids) == theirs.encode("<e>ZEBRAFISH there").ids
+    assert (ours.vocab_size, load("bert").vocab_size, ours.pad_id) == (30524, 30522, 0)
+    with pytest.raises(ValueError, match="lstirp"):
+        ours.with_added_tokens([{"content": "x", "lstirp": True}])
+
+
+def test_pickles_do_not_depend_on_use_or_on_the_process():
+    fresh = Tokenizer.from_pretrained("google-t5/t5-small")
+    ids(load("t5"))
+    assert pickle.dumps(fresh) == pickle.dumps(load("t5")) == pickle.dumps(pickle.loads(pickle.dumps(fresh)))
+
+
+def test_a_frozen_pickle_opens():
+    tokenizer = pickle.loads((DATA / "frozen" / "tokenizer-1.pickle").read_bytes())
+    assert (plain(tokenizer.encode("Zebras").ids), tokenizer.pad_id) == ([2, 5, 6, 3], 0)
+    with pytest.raises(ValueError, match="upgrade"):
+        spanloom._native.restore_tokenizer(99, {})
