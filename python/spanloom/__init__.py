@@ -1,6 +1,6 @@
 """A fast tokenizer whose every token knows where it came from."""
 
 from spanloom._native import VERSION as __version__
-from spanloom._native import Batch, DecodeStream, Encoding, Tokenizer
+from spanloom._native import Batch, Chunk, DecodeStream, Encoding, Labels, Tokenizer, align
 
-__all__ = ["Batch", "DecodeStream", "Encoding", "Tokenizer", "__version__"]
+__all__ = ["Batch", "Chunk", "DecodeStream", "Encoding", "Labels", "Tokenizer", "__version__", "align"]

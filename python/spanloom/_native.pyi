@@ -3,7 +3,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, SupportsIndex, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 _Ints: TypeAlias = NDArray[np.int32]
 _Ids: TypeAlias = Iterable[SupportsIndex]
@@ -13,6 +13,8 @@ _Unit: TypeAlias = Literal["char", "utf8", "utf16"]
 _Offsets: TypeAlias = Literal["source", "hf"]
 _Special: TypeAlias = Literal["token", "text"]
 _Side: TypeAlias = Literal["right", "left"]
+_Subwords: TypeAlias = Literal["all", "first"]
+_Names: TypeAlias = Iterable[str] | Mapping[int, str]
 _Truncation: TypeAlias = Literal["longest_first", "only_first", "only_second"]
 
 VERSION: str
@@ -71,7 +73,33 @@ class Tokenizer:
         special: _Special = "token",
         truncation: _Truncation = "longest_first",
         truncation_side: _Side = "right",
+        overlap: int | None = None,
     ) -> Batch: ...
+    def windows(
+        self,
+        texts: Iterable[str],
+        max_tokens: int = 384,
+        overlap: int = 128,
+        prefix: Iterable[str] | None = None,
+        *,
+        add_special_tokens: bool = True,
+        unit: _Unit = "char",
+        offsets: _Offsets = "source",
+        special: _Special = "token",
+        threads: int | None = None,
+    ) -> Batch: ...
+    def chunks(
+        self,
+        text: str,
+        max_tokens: int = 256,
+        overlap: int = 0,
+        add_special_tokens: bool = True,
+        *,
+        unit: _Unit = "char",
+        special: _Special = "token",
+        threads: int | None = None,
+    ) -> list[Chunk]: ...
+    def for_transformers(self, **settings: Any) -> Any: ...
     def count(self, texts: Iterable[str], *, special: _Special = "token", threads: int | None = None) -> _Ints: ...
     def decode(self, ids: _Ids, skip_special_tokens: bool = False) -> str: ...
     def decode_batch(self, rows: Iterable[_Ids] | Batch, skip_special_tokens: bool = False) -> list[str]: ...
@@ -159,6 +187,59 @@ class Batch:
     def __len__(self) -> int: ...
     def __getitem__(self, index: SupportsIndex, /) -> Encoding: ...
     def __iter__(self) -> Iterator[Encoding]: ...
+    def padded(
+        self,
+        pad_id: int | None = None,
+        *,
+        length: int | None = None,
+        multiple_of: int | None = None,
+        side: _Side | None = None,
+        labels: Labels | _Ids | None = None,
+    ) -> dict[str, NDArray[np.int64]]: ...
+    def label(
+        self,
+        entities: Iterable[Iterable[tuple[int, int, str] | Mapping[str, Any]]],
+        *,
+        scheme: Literal["BIO", "BIOES", "IO"] = "BIO",
+        subwords: _Subwords = "all",
+        names: _Names | None = None,
+        overlaps: Literal["raise", "longest"] = "raise",
+    ) -> Labels: ...
+    def entities(
+        self, predictions: ArrayLike, names: _Names, *, subwords: _Subwords = "all", side: _Side | None = None
+    ) -> list[list[tuple[int, int, str]]]: ...
+    def locate(self, answer_spans: Iterable[Sequence[int] | None] | _Spans) -> NDArray[np.int64]: ...
+    def answers(
+        self,
+        start_scores: ArrayLike,
+        end_scores: ArrayLike,
+        *,
+        max_tokens: int | None = None,
+        allow_none: bool = False,
+        side: _Side | None = None,
+    ) -> list[tuple[int, int, float] | None]: ...
+
+@final
+class Labels:
+    @property
+    def ids(self) -> NDArray[np.int64]: ...
+    @property
+    def names(self) -> list[str]: ...
+    @property
+    def misaligned(self) -> list[tuple[int, int, int, str]]: ...
+    @property
+    def overlapping(self) -> list[tuple[int, int, int, str]]: ...
+    @property
+    def truncated(self) -> list[tuple[int, int, int, str]]: ...
+
+@final
+class Chunk:
+    @property
+    def text(self) -> str: ...
+    @property
+    def span(self) -> tuple[int, int]: ...
+    @property
+    def n_tokens(self) -> int: ...
 
 @final
 class DecodeStream:
@@ -167,3 +248,21 @@ class DecodeStream:
 
 def restore_tokenizer(version: int, files: dict[str, str]) -> Tokenizer: ...
 def run_command(arguments: Sequence[str]) -> int: ...
+def align(enc_a: Encoding, enc_b: Encoding) -> _Ints: ...
+def encode_presplit(
+    tokenizer: Tokenizer,
+    texts: Iterable[Iterable[str]],
+    pairs: Iterable[Iterable[str]] | None,
+    add_special_tokens: bool,
+    special: _Special,
+    max_length: int | None,
+    truncation: _Truncation,
+    truncation_side: _Side,
+    overlap: int | None,
+) -> Batch: ...
+def with_components_of(tokenizer: Tokenizer, json: str) -> Tokenizer: ...
+def without_added_tokens(tokenizer: Tokenizer) -> Tokenizer: ...
+def decode_known(tokenizer: Tokenizer, ids: _Ids, skip_special_tokens: bool) -> str: ...
+def files_of(tokenizer: Tokenizer) -> dict[str, str]: ...
+def join_tokens(tokenizer: Tokenizer, tokens: Sequence[str]) -> str: ...
+def write_file(path: _Path, text: str) -> None: ...

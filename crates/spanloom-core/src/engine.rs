@@ -15,7 +15,7 @@ use crate::row::Row;
 use crate::scan::Cpu;
 use crate::spec::{AddedToken, Spec};
 use crate::split::{self, Stage};
-use crate::{Columns, Result, Slot, Unit, UnitCursor, View, bad_input};
+use crate::{Columns, Result, Slot, Span, Unit, UnitCursor, View, bad_input, place};
 
 /// The longest text, in bytes. Every position then fits an `i32`.
 pub const MAX_TEXT_BYTES: usize = i32::MAX as usize;
@@ -173,9 +173,26 @@ impl Engine {
         None
     }
 
+    /// A token's own text: the model's spelling, or else the added token's in the form that is matched.
+    pub fn spelling(&self, id: u32) -> Option<&str> {
+        self.spec.model.vocab().token(id).or_else(|| self.pipeline.added.token(id))
+    }
+
+    /// The offsets of `tokenizers` for a token that was not first in its text, but is first in a window.
+    pub fn hf_span_as_first(&self, id: u32, span: Span) -> Span {
+        let mut blanks = self.spelling(id).unwrap_or_default().chars().map(place::is_hf_blank);
+        match (&self.frames.trims[..], blanks.next(), blanks.next()) {
+            ([true], Some(true), None) if span.start > 0 => Span::new(span.start - 1, span.start - 1),
+            ([true], Some(true), Some(false)) if span.start > 0 => Span::new(span.start - 1, span.end),
+            _ => span,
+        }
+    }
+
     /// Whether [`Engine::hf_spellings`] could differ from the vocabulary for any of these ids.
     pub fn has_hf_spellings(&self, ids: &[u32]) -> bool {
-        let swallows = |token: &&AddedToken| token.lstrip || token.rstrip;
+        let swallows = |token: &&AddedToken| {
+            token.lstrip || token.rstrip || self.id_to_token(token.id as u32) != Some(&token.content)
+        };
         let swallowing: Vec<_> = self.spec.added_tokens.iter().filter(swallows).map(|token| token.id as u32).collect();
         ids.iter().any(|id| swallowing.contains(id) || self.pipeline.model.is_spelled_as_text(*id))
     }

@@ -63,7 +63,7 @@ pub(crate) fn hf_span(source: &str, text: Aligned, token: Range<usize>) -> Span 
 /// The trimming of the ByteLevel and RoBERTa post-processors. It counts the blanks in the token's spelling, and moves
 /// the ends by as many source characters. A first token may keep one space.
 pub(crate) fn hf_trim(source: &str, span: Span, spelling: &str, keeps_one: bool) -> Span {
-    let is_blank = |c: &char| *c == 'Ġ' || c.is_whitespace();
+    let is_blank = |c: &char| is_hf_blank(*c);
     let leading = spelling.chars().take_while(is_blank).count();
     let trailing = spelling.chars().rev().take_while(is_blank).count();
     let mut chars = source[span.range()].chars();
@@ -71,4 +71,8 @@ pub(crate) fn hf_trim(source: &str, span: Span, spelling: &str, keeps_one: bool)
         chars.by_ref().take(if keeps_one && leading == 1 { 0 } else { leading }).map(char::len_utf8).sum();
     let cut: usize = chars.rev().take(trailing).map(char::len_utf8).sum();
     Span::new(span.start + skipped as u32, span.end - cut as u32)
+}
+
+pub(crate) fn is_hf_blank(c: char) -> bool {
+    c == 'Ġ' || c.is_whitespace()
 }

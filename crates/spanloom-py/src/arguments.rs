@@ -29,6 +29,12 @@ impl AsRef<str> for Text {
     }
 }
 
+impl From<String> for Text {
+    fn from(text: String) -> Self {
+        Self::Owned(text)
+    }
+}
+
 pub(crate) fn wrong_type(name: impl std::fmt::Display, wanted: &str, value: &Any) -> PyErr {
     let found = value.get_type().name().map(|name| name.to_string()).unwrap_or_default();
     PyTypeError::new_err(format!("{name} must be {wanted}, not {found}"))

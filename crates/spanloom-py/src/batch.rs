@@ -3,9 +3,14 @@
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
-use crate::arguments::{Any, Text};
-use crate::arrays;
+use pyo3::types::PyDict;
+use spanloom::Padding;
+use spanloom::align::{AnswerOptions, IGNORED, LabelOptions, Predictions};
+
+use crate::align::{self, Labels};
+use crate::arguments::{self, Any, Text, choice, optional_size};
 use crate::encoding::Encoding;
+use crate::{OrRaise, arrays, detached};
 
 /// Many rows of tokens as flat int32 columns. Row `i` is `row_splits[i]:row_splits[i + 1]`, or `batch[i]`.
 #[pyclass(frozen, sequence, module = "spanloom")]
@@ -65,6 +70,117 @@ impl Batch {
     #[getter]
     fn truncated<'py>(&self, py: Python<'py>) -> Any<'py> {
         arrays::int32(py, self.0.iter().map(|row| row.truncated()))
+    }
+
+    /// The model's inputs as int64 arrays of shape (rows, width), which PyTorch takes without a copy.
+    ///
+    /// The width is the longest row's, or `length`, rounded up to `multiple_of`. `labels` are padded along with -100.
+    #[pyo3(signature = (pad_id=None, *, length=None, multiple_of=None, side=None, labels=None))]
+    fn padded<'py>(
+        &self,
+        py: Python<'py>,
+        pad_id: Option<&Any>,
+        length: Option<i64>,
+        multiple_of: Option<i64>,
+        side: Option<&str>,
+        labels: Option<&Any<'py>>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let padding = Padding::new()
+            .pad_id(pad_id.map(|id| arguments::whole("pad_id", id)).transpose()?)
+            .side(side.map(choice).transpose()?);
+        let padding =
+            padding.length(optional_size("length", length)?).multiple_of(optional_size("multiple_of", multiple_of)?);
+        let labels = labels.map(|labels| labels.cast::<Labels>().map_or(labels, |labels| labels.get().ids.bind(py)));
+        let labels = labels
+            .map(|ids| self.0.pad(&arguments::wholes::<i64>("labels", ids)?, IGNORED, &padding).or_raise())
+            .transpose()?;
+        let (padded, inputs) = (detached(py, || self.0.padded(&padding))?, PyDict::new(py));
+        let columns = [Some(padded.input_ids), padded.token_type_ids, Some(padded.attention_mask), labels];
+        for (name, values) in ["input_ids", "token_type_ids", "attention_mask", "labels"].into_iter().zip(columns) {
+            values
+                .map(|values| inputs.set_item(name, arrays::matrix(py, self.0.len(), padded.width, values)))
+                .transpose()?;
+        }
+        Ok(inputs)
+    }
+
+    /// Tags the tokens with each text's entities, given as (start, end, name).
+    ///
+    /// `scheme` is "BIO", "BIOES" or "IO", and `subwords` "all" or "first". `names` fixes the label ids: all tags, or
+    /// just the types. Entities that overlap are an error, unless `overlaps="longest"`.
+    #[pyo3(signature = (entities, *, scheme="BIO", subwords="all", names=None, overlaps="raise"))]
+    fn label(
+        &self,
+        entities: &Any,
+        scheme: &str,
+        subwords: &str,
+        names: Option<&Any>,
+        overlaps: &str,
+    ) -> PyResult<Labels> {
+        let options =
+            LabelOptions::new().scheme(choice(scheme)?).subwords(choice(subwords)?).overlaps(choice(overlaps)?);
+        let (py, options, entities) =
+            (entities.py(), options.names(names.map(align::names).transpose()?), align::entities(entities)?);
+        Ok(Labels::new(py, detached(py, || self.0.label(&entities, &options))?))
+    }
+
+    /// Each text's entities as (start, end, name), from label ids or scores, flat or padded. Windows are merged.
+    ///
+    /// `names` are the tags, or a model's `id2label`. With `subwords="first"` only each word's first token counts.
+    #[pyo3(signature = (predictions, names, *, subwords="all", side=None))]
+    fn entities(
+        &self,
+        predictions: &Any,
+        names: &Any,
+        subwords: &str,
+        side: Option<&str>,
+    ) -> PyResult<Vec<Vec<(u32, u32, String)>>> {
+        let (py, names, subwords, side) =
+            (names.py(), align::names(names)?, choice(subwords)?, side.map(choice).transpose()?);
+        let (array, ids, scores);
+        array = align::as_array(predictions)?;
+        let axes: usize = array.getattr("ndim")?.extract()?;
+        let predictions = if axes == 3 || (axes == 2 && align::is_floating(&array)?) {
+            scores = align::per_token(&self.0, "predictions", &array, Some(names.len()), side)?;
+            Predictions::Scores(&scores)
+        } else {
+            ids = align::per_token(&self.0, "predictions", &array, None, side)?;
+            Predictions::Ids(&ids)
+        };
+        let found = detached(py, || self.0.entities(predictions, &names, subwords))?;
+        Ok(found
+            .into_iter()
+            .map(|own| own.into_iter().map(|one| (one.span.start, one.span.end, one.name)).collect())
+            .collect())
+    }
+
+    /// For each row, (first, last + 1) of its text's answer, or (-1, -1) unless the answer is wholly inside; int64.
+    fn locate<'py>(&self, answer_spans: &Any<'py>) -> PyResult<Any<'py>> {
+        let (py, answers) = (answer_spans.py(), align::answer_spans(answer_spans)?);
+        let ranges = detached(py, || self.0.locate(&answers))?;
+        let edges =
+            ranges.into_iter().flat_map(|range| range.map_or([-1, -1], |range| [range.start as i64, range.end as i64]));
+        Ok(arrays::matrix(py, self.0.len(), 2, edges.collect()))
+    }
+
+    /// For each text, the best (start, end, score) in any of its windows, from scores that are flat or padded.
+    ///
+    /// It is None for a text with no tokens, and with `allow_none` if the first token of every window scores higher.
+    #[pyo3(signature = (start_scores, end_scores, *, max_tokens=None, allow_none=false, side=None))]
+    fn answers(
+        &self,
+        start_scores: &Any,
+        end_scores: &Any,
+        max_tokens: Option<i64>,
+        allow_none: bool,
+        side: Option<&str>,
+    ) -> PyResult<Vec<Option<(u32, u32, f64)>>> {
+        let (py, side) = (start_scores.py(), side.map(choice).transpose()?);
+        let flat = |name, scores| align::per_token::<f32>(&self.0, name, &align::as_array(scores)?, None, side);
+        let (starts, ends) = (flat("start_scores", start_scores)?, flat("end_scores", end_scores)?);
+        let options = AnswerOptions::new().max_tokens(optional_size("max_tokens", max_tokens)?).allow_none(allow_none);
+        let found = detached(py, || self.0.answers(&starts, &ends, &options))?;
+        Ok(found.into_iter().map(|best| best.map(|best| (best.span.start, best.span.end, best.score))).collect())
     }
 
     fn __len__(&self) -> usize {

@@ -1,5 +1,7 @@
 //! The private extension of the Python package. It converts arguments and results, and computes nothing.
 
+mod adapter;
+mod align;
 mod arguments;
 mod arrays;
 mod batch;
@@ -45,6 +47,10 @@ fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::{
+        adapter::{
+            decode_known, encode_presplit, files_of, join_tokens, with_components_of, without_added_tokens, write_file,
+        },
+        align::{Chunk, Labels, align},
         batch::Batch,
         encoding::Encoding,
         run_command,

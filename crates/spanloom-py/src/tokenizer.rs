@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict, PyString};
-use spanloom::{AddedToken, Column, Hub, Options, Role};
+use pyo3::types::{IntoPyDict, PyDict, PySlice, PyString};
+use spanloom::{AddedToken, Column, Hub, Options, Role, Unit, UnitCursor};
 
+use crate::align::{self, Chunk};
 use crate::arguments::{self, Any};
 use crate::batch::Batch;
 use crate::encoding::Encoding;
@@ -119,9 +120,11 @@ impl Tokenizer {
     }
 
     /// Encodes many texts into flat columns, in parallel. `pairs` has a second text for each. See `encode`.
+    ///
+    /// With an `overlap`, the tokens that `max_length` cuts off go to further rows.
     #[pyo3(signature = (texts, columns=None, threads=None, *, pairs=None, add_special_tokens=true, unit="char",
                         offsets="source", max_length=None, special="token", truncation="longest_first",
-                        truncation_side="right"))]
+                        truncation_side="right", overlap=None))]
     fn encode_batch(
         &self,
         texts: &Any,
@@ -135,9 +138,11 @@ impl Tokenizer {
         special: &str,
         truncation: &str,
         truncation_side: &str,
+        overlap: Option<i64>,
     ) -> PyResult<Batch> {
         let mut options =
             arguments::options(add_special_tokens, unit, offsets, special)?.threads(arguments::threads(threads)?);
+        options = options.overlap(arguments::optional_size("overlap", overlap)?);
         if let Some(columns) = columns {
             options = options
                 .columns(&arguments::each("columns", columns, |_, name| arguments::choice::<Column>(name.extract()?))?);
@@ -152,13 +157,66 @@ impl Tokenizer {
         detached(py, encode).map(Batch)
     }
 
+    /// Cuts each text into overlapping windows that keep its spans. `prefix` has a question for each text.
+    #[pyo3(signature = (texts, max_tokens=384, overlap=128, prefix=None, *, add_special_tokens=true, unit="char",
+                        offsets="source", special="token", threads=None))]
+    fn windows(
+        &self,
+        texts: &Any,
+        max_tokens: i64,
+        overlap: i64,
+        prefix: Option<&Any>,
+        add_special_tokens: bool,
+        unit: &str,
+        offsets: &str,
+        special: &str,
+        threads: Option<i64>,
+    ) -> PyResult<Batch> {
+        let options =
+            arguments::options(add_special_tokens, unit, offsets, special)?.threads(arguments::threads(threads)?);
+        let (py, budget, texts) = (texts.py(), align::budget(max_tokens, overlap)?, arguments::texts("texts", texts)?);
+        let prefixes = prefix.map(|prefix| arguments::texts("prefix", prefix)).transpose()?;
+        detached(py, || self.0.windows(texts, prefixes, budget, &options)).map(Batch)
+    }
+
+    /// Cuts a text into slices that each fit `max_tokens` when encoded alone, at the best boundaries in reach.
+    #[pyo3(signature = (text, max_tokens=256, overlap=0, add_special_tokens=true, *, unit="char", special="token", threads=None))]
+    fn chunks(
+        &self,
+        text: &Any,
+        max_tokens: i64,
+        overlap: i64,
+        add_special_tokens: bool,
+        unit: &str,
+        special: &str,
+        threads: Option<i64>,
+    ) -> PyResult<Vec<Chunk>> {
+        let options =
+            arguments::options(add_special_tokens, unit, "source", special)?.threads(arguments::threads(threads)?);
+        let (py, budget, source) = (text.py(), align::budget(max_tokens, overlap)?, arguments::text("text", text)?);
+        let chunks = detached(py, || self.0.chunks(source.as_ref(), budget, &options))?;
+        // Slicing the caller's string keeps any lone surrogates.
+        let mut cursor = UnitCursor::new(source.as_ref(), Unit::Char);
+        let convert = |chunk: spanloom::align::Chunk| {
+            let start = chunk.text.as_ptr().addr() - source.as_ref().as_ptr().addr();
+            let [start, end] = [start, start + chunk.text.len()].map(|byte| cursor.position(byte) as isize);
+            let text = text.get_item(PySlice::new(py, start, end, 1))?.unbind();
+            Ok(Chunk { text, span: (chunk.span.start, chunk.span.end), n_tokens: chunk.n_tokens })
+        };
+        chunks.into_iter().map(convert).collect()
+    }
+
+    /// A transformers tokenizer that runs on spanloom. `settings` overrule those of tokenizer_config.json.
+    #[pyo3(signature = (**settings))]
+    fn for_transformers<'py>(this: &Bound<'py, Self>, settings: Option<&Bound<'py, PyDict>>) -> PyResult<Any<'py>> {
+        this.py().import("spanloom._transformers")?.call_method("wrap", (this,), settings)
+    }
+
     /// The number of tokens in each text, without framing tokens.
     #[pyo3(signature = (texts, *, special="token", threads=None))]
     fn count<'py>(&self, texts: &Any<'py>, special: &str, threads: Option<i64>) -> PyResult<Any<'py>> {
-        let options = Options::new()
-            .unit(spanloom::Unit::Char)
-            .special(arguments::choice(special)?)
-            .threads(arguments::threads(threads)?);
+        let options =
+            Options::new().unit(Unit::Char).special(arguments::choice(special)?).threads(arguments::threads(threads)?);
         let (py, texts) = (texts.py(), arguments::texts("texts", texts)?);
         Ok(arrays::int32(py, detached(py, || self.0.count(&texts, &options))?))
     }

@@ -4,10 +4,10 @@
 
 use std::ops::Range;
 
-use spanloom_core::{Columns, Slot};
+use spanloom_core::{Columns, Engine, Slot};
 
 use crate::parallel::{Encoded, check_tokens, push_framing};
-use crate::{Options, Result, Side, Span, Truncation, bad_input};
+use crate::{Offsets, Options, Result, Side, Span, Truncation, bad_input};
 
 /// Which tokens a row shows.
 #[derive(Clone, Copy, Debug)]
@@ -108,6 +108,7 @@ pub(crate) fn cuts(sequences: &[Encoded], frame: &[Slot], options: &Options) -> 
 
 /// Copies the tokens of each cut into its frame. Returns the columns and the row boundaries.
 pub(crate) fn fill(
+    engine: &Engine,
     sequences: &[Encoded],
     cuts: &[Cut],
     frame: &[Slot],
@@ -126,7 +127,13 @@ pub(crate) fn fill(
         for slot in frame {
             if let &Slot::Sequence { index, .. } = slot {
                 let (start, kept) = (starts[index][cut.source as usize], cut.kept[index].range());
+                let first = columns.ids.len();
                 columns.extend_from(&sequences[index].columns, start + kept.start..start + kept.end);
+                if let Some(span) =
+                    columns.spans.get_mut(first).filter(|_| options.offsets == Offsets::Hf && kept.start > 0)
+                {
+                    *span = engine.hf_span_as_first(columns.ids[first], *span);
+                }
             }
             push_framing(slot, options, &mut columns);
         }

@@ -100,7 +100,7 @@ impl<S: AsRef<str> + Sync> Batch<S> {
         let is_pair = sequences.len() == 2;
         let frame = tokenizer.engine().frame(is_pair, options.framed)?;
         let cuts = arrange::cuts(&sequences, frame, &options)?;
-        let (columns, splits) = arrange::fill(&sequences, &cuts, frame, &options)?;
+        let (columns, splits) = arrange::fill(tokenizer.engine(), &sequences, &cuts, frame, &options)?;
         let mut sizes = [Vec::new(), Vec::new()];
         for (sizes, sequence) in sizes.iter_mut().zip(sequences) {
             *sizes = sequence.sizes;

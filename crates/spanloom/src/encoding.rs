@@ -127,12 +127,13 @@ impl<S: AsRef<str>> Encoding<S> {
     pub fn tokens(&self) -> Result<Vec<Cow<'_, str>>> {
         let (tokenizer, options) = (&self.batch.0.tokenizer, &self.batch.0.options);
         let mut tokens: Vec<Cow<str>> =
-            self.ids().iter().map(|&id| tokenizer.id_to_token(id).unwrap_or_default().into()).collect();
+            self.ids().iter().map(|&id| tokenizer.engine().spelling(id).unwrap_or_default().into()).collect();
         for (slot, seat) in self.batch.layout(self.row) {
             match *slot {
                 Slot::Token { ref token, .. } => tokens[seat.start] = token.into(),
                 Slot::Sequence { index, .. }
                     if options.offsets == Offsets::Hf
+                        && !options.presplit
                         && tokenizer.engine().has_hf_spellings(&self.ids()[seat.clone()]) =>
                 {
                     let (text, kept) = (self.text(Some(index))?, self.batch.cut(self.row).kept[index].range());

@@ -15,6 +15,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod adapter;
 pub mod align;
 mod arrange;
 mod batch;
@@ -24,9 +25,11 @@ mod encoding;
 pub mod files;
 mod load;
 mod options;
+mod padding;
 mod parallel;
 mod tokenizer;
 
+pub use align::align;
 pub use batch::Batch;
 pub use decode::DecodeStream;
 pub use encoding::Encoding;
@@ -34,6 +37,7 @@ pub use encoding::Encoding;
 pub use load::hub::Hub;
 pub use load::roles::Role;
 pub use options::{Column, Offsets, Options, Side, Special, Truncation};
+pub use padding::{Padded, Padding};
 pub use spanloom_core::{Error, ErrorKind, Result, Span, Unit, UnitCursor};
 #[doc(hidden)]
 pub use spanloom_core::{bad_input, bad_tokenizer};

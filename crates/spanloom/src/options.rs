@@ -19,7 +19,7 @@ macro_rules! choice {
 
             fn from_str(name: &str) -> $crate::Result<Self> {
                 match name {
-                    $($text => Ok(Self::$variant),)+
+                    $(_ if name.eq_ignore_ascii_case($text) => Ok(Self::$variant),)+
                     _ => Err($crate::bad_input!("unknown {} {name:?}; use one of {:?}", $what, [$($text),+])),
                 }
             }
@@ -106,6 +106,8 @@ pub struct Options {
     pub(crate) truncation_side: Side,
     /// Cut-off tokens go to further rows, which overlap by this many.
     pub(crate) overflow: Option<usize>,
+    /// The texts were encoded word by word, so they cannot be encoded again.
+    pub(crate) presplit: bool,
     pub(crate) spans: bool,
     pub(crate) words: bool,
     pub(crate) threads: Option<NonZeroUsize>,
@@ -129,6 +131,7 @@ impl Options {
             truncation: Truncation::LongestFirst,
             truncation_side: Side::Right,
             overflow: None,
+            presplit: false,
             spans: true,
             words: true,
             threads: None,
@@ -168,6 +171,12 @@ impl Options {
     /// Which end of a text loses tokens.
     pub const fn truncation_side(self, truncation_side: Side) -> Self {
         Self { truncation_side, ..self }
+    }
+
+    /// In a batch, gives the tokens that `max_length` cuts off further rows, which overlap by this many tokens.
+    /// A pair gets every combination of its texts' windows.
+    pub const fn overlap(self, overflow: Option<usize>) -> Self {
+        Self { overflow, ..self }
     }
 
     /// The columns to compute. Ids always are.

@@ -5,11 +5,11 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use spanloom_core::spec::{self, Spec};
-use spanloom_core::{Engine, Scratch, Slot};
+use spanloom_core::{Engine, Scratch};
 
 use crate::load::companions::Companions;
 use crate::load::roles::Roles;
-use crate::{Batch, Column, Encoding, Options, Result, Role, Side, Truncation, bad_input, parallel};
+use crate::{Batch, Column, Encoding, Options, Result, Role, Side, Truncation, arrange, bad_input, parallel};
 
 /// A tokenizer. It never changes, clones are cheap, and any number of threads can use it at once.
 #[derive(Clone)]
@@ -100,12 +100,12 @@ impl Tokenizer {
 
     /// Encodes one text. The result keeps `text`, to compute extents from when asked.
     pub fn encode<S: AsRef<str> + Sync>(&self, text: S, options: &Options) -> Result<Encoding<S>> {
-        Ok(Batch::new(self, vec![text], None, *options)?.into_first())
+        Ok(Batch::new(self, vec![text], None, options.overlap(None))?.into_first())
     }
 
     /// Encodes two texts as one row. Each text's spans point into that text.
     pub fn encode_pair<S: AsRef<str> + Sync>(&self, text: S, pair: S, options: &Options) -> Result<Encoding<S>> {
-        Ok(Batch::new(self, vec![text], Some(vec![pair]), *options)?.into_first())
+        Ok(Batch::new(self, vec![text], Some(vec![pair]), options.overlap(None))?.into_first())
     }
 
     /// Encodes many texts into flat columns, in parallel if there is enough to do.
@@ -141,7 +141,7 @@ impl Tokenizer {
 
     /// How many framing tokens a row with one text, or with a pair, gets.
     pub fn num_special_tokens(&self, pair: bool) -> Result<usize> {
-        Ok(self.engine().frame(pair, true)?.iter().filter(|slot| matches!(slot, Slot::Token { .. })).count())
+        Ok(arrange::framing_len(self.engine().frame(pair, true)?))
     }
 
     /// The id of a token.

@@ -1,8 +1,10 @@
 //! One module for each command. Each turns its flags into library calls, and their results into output.
 
+mod chunk;
 mod count;
 mod decode;
 mod encode;
+mod label;
 mod show;
 
 use spanloom::Result;
@@ -13,6 +15,8 @@ pub(crate) enum Command {
     Encode(encode::Encode),
     Decode(decode::Decode),
     Count(count::Count),
+    Chunk(chunk::Chunk),
+    Label(label::Label),
 }
 
 impl Command {
@@ -22,6 +26,8 @@ impl Command {
             Self::Encode(command) => command.run(),
             Self::Decode(command) => command.run(),
             Self::Count(command) => command.run(),
+            Self::Chunk(command) => command.run(),
+            Self::Label(command) => command.run(),
         }
     }
 }

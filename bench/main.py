@@ -1,0 +1,18 @@
+"""usage: bench/run [RACE[:CELL,...] ...]
+
+With no arguments, runs every race. `encode:gpt2,en` runs one cell, and a path can stand for a model's name.
+"""
+
+import sys
+
+import harness
+import race_engine  # noqa: F401
+import race_windows  # noqa: F401
+
+if sys.argv[1:2] == ["--contestant"]:
+    harness.contestant(*sys.argv[2:])
+else:
+    for name, _, cell in (argument.partition(":") for argument in sys.argv[1:] or harness.RACES):
+        if name not in harness.RACES:
+            raise SystemExit(f"{__doc__}\nThe races are: {', '.join(harness.RACES)}")
+        harness.run(name, [cell.split(",")] if cell else None)

@@ -1,0 +1,96 @@
+"""Races of windows, chunks and the transformers back end."""
+
+import re
+
+from harness import Trial, race
+from race_engine import load
+from texts import MODELS, documents, size
+
+TAGS = ["O", "B-NAME", "I-NAME"]
+
+
+def by_hand(tok, texts, entities):
+    """The usual loop over offsets, with a pointer into the entities."""
+    labels = []
+    for encoding, own in zip(tok.encode_batch(texts), entities):
+        for window in (encoding, *encoding.overflowing):
+            at = 0
+            for (start, end), is_framing in zip(window.offsets, window.special_tokens_mask):
+                while not is_framing and at < len(own) and own[at][1] <= start:
+                    at += 1
+                if is_framing:
+                    labels.append(-100)
+                elif at < len(own) and own[at][0] < end:
+                    labels.append(1 if start <= own[at][0] else 2)
+                else:
+                    labels.append(0)
+    return labels
+
+
+@race(peers=["tokenizers"], cells=[("bert",)])
+def labels(who, model):
+    """Windows of 128 tokens with BIO labels, against 0.23.3 and a Python loop. The entities are capitalized words."""
+    tok, texts = load(who, model), documents("en")[:4000]
+    entities = [[(*name.span(), "NAME") for name in re.finditer(r"(?<= )[A-Z][a-z]{4,}(?= )", text)] for text in texts]
+    if who == "tokenizers":
+        tok.enable_truncation(128, stride=32)
+
+    def work():
+        if who == "tokenizers":
+            return by_hand(tok, texts, entities)
+        return tok.windows(texts, 128, 32).label(entities, names=TAGS).ids
+
+    return Trial(work, lambda: [int(label) for label in work()], size(texts))
+
+
+@race(peers=["semchunk", "semantic-text-splitter"], cells=[("bert",), ("gpt2",)])
+def chunks(who, model):
+    """Chunks of 256 tokens from documents of 40 KB. Each must fit alone, and together they must hold all the text."""
+    paragraphs, counter = documents("en")[:1000], load("tokenizers", model)
+    texts = ["\n\n".join(paragraphs[at : at + 20]) for at in range(0, len(paragraphs), 20)]
+    if who == "spanloom":
+        tok = load(who, model)
+
+        def split(text):
+            return [chunk.text for chunk in tok.chunks(text, 256, add_special_tokens=False)]
+    elif who == "semchunk":
+        import semchunk
+
+        split = semchunk.chunkerify(lambda text: len(counter.encode(text, add_special_tokens=False)), 256)
+    else:
+        from semantic_text_splitter import TextSplitter
+
+        split = TextSplitter.from_huggingface_tokenizer(counter, 256).chunks
+
+    def evidence():
+        found = [chunk for text in texts[:5] for chunk in split(text)]
+        return "".join("".join(found).split()), all(
+            len(counter.encode(chunk, add_special_tokens=False)) <= 256 for chunk in found
+        )
+
+    return Trial(lambda: [split(text) for text in texts], evidence, size(texts))
+
+
+@race(peers=["stock"], cells=[("bert", "lists"), ("bert", "np")])
+def transformers(who, model, kind):
+    """Padded batches of 64 documents, cut at 512 tokens, through transformers."""
+    import spanloom
+    from transformers import AutoTokenizer
+
+    name, texts = MODELS[model], documents("en")[:2048]
+    tok = (
+        AutoTokenizer.from_pretrained(name)
+        if who == "stock"
+        else spanloom.Tokenizer.from_pretrained(name).for_transformers()
+    )
+
+    def call(at):
+        return tok(texts[at : at + 64], padding=True, truncation=True, return_tensors=None if kind == "lists" else kind)
+
+    def work():
+        for at in range(0, len(texts), 64):
+            call(at)
+
+    return Trial(
+        work, lambda: {name: [list(map(int, row)) for row in rows] for name, rows in call(0).items()}, size(texts)
+    )

@@ -1,0 +1,71 @@
+//! The private functions that `spanloom._transformers` is built on.
+#![expect(clippy::too_many_arguments, reason = "they are keyword arguments")]
+
+use pyo3::prelude::*;
+
+use crate::arguments::{self, Any};
+use crate::batch::Batch;
+use crate::tokenizer::Tokenizer;
+use crate::{OrRaise, detached, detached_if_long};
+
+/// Like `encode_batch` with `offsets="hf"`, for rows that are lists of words.
+#[pyfunction]
+pub(crate) fn encode_presplit(
+    tokenizer: &Tokenizer,
+    texts: &Any,
+    pairs: Option<&Any>,
+    add_special_tokens: bool,
+    special: &str,
+    max_length: Option<i64>,
+    truncation: &str,
+    truncation_side: &str,
+    overlap: Option<i64>,
+) -> PyResult<Batch> {
+    let options = arguments::limited(
+        arguments::options(add_special_tokens, "char", "hf", special)?,
+        max_length,
+        truncation,
+        truncation_side,
+    )?;
+    let (py, options) = (texts.py(), options.overlap(arguments::optional_size("stride", overlap)?));
+    let rows = |rows| arguments::each("text", rows, |row, words| arguments::texts(&format!("row {row}: words"), words));
+    let (texts, pairs) = (rows(texts)?, pairs.map(rows).transpose()?);
+    detached(py, || tokenizer.0.encode_presplit(texts, pairs, &options)).map(Batch)
+}
+
+#[pyfunction]
+pub(crate) fn with_components_of(py: Python, tokenizer: &Tokenizer, json: &str) -> PyResult<Tokenizer> {
+    detached(py, || tokenizer.0.with_components_of(json)).map(Tokenizer)
+}
+
+#[pyfunction]
+pub(crate) fn without_added_tokens(py: Python, tokenizer: &Tokenizer) -> PyResult<Tokenizer> {
+    detached(py, || tokenizer.0.without_added_tokens()).map(Tokenizer)
+}
+
+#[pyfunction]
+pub(crate) fn decode_known(
+    py: Python,
+    tokenizer: &Tokenizer,
+    ids: &Any,
+    skip_special_tokens: bool,
+) -> PyResult<String> {
+    let ids = arguments::wholes("ids", ids)?;
+    detached_if_long(py, ids.len(), || tokenizer.0.decode_known(ids, skip_special_tokens))
+}
+
+#[pyfunction]
+pub(crate) fn files_of(py: Python, tokenizer: &Tokenizer) -> std::collections::BTreeMap<String, String> {
+    py.detach(|| tokenizer.0.to_files())
+}
+
+#[pyfunction]
+pub(crate) fn join_tokens(tokenizer: &Tokenizer, tokens: Vec<String>) -> PyResult<String> {
+    tokenizer.0.join_tokens(tokens).or_raise()
+}
+
+/// Writes a file that appears only when it is whole.
+#[pyfunction]
+pub(crate) fn write_file(path: std::path::PathBuf, text: &str) -> PyResult<()> {
+    spanloom::files::write(&path, text.as_bytes()).or_raise()
+}

@@ -1,0 +1,20 @@
+"""Tags a document that is longer than the model's window. Needs torch and transformers."""
+
+import spanloom
+import torch
+from transformers import AutoModelForTokenClassification
+
+MODEL = "dslim/bert-base-NER"
+tok = spanloom.Tokenizer.from_pretrained(MODEL)
+model = AutoModelForTokenClassification.from_pretrained(MODEL)
+
+filler = "The meeting went on for a long time, and nothing was decided. " * 50
+text = f"Wolfgang Schäuble flew to Reykjavík. {filler}In the end Ada Lovelace called the United Nations."
+
+windows = tok.windows([text], max_tokens=256, overlap=64)
+with torch.no_grad():
+    scores = model(**{name: torch.from_numpy(array) for name, array in windows.padded().items()}).logits
+
+# This model was trained on the first token of each word.
+for start, end, name in windows.entities(scores, model.config.id2label, subwords="first")[0]:
+    print(name, text[start:end])
