@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import spanloom
 import tokenizers
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -21,6 +22,7 @@ MODELS = {
     "t5": "google-t5/t5-small",
     "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
 }
+AS_VALUE_ERROR = ("NameError", "SyntaxError", "UnboundLocalError")
 FLAGS = dict(single_word=False, lstrip=False, rstrip=False, normalized=False, special=False)
 
 
@@ -88,3 +90,20 @@ def command(*arguments, stdin="", code=0, **options):
 
 def json_rows(text):
     return [json.loads(line) for line in text.split("\n") if line]
+
+
+def check_cases(name, call, legacy=False, agrees=lambda case, got, want: got == want):
+    """Runs `call(input, **args)` on every case of a file. An expected failure names a class of the exception."""
+    tried = 0
+    for case in cases(name):
+        want = case["output"] if legacy or "fault" not in case else case.get("right", ...)
+        options = case["args"] | ({"legacy": True} if legacy else {})
+        if isinstance(want, dict) and "error" in want:
+            with pytest.raises(Exception) as caught:
+                call(case["input"], **options)
+            kinds = {kind.__name__ for kind in caught.type.__mro__}
+            assert want["error"] in kinds or ("ValueError" in kinds and want["error"] in AS_VALUE_ERROR), case
+        elif want is not ...:
+            assert agrees(case, plain(call(case["input"], **options)), want), case
+        tried += 1
+    assert tried > 100

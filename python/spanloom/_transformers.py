@@ -6,16 +6,11 @@ description of the pipeline. It is never asked to encode: whenever it changes, s
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from spanloom import _native
-from spanloom._transformers_rows import Page, Row
+from spanloom import _calls, _native
 
 try:
     import tokenizers
@@ -26,6 +21,14 @@ except ImportError as error:
 _PICKLE_VERSION = 1
 # tokenizer.json decides the framing tokens, whatever these say.
 _IGNORED_SETTINGS = ("add_bos_token", "add_eos_token", "model_type", "tokenizer_class")
+_OUTPUTS = (
+    "token_type_ids",
+    "attention_mask",
+    "special_tokens_mask",
+    "offsets_mapping",
+    "length",
+    "overflowing_tokens",
+)
 _UNPICKLED = ("_tokenizer", "_compiled", "_is_lent", "_without_added", "deprecation_warnings")
 
 
@@ -49,6 +52,12 @@ def wrap(tokenizer: _native.Tokenizer, cls: Any = None, **overrides: Any) -> Any
     if "chat_template.jinja" in files:
         settings["chat_template"] = files["chat_template.jinja"]
     return (cls or SpanloomTokenizer)(tokenizer, **settings | overrides)
+
+
+def take_hub_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: settings.pop(name) for name in ("revision", "token", "cache_dir", "local_files_only") if name in settings
+    }
 
 
 class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
@@ -94,89 +103,37 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
     def _encode_plus(self, text: Any, text_pair: Any = None, **options: Any) -> Any:
         if options.get("sanitize_control_tokens"):
             return super()._encode_plus(text, text_pair, **options)
-        presplit, overflows = options.get("is_split_into_words", False), options.get("return_overflowing_tokens", False)
-        texts, pairs, is_batched = _inputs(text, text_pair, presplit)
-        truncation = getattr(options.get("truncation_strategy"), "value", "do_not_truncate")
-        as_text = options.get("split_special_tokens")
-        limits: dict[str, Any] = {
-            "add_special_tokens": options.get("add_special_tokens", True),
-            "special": "text" if (self.split_special_tokens if as_text is None else as_text) else "token",
-            "max_length": None if truncation == "do_not_truncate" else options.get("max_length"),
-            "truncation": "longest_first" if truncation == "do_not_truncate" else truncation,
-            "truncation_side": self.truncation_side,
-        }
-        engine, stride = self._engine, options.get("stride", 0)
-
-        def encode(texts: Any, pairs: Any, overlap: int | None) -> _native.Batch:
-            if presplit:
-                return _native.encode_presplit(engine, texts, pairs, overlap=overlap, **limits)
-            return engine.encode_batch(texts, pairs=pairs, overlap=overlap, offsets="hf", **limits)
-
-        batch = encode(texts, pairs, stride if overflows else None)
-        lengths = np.diff(batch.row_splits)
-        page = self._page(batch, 1 if pairs is None else 2, int(lengths.max(initial=0)), options)
-        data = self._columns(page, lengths, options)
-        rows = [Row(page, row) for row in range(len(batch))]
-        if overflows:
-            data["overflow_to_sample_mapping"] = sources = batch.source_rows.tolist()
-            for _, group in itertools.groupby(zip(sources, rows), lambda pair: pair[0]):
-                first, *rest = (row for _, row in group)
-                first.overflowing = rest
-        else:
-            page.windows = lambda row: encode(texts[row : row + 1], pairs and pairs[row : row + 1], stride)
+        call = self._call(options)
+        texts, pairs, is_batched = _calls.inputs(text, text_pair, call.is_split_into_words)
+        data, rows = _calls.encode(self._engine, texts, pairs, call)
         if rows:
-            longest = data["input_ids"][int(lengths.argmax())]
-            self._eventual_warn_about_too_long_sequence(
-                longest, options.get("max_length"), options.get("verbose", True)
-            )
-        if not is_batched and not overflows and options.get("return_tensors") is None:
-            data = {name: values[0] if isinstance(values[0], list) else values for name, values in data.items()}
-        n_sequences = page.n_sequences if rows else None
-        return BatchEncoding(data, rows, tensor_type=options.get("return_tensors"), n_sequences=n_sequences)
+            longest = max(data["input_ids"], key=len)
+            self._eventual_warn_about_too_long_sequence(longest, call.max_length, options.get("verbose", True))
+        if not is_batched and "overflowing_tokens" not in call.outputs and not call.as_arrays:
+            data = _calls.first_row(data)
+        return BatchEncoding(data, rows, tensor_type=options.get("return_tensors"))
 
-    def _page(self, batch: _native.Batch, n_sequences: int, longest: int, options: dict[str, Any]) -> Page:
-        strategy = getattr(options.get("padding_strategy"), "value", "do_not_pad")
-        if strategy == "do_not_pad":
-            return Page(batch, n_sequences, 0, False, (0, "", 0))
-        width = options["max_length"] if strategy == "max_length" else longest
-        width += -width % (options.get("pad_to_multiple_of") or 1)
-        left = (options.get("padding_side") or self.padding_side) == "left"
-        return Page(batch, n_sequences, width, left, (self.pad_token_id, self.pad_token, self.pad_token_type_id))
+    def _call(self, options: dict[str, Any]) -> _calls.Call:
+        def setting(name: str, default: Any) -> Any:
+            return default if options.get(name) is None else options[name]
 
-    def _columns(self, page: Page, lengths: Any, options: dict[str, Any]) -> dict[str, Any]:
-        batch, width = page.batch, page.width or int(lengths.max(initial=0))
-        is_rectangle = len(batch) and (lengths.max() <= page.width or (lengths == width).all())
-        as_arrays = is_rectangle and options.get("return_tensors") is not None
-        if as_arrays:
-            mask = np.arange(width) < lengths[:, None]
-            mask = mask[:, ::-1] if page.left else mask
-        splits = list(itertools.pairwise(batch.row_splits.tolist()))
-
-        def rows(flat: Any, filler: Any) -> Any:
-            if as_arrays:
-                cells = np.full((len(batch), width, *flat.shape[1:]), filler, np.int64)
-                cells[mask] = flat
-                return cells
-            values = flat.tolist() if flat.ndim == 1 else list(zip(*flat.T.tolist()))
-            return [page.fill(values[start:end], filler) for start, end in splits]
-
-        def is_wanted(name: str) -> bool:
-            wanted = options.get(f"return_{name}")
-            return bool(name in self.model_input_names if wanted is None else wanted)
-
-        columns: list[tuple[str, Any, Callable[[], Any]]] = [
-            ("input_ids", True, lambda: rows(batch.ids, page.pad_id)),
-            ("token_type_ids", is_wanted("token_type_ids"), lambda: rows(batch.type_ids, page.pad_type_id)),
-            ("attention_mask", is_wanted("attention_mask"), lambda: rows(np.ones_like(batch.ids), 0)),
-            (
-                "special_tokens_mask",
-                options.get("return_special_tokens_mask"),
-                lambda: rows(batch.special_tokens_mask, 1),
-            ),
-            ("offset_mapping", options.get("return_offsets_mapping"), lambda: rows(batch.spans, (0, 0))),
-            ("length", options.get("return_length"), lambda: np.maximum(lengths, page.width).tolist()),
-        ]
-        return {name: compute() for name, wanted, compute in columns if wanted}
+        padding = getattr(options.get("padding_strategy"), "value", "do_not_pad")
+        outputs = {name for name in _OUTPUTS if setting(f"return_{name}", name in self.model_input_names)}
+        return _calls.Call(
+            add_special_tokens=setting("add_special_tokens", True),
+            padding=padding,
+            truncation=getattr(options.get("truncation_strategy"), "value", "do_not_truncate"),
+            max_length=options.get("max_length"),
+            stride=setting("stride", 0),
+            is_split_into_words=setting("is_split_into_words", False),
+            split_special_tokens=setting("split_special_tokens", self.split_special_tokens),
+            pad_to_multiple_of=options.get("pad_to_multiple_of"),
+            padding_side=setting("padding_side", self.padding_side),
+            truncation_side=self.truncation_side,
+            pad=(0, "", 0) if padding == "do_not_pad" else (self.pad_token_id, self.pad_token, self.pad_token_type_id),
+            outputs=frozenset(name.replace("offsets", "offset") for name in outputs),
+            as_arrays=options.get("return_tensors") is not None,
+        )
 
     def _decode(
         self,
@@ -216,11 +173,7 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, **settings: Any) -> Any:
-        hub = {
-            name: settings.pop(name)
-            for name in ("revision", "token", "cache_dir", "local_files_only")
-            if name in settings
-        }
+        hub = take_hub_settings(settings)
         return wrap(_native.Tokenizer.from_pretrained(pretrained_model_name_or_path, **hub), cls, **settings)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -246,21 +199,3 @@ def restore(version: int, engine: _native.Tokenizer, settings: dict[str, Any], c
     SpanloomTokenizer.__init__(restored, engine)
     restored.__dict__.update(settings)
     return restored
-
-
-def _inputs(text: Any, pair: Any, presplit: bool) -> tuple[list[Any], list[Any] | None, bool]:
-    """The texts, their pairs, and whether the call was for a batch."""
-    lists = (list, tuple)
-    if not isinstance(text, (str, *lists)):
-        raise ValueError(f"text must be a str, a list of them, or a list of lists of words, not {type(text).__name__}")
-    if not isinstance(text, lists) or (presplit and not (text and isinstance(text[0], lists))):
-        return [text], [pair] if pair else None, False
-    if pair is not None:
-        return list(text), pair if isinstance(pair, str) else list(pair), True
-
-    def is_pair(row: Any) -> bool:
-        return isinstance(row, lists) and len(row) == 2 and isinstance(row[0], lists) == presplit
-
-    if text and all(map(is_pair, text)):
-        return [row[0] for row in text], [row[1] for row in text], True
-    return list(text), None, True

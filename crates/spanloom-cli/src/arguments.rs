@@ -74,21 +74,33 @@ fn looks_like_path(argument: &str) -> bool {
         || (is_in_folder && (extension.is_some() || argument.starts_with(['/', '.', '~']) || argument.ends_with('/')))
 }
 
-impl Inputs {
-    /// With `expects_text`, a bare word that names no file is no surprise.
-    pub fn sources(&self, expects_text: bool) -> Result<Vec<Source>> {
-        let source = |argument: &OsString| match argument.to_str() {
-            Some("-") => Source::Stdin,
-            Some(text) if !Path::new(text).exists() && !looks_like_path(text) => {
-                if !expects_text && !text.contains(char::is_whitespace) {
-                    note(format_args!("no file is named {text:?}, so it is read as text"));
-                }
-                Source::Text(text.into())
+/// With `expects_text`, a bare word that names no file is no surprise.
+pub(crate) fn source(argument: &OsString, expects_text: bool) -> Source {
+    match argument.to_str() {
+        Some("-") => Source::Stdin,
+        Some(text) if !Path::new(text).exists() && !looks_like_path(text) => {
+            if !expects_text && !text.contains(char::is_whitespace) {
+                note(format_args!("no file is named {text:?}, so it is read as text"));
             }
-            _ => Source::Path(argument.into()),
-        };
-        let sources: Vec<_> =
-            self.inputs.iter().map(source).chain(self.text.iter().cloned().map(Source::Text)).collect();
+            Source::Text(text.into())
+        }
+        _ => Source::Path(argument.into()),
+    }
+}
+
+pub(crate) fn files_or_stdin(paths: &[PathBuf]) -> Result<Vec<Source>> {
+    let source = |path: &PathBuf| if path == Path::new("-") { Source::Stdin } else { Source::Path(path.clone()) };
+    spanloom_io::expand(if paths.is_empty() { vec![Source::Stdin] } else { paths.iter().map(source).collect() })
+}
+
+impl Inputs {
+    pub fn sources(&self, expects_text: bool) -> Result<Vec<Source>> {
+        let sources: Vec<_> = self
+            .inputs
+            .iter()
+            .map(|input| source(input, expects_text))
+            .chain(self.text.iter().cloned().map(Source::Text))
+            .collect();
         if let Some(Source::Path(path)) =
             sources.iter().find(|source| matches!(source, Source::Path(path) if !path.exists()))
         {

@@ -1,6 +1,6 @@
 //! One run over the input: blocks of records, progress on a terminal, and a count of whatever is dropped.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, ProgressBar};
 use spanloom::{Error, Result, bad_input};
@@ -12,10 +12,37 @@ use crate::note;
 /// Bytes of text in a block. Memory follows this, not the input.
 const BLOCK: usize = 4 << 20;
 
+/// A line on standard error, if that is a terminal and the work takes a while.
+pub(crate) struct Progress(Instant, Option<ProgressBar>);
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self(Instant::now(), None)
+    }
+}
+
+impl Progress {
+    pub fn show(&mut self, message: impl FnOnce() -> String) {
+        if self.0.elapsed() > Duration::from_millis(500) {
+            self.start(message());
+        }
+    }
+
+    /// Shows the line at once, before work that will not report again.
+    pub fn start(&mut self, message: String) {
+        let spinner = || {
+            let bar = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
+            bar.enable_steady_tick(Duration::from_millis(100));
+            bar
+        };
+        self.1.get_or_insert_with(spinner).set_message(message);
+    }
+}
+
 pub(crate) struct Job {
     records: Records,
     strict: bool,
-    progress: Option<ProgressBar>,
+    progress: Progress,
     /// Records and bytes so far.
     seen: (usize, usize),
     /// What was dropped, how much, and where first.
@@ -27,7 +54,7 @@ impl Job {
         Ok(Self {
             records: Records::new(sources, options)?,
             strict: inputs.strict,
-            progress: None,
+            progress: Progress::default(),
             seen: (0, 0),
             losses: Vec::new(),
         })
@@ -41,11 +68,7 @@ impl Job {
     /// The next block, and the number of records before it.
     pub fn block(&mut self) -> Result<Option<(Vec<Record>, usize)>> {
         let (block, before) = (self.records.block(BLOCK)?, self.seen.0);
-        if before > 0 && !block.is_empty() {
-            let progress = self.progress.get_or_insert_with(ProgressBar::new_spinner);
-            progress.enable_steady_tick(Duration::from_millis(100));
-            progress.set_message(format!("{before} records, {}", HumanBytes(self.seen.1 as u64)));
-        }
+        self.progress.show(|| format!("{before} records, {}", HumanBytes(self.seen.1 as u64)));
         self.seen =
             (before + block.len(), self.seen.1 + block.iter().map(|record| record.as_ref().len()).sum::<usize>());
         Ok((!block.is_empty()).then_some((block, before)))
@@ -66,7 +89,7 @@ impl Job {
 
     /// Reports what was dropped. Call it before the output is completed, since it may fail the run.
     pub fn finish(self) -> Result<()> {
-        self.progress.iter().for_each(ProgressBar::finish_and_clear);
+        drop(self.progress);
         if self.records.blank_lines > 0 {
             note(format_args!("blank lines passed over: {} (--keep-blank reads them)", self.records.blank_lines));
         }

@@ -13,6 +13,10 @@ pub enum ErrorKind {
     Tokenizer,
     /// An argument or a text cannot be used.
     Input,
+    /// A species is not in the table.
+    UnknownSpecies,
+    /// The code whose behaviour a `legacy` function copies fails on this input.
+    Legacy,
     /// A file or a download failed.
     Io(io::ErrorKind),
 }

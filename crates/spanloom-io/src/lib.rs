@@ -7,5 +7,5 @@ mod records;
 mod table;
 
 pub use output::Output;
-pub use records::{Format, ReadOptions, Record, Records, Source};
+pub use records::{Format, ReadOptions, Record, Records, Source, expand};
 pub use table::{Cell, Table};

@@ -151,20 +151,37 @@ fn list(path: &Path, depth: usize, files: &mut Vec<Source>) -> Result<()> {
     names.iter().try_for_each(|name| list(&path.join(name), depth + 1, files))
 }
 
+/// Puts the files of each folder in its place.
+pub fn expand(sources: Vec<Source>) -> Result<Vec<Source>> {
+    let mut all = Vec::new();
+    for source in sources {
+        let before = all.len();
+        match source {
+            Source::Path(path) if list(&path, 0, &mut all).map(|()| all.len() == before)? => {
+                return Err(bad_input!("{}: the folder has no files", path.display()));
+            }
+            Source::Path(_) => {}
+            other => all.push(other),
+        }
+    }
+    Ok(all)
+}
+
+impl Source {
+    /// Opens it as a stream of text.
+    pub fn open(self, charset: Option<Charset>) -> Result<Input> {
+        match self {
+            Self::Path(path) => Input::open(&path, charset),
+            Self::Stdin => Input::new("standard input".into(), Box::new(std::io::stdin()), charset),
+            Self::Text(text) => Input::new("the argument".into(), Box::new(std::io::Cursor::new(text)), None),
+        }
+    }
+}
+
 impl Records {
     /// Checks that all files are there before any is read.
     pub fn new(sources: Vec<Source>, options: ReadOptions) -> Result<Self> {
-        let mut pending = Vec::new();
-        for source in sources {
-            let before = pending.len();
-            match source {
-                Source::Path(path) if list(&path, 0, &mut pending).map(|()| pending.len() == before)? => {
-                    return Err(bad_input!("{}: the folder has no files", path.display()));
-                }
-                Source::Path(_) => {}
-                other => pending.push(other),
-            }
-        }
+        let mut pending = expand(sources)?;
         pending.reverse();
         Ok(Self { options, pending, open: None, blank_lines: 0, skipped: (0, None) })
     }

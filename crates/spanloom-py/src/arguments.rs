@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
@@ -18,6 +19,8 @@ pub(crate) type Any<'py> = Bound<'py, PyAny>;
 pub(crate) enum Text {
     Shared(PyBackedStr),
     Owned(String),
+    /// A genome that many batches point into.
+    Counted(Arc<str>),
 }
 
 impl AsRef<str> for Text {
@@ -25,7 +28,14 @@ impl AsRef<str> for Text {
         match self {
             Self::Shared(text) => text,
             Self::Owned(text) => text,
+            Self::Counted(text) => text,
         }
+    }
+}
+
+impl From<Arc<str>> for Text {
+    fn from(text: Arc<str>) -> Self {
+        Self::Counted(text)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::encoding::Encoding;
 use crate::{OrRaise, arrays, detached};
 
 /// Many rows of tokens as flat int32 columns. Row `i` is `row_splits[i]:row_splits[i + 1]`, or `batch[i]`.
-#[pyclass(frozen, sequence, module = "spanloom")]
+#[pyclass(frozen, sequence, subclass, module = "spanloom")]
 pub(crate) struct Batch(pub spanloom::Batch<Text>);
 
 #[pymethods]
@@ -76,7 +76,7 @@ impl Batch {
     ///
     /// The width is the longest row's, or `length`, rounded up to `multiple_of`. `labels` are padded along with -100.
     #[pyo3(signature = (pad_id=None, *, length=None, multiple_of=None, side=None, labels=None))]
-    fn padded<'py>(
+    pub(crate) fn padded<'py>(
         &self,
         py: Python<'py>,
         pad_id: Option<&Any>,

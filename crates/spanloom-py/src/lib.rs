@@ -5,14 +5,19 @@ mod align;
 mod arguments;
 mod arrays;
 mod batch;
+mod dna;
 mod encoding;
 mod tokenizer;
+mod words;
 
 use std::ffi::OsString;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use spanloom::ErrorKind;
+
+pyo3::import_exception!(spanloom._errors, LegacyError);
+pyo3::import_exception!(spanloom._errors, UnknownSpeciesError);
 
 /// Turns the library's errors into exceptions.
 trait OrRaise<T> {
@@ -23,9 +28,15 @@ impl<T> OrRaise<T> for spanloom::Result<T> {
     fn or_raise(self) -> PyResult<T> {
         self.map_err(|error| match error.kind() {
             ErrorKind::Io(kind) => std::io::Error::new(kind, error.to_string()).into(),
+            ErrorKind::UnknownSpecies => UnknownSpeciesError::new_err(error.to_string()),
+            ErrorKind::Legacy => LegacyError::new_err(error.to_string()),
             _ => PyValueError::new_err(error.to_string()),
         })
     }
+}
+
+fn warn(py: Python, warnings: impl IntoIterator<Item = String>) -> PyResult<()> {
+    warnings.into_iter().try_for_each(|warning| py.import("warnings")?.call_method1("warn", (warning,)).map(|_| ()))
 }
 
 /// Runs library code while other Python threads run too.
@@ -52,9 +63,14 @@ mod _native {
         },
         align::{Chunk, Labels, align},
         batch::Batch,
+        dna::{Dna, GenomeBatch},
         encoding::Encoding,
         run_command,
         tokenizer::{DecodeStream, Tokenizer, restore_tokenizer},
+        words::{
+            Sentences, Subtokenized, calculate_spans, detokenize, pool, query_windows, subtokenize, subtokenize_batch,
+            tokenize_and_map, wordize_and_map,
+        },
     };
 
     #[pymodule_export]

@@ -107,18 +107,14 @@ pub(crate) fn cuts(sequences: &[Encoded], frame: &[Slot], options: &Options) -> 
 }
 
 /// Copies the tokens of each cut into its frame. Returns the columns and the row boundaries.
+/// Each sequence comes with its [`Encoded::starts`].
 pub(crate) fn fill(
     engine: &Engine,
-    sequences: &[Encoded],
+    sequences: &[(&Encoded, &[usize])],
     cuts: &[Cut],
     frame: &[Slot],
     options: &Options,
 ) -> Result<(Columns, Vec<u32>)> {
-    let starts: Vec<Vec<usize>> = (sequences.iter())
-        .map(|sequence| {
-            sequence.sizes.iter().scan(0, |at, size| Some(std::mem::replace(at, *at + size.tokens as usize))).collect()
-        })
-        .collect();
     let tokens =
         cuts.iter().map(|cut| cut.kept[0].len() + cut.kept[1].len()).sum::<usize>() + cuts.len() * framing_len(frame);
     let (mut columns, mut splits) = (Columns::recycled(tokens), vec![0]);
@@ -126,9 +122,9 @@ pub(crate) fn fill(
     for cut in cuts {
         for slot in frame {
             if let &Slot::Sequence { index, .. } = slot {
-                let (start, kept) = (starts[index][cut.source as usize], cut.kept[index].range());
+                let (start, kept) = (sequences[index].1[cut.source as usize], cut.kept[index].range());
                 let first = columns.ids.len();
-                columns.extend_from(&sequences[index].columns, start + kept.start..start + kept.end);
+                columns.extend_from(&sequences[index].0.columns, start + kept.start..start + kept.end);
                 if let Some(span) =
                     columns.spans.get_mut(first).filter(|_| options.offsets == Offsets::Hf && kept.start > 0)
                 {

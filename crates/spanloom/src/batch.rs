@@ -89,6 +89,37 @@ impl<S: AsRef<str> + Sync> Batch<S> {
         Self::arranged(tokenizer, [texts, pairs.unwrap_or_default()], sequences, options, document)
     }
 
+    /// Some of the rows of texts that are encoded already. The sources of `cuts` must not decrease.
+    pub(crate) fn from_cuts(
+        tokenizer: &Tokenizer,
+        text: impl Fn(usize) -> S,
+        encoded: &Encoded,
+        starts: &[usize],
+        cuts: &[Cut],
+        options: Options,
+    ) -> Result<Self> {
+        let frame = tokenizer.engine().frame(false, options.framed)?;
+        let (columns, splits) = arrange::fill(tokenizer.engine(), &[(encoded, starts)], cuts, frame, &options)?;
+        let sources =
+            cuts.first().zip(cuts.last()).map_or(0..0, |(first, last)| first.source as usize..last.source as usize + 1);
+        let cuts = cuts.iter().map(|&cut| Cut { source: cut.source - sources.start as u32, ..cut }).collect();
+        let (texts, sizes) =
+            ([sources.clone().map(text).collect(), Vec::new()], [encoded.sizes[sources].into(), Vec::new()]);
+        let (tokenizer, extents) = (tokenizer.clone(), Mutex::default());
+        Ok(Self(Arc::new(Rows {
+            tokenizer,
+            options,
+            texts,
+            sizes,
+            is_pair: false,
+            document: 0,
+            columns,
+            splits,
+            cuts,
+            extents,
+        })))
+    }
+
     /// Cuts and frames texts that are encoded already.
     pub(crate) fn arranged(
         tokenizer: &Tokenizer,
@@ -100,7 +131,9 @@ impl<S: AsRef<str> + Sync> Batch<S> {
         let is_pair = sequences.len() == 2;
         let frame = tokenizer.engine().frame(is_pair, options.framed)?;
         let cuts = arrange::cuts(&sequences, frame, &options)?;
-        let (columns, splits) = arrange::fill(tokenizer.engine(), &sequences, &cuts, frame, &options)?;
+        let starts: Vec<_> = sequences.iter().map(Encoded::starts).collect();
+        let placed: Vec<_> = sequences.iter().zip(&starts).map(|(sequence, starts)| (sequence, &starts[..])).collect();
+        let (columns, splits) = arrange::fill(tokenizer.engine(), &placed, &cuts, frame, &options)?;
         let mut sizes = [Vec::new(), Vec::new()];
         for (sizes, sequence) in sizes.iter_mut().zip(sequences) {
             *sizes = sequence.sizes;

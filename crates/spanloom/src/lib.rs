@@ -20,6 +20,7 @@ pub mod align;
 mod arrange;
 mod batch;
 mod decode;
+pub mod dna;
 mod encoding;
 #[doc(hidden)]
 pub mod files;
@@ -28,6 +29,7 @@ mod options;
 mod padding;
 mod parallel;
 mod tokenizer;
+pub mod words;
 
 pub use align::align;
 pub use batch::Batch;

@@ -37,6 +37,13 @@ pub(crate) struct Encoded {
     progress: Progress,
 }
 
+impl Encoded {
+    /// The first token of each text, if they have no framing tokens.
+    pub fn starts(&self) -> Vec<usize> {
+        self.sizes.iter().scan(0, |at, size| Some(std::mem::replace(at, *at + size.tokens as usize))).collect()
+    }
+}
+
 pub(crate) struct Job<'a, S> {
     pub tokenizer: &'a Tokenizer,
     pub texts: &'a [S],

@@ -3,9 +3,11 @@
 mod chunk;
 mod count;
 mod decode;
+mod dna;
 mod encode;
 mod label;
 mod show;
+mod words;
 
 use spanloom::Result;
 
@@ -17,6 +19,9 @@ pub(crate) enum Command {
     Count(count::Count),
     Chunk(chunk::Chunk),
     Label(label::Label),
+    Words(words::Words),
+    #[command(subcommand)]
+    Dna(dna::Dna),
 }
 
 impl Command {
@@ -28,6 +33,8 @@ impl Command {
             Self::Count(command) => command.run(),
             Self::Chunk(command) => command.run(),
             Self::Label(command) => command.run(),
+            Self::Words(command) => command.run(),
+            Self::Dna(command) => command.run(),
         }
     }
 }

@@ -15,7 +15,7 @@ pub enum Predictions<'a> {
 }
 
 /// A tag's prefix and type, or `None` for `O`. BILOU is read as BIOES, and a bare type as its `I-`.
-pub(super) fn parse_tag(tag: &str) -> Option<(char, &str)> {
+pub(crate) fn parse_tag(tag: &str) -> Option<(char, &str)> {
     match tag.as_bytes() {
         b"O" => None,
         [b'L', b'-', _, ..] => Some(('E', &tag[2..])),

@@ -102,6 +102,10 @@ impl LabelOptions {
         Self { names, ..self }
     }
 
+    pub(crate) fn given_names(&self) -> Option<&[String]> {
+        self.names.as_deref()
+    }
+
     fn tags(&self, entities: &[impl AsRef<[Entity]>]) -> Vec<String> {
         let types: Vec<&String> = match &self.names {
             Some(tags) if tags.iter().any(|tag| tag == "O") => return tags.clone(),

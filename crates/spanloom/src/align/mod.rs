@@ -12,6 +12,7 @@ mod windows;
 pub use answers::{Answer, AnswerOptions};
 pub use chunks::Chunk;
 pub use entities::Predictions;
+pub(crate) use entities::parse_tag;
 pub use groups::align;
 pub use labels::{Entity, IGNORED, LabelOptions, Labels, Overlaps, Scheme, Subwords};
 pub use map::SpanMap;

@@ -10,8 +10,8 @@ use crate::{Batch, Offsets, Options, Result, Side, Span, Tokenizer, Truncation, 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Budget {
-    pub(super) max_tokens: usize,
-    pub(super) overlap: usize,
+    pub(crate) max_tokens: usize,
+    pub(crate) overlap: usize,
 }
 
 impl Budget {

@@ -45,13 +45,18 @@ impl Lines {
 
     /// Moves to the next line. Returns `false` at the end.
     pub fn advance(&mut self) -> Result<bool> {
+        self.advance_unlocated().map_err(|error| self.locate(error))
+    }
+
+    pub(crate) fn advance_unlocated(&mut self) -> Result<bool> {
         self.line.clear();
+        self.line.shrink_to(1 << 20);
         self.number += 1;
         loop {
             let buffer = match self.input.reader.fill_buf() {
                 Ok(buffer) => buffer,
                 Err(error) if error.kind() == std::io::ErrorKind::Interrupted => continue,
-                Err(error) => return Err(self.locate(error.into())),
+                Err(error) => return Err(error.into()),
             };
             if buffer.is_empty() {
                 self.number -= usize::from(self.line.is_empty());
@@ -64,7 +69,7 @@ impl Lines {
             let used = end.map_or(buffer.len(), |end| end + 1);
             self.input.reader.consume(used);
             if self.line.len() > MAX_LINE {
-                return Err(self.error(format_args!("the line is longer than the limit of {MAX_LINE} bytes; split it")));
+                return Err(bad_input!("the line is longer than the limit of {MAX_LINE} bytes; split it"));
             }
             if end.is_some() {
                 return Ok(true);

@@ -34,7 +34,7 @@ choice! {
 pub(super) const ROLES: [Role; 7] = [Role::Pad, Role::Bos, Role::Eos, Role::Unk, Role::Cls, Role::Sep, Role::Mask];
 
 /// Model types, and their tokens in the order of `ROLES`, with `-` for none.
-const FAMILIES: [(&str, &str); 11] = [
+const FAMILIES: [(&str, &str); 12] = [
     (
         "bert convbert distilbert dpr electra ernie layoutlm mobilebert modernbert squeezebert",
         "[PAD] - - [UNK] [CLS] [SEP] [MASK]",
@@ -48,6 +48,7 @@ const FAMILIES: [(&str, &str); 11] = [
     ("deberta deberta-v2", "[PAD] [CLS] [SEP] [UNK] [CLS] [SEP] [MASK]"),
     ("mpnet", "<pad> <s> </s> [UNK] <s> </s> <mask>"),
     ("gpt_neox", "<|padding|> <|endoftext|> <|endoftext|> <|endoftext|> - - -"),
+    ("dna", "[PAD] [BOS] [EOS] - - - -"),
     ("qwen2 qwen3", "<|endoftext|> - <|endoftext|> <|endoftext|> - - -"),
 ];
 const WITHOUT_TYPE_IDS: [&str; 4] = ["albert", "distilbert", "modernbert", "xlnet"];
@@ -87,12 +88,15 @@ pub(crate) struct Roles {
 impl Roles {
     pub fn new(engine: &Engine, companions: &Companions) -> Self {
         let (spec, model_type) = (engine.spec(), model_type(companions));
-        // With no word of the model's type, a family whose special tokens are all there is taken to be it.
+        // If the model's type is not known, a family whose special tokens are all there is taken to be it.
         let has_all =
             |family: &&(&str, &str)| family.1.split(' ').all(|token| token == "-" || engine.is_special(token));
         let guessed = || FAMILIES.iter().find(has_all)?.0.split(' ').next();
         let is_configured = ROLES.iter().any(|role| companions.has_setting(&format!("{role}_token")));
-        let family = model_type.as_deref().or_else(|| guessed().filter(|_| !is_configured));
+        let family = model_type
+            .as_deref()
+            .filter(|name| default_token(name, Role::Unk).is_some())
+            .or_else(|| guessed().filter(|_| !is_configured));
         let tokens = ROLES.map(|role| {
             let name = format!("{role}_token");
             let in_file = match role {
@@ -116,7 +120,8 @@ impl Roles {
                     && engine.frame(true, true).is_ok_and(|frame| frame.iter().any(is_typed))
             }
         };
-        let pads_left = family.is_some_and(|name| name.starts_with("gemma") || name == "xlnet");
+        let pads_left =
+            model_type.as_deref().or(family).is_some_and(|name| name.starts_with("gemma") || name == "xlnet");
         let side = companions.setting("padding_side").as_str().and_then(|side| side.parse().ok());
         let new_tokens =
             spec.added_tokens.iter().filter(|token| spec.model.vocab().id(&token.content).is_none()).count();

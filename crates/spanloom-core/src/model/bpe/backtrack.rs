@@ -68,16 +68,16 @@ impl Backtracker {
         false
     }
 
-    /// Returns `false` if the word has a symbol that is not a token.
+    /// Appends the tokens of `word[from..]`. Returns `false`, with none appended, if it has a symbol that is not a token.
     #[inline(always)]
-    pub fn encode(&self, pairs: &Pairs, word: &[u8], pieces: &mut Vec<Piece>) -> bool {
-        let mut dead = vec![0u64; word.len() / 64 + 1];
+    pub fn encode(&self, pairs: &Pairs, word: &[u8], from: usize, pieces: &mut Vec<Piece>) -> bool {
+        let (mut dead, first) = (vec![0u64; (word.len() - from) / 64 + 1], pieces.len());
         let longest = |at: usize| self.trie.longest(self.trie.root(), &word[at..]).map_or(NONE, |found| found.1);
-        let (mut at, mut id) = (0, longest(0));
+        let (mut at, mut id) = (from, longest(from));
         while id != NONE {
             let end = at + self.tokens[id as usize].len as usize;
-            if dead[end / 64] >> (end % 64) & 1 == 0
-                && pieces.last().is_none_or(|last| self.may_follow(pairs, last.id, id))
+            if dead[(end - from) / 64] >> ((end - from) % 64) & 1 == 0
+                && pieces[first..].last().is_none_or(|last| self.may_follow(pairs, last.id, id))
             {
                 pieces.push(Piece::new(id, at, end));
                 if end == word.len() {
@@ -88,8 +88,8 @@ impl Backtracker {
             }
             id = self.tokens[id as usize].shorter;
             while id == NONE {
-                dead[at / 64] |= 1 << (at % 64);
-                let Some(last) = pieces.pop() else { return false };
+                dead[(at - from) / 64] |= 1 << ((at - from) % 64);
+                let Some(last) = pieces.pop_if(|_| at > from) else { return false };
                 (at, id) = (last.start as usize, self.tokens[last.id as usize].shorter);
             }
         }

@@ -22,6 +22,8 @@ pub(crate) struct Bpe {
     symbols: Vec<u32>,
     bytes: Option<Bytes>,
     fallback: Vec<Option<u32>>,
+    /// The token of an unknown character, if it takes part in no merge and there is no other fallback.
+    inert_unknown: Option<u32>,
     /// Built once long words have cost about as much as building it does. Nobody waits for it, so forks are safe.
     backtracker: OnceBox<Option<Backtracker>>,
     long_bytes: AtomicUsize,
@@ -62,11 +64,18 @@ impl Bpe {
             }
         }
         let fallback = fallback_ids(&spec.vocab, spec.byte_fallback);
+        let unknown = spec
+            .unk_token
+            .as_deref()
+            .and_then(|token| spec.vocab.id(token))
+            .filter(|_| bytes.is_none() && !spec.byte_fallback);
+        let inert_unknown = unknown.filter(|id| spec.merges.iter().all(|merge| !merge[..2].contains(id)));
         Ok(Self {
             pairs,
             symbols,
             bytes,
             fallback,
+            inert_unknown,
             backtracker: OnceBox::new(),
             long_bytes: 0.into(),
             cpu: Cpu::detect(),
@@ -98,7 +107,7 @@ impl Bpe {
         if word.len() > merge::SHORT
             && let Some(backtracker) = self.backtracker(spec, word.len())
         {
-            if self.cpu.run(|| backtracker.encode(&self.pairs, word.as_bytes(), pieces)) {
+            if self.backtrack(backtracker, spec, word, pieces) {
                 return Ok(());
             }
             pieces.clear();
@@ -114,6 +123,32 @@ impl Bpe {
             self.merge(pieces, |pieces, at| self.pairs.rank(pieces[at].id, pieces[at + 1].id));
         }
         Ok(())
+    }
+
+    /// Goes from one unknown character to the next, if their token never merges. Returns `false` if it cannot.
+    fn backtrack(&self, backtracker: &Backtracker, spec: &spec::Bpe, word: &str, pieces: &mut Vec<Piece>) -> bool {
+        let run = |from: usize, to: usize, pieces: &mut Vec<Piece>| {
+            from == to
+                || self.cpu.run(
+                    #[inline(always)]
+                    || backtracker.encode(&self.pairs, &word.as_bytes()[..to], from, pieces),
+                )
+        };
+        let mut done = 0;
+        if let Some(id) = self.inert_unknown {
+            for (at, c) in word.char_indices().filter(|&(_, c)| self.symbols.get(c as usize) == Some(&NONE)) {
+                let (follows_unknown, end) = (done == at, at + c.len_utf8());
+                if !run(done, at, pieces) {
+                    return false;
+                }
+                match pieces.last_mut().filter(|_| follows_unknown && spec.fuse_unk) {
+                    Some(last) => last.end = end as u32,
+                    None => pieces.push(Piece::new(id, at, end)),
+                }
+                done = end;
+            }
+        }
+        run(done, word.len(), pieces)
     }
 
     fn whole(&self, spec: &spec::Bpe, word: &str, buffer: &mut Vec<u8>) -> Option<u32> {

@@ -1,0 +1,260 @@
+//! What `spanloom.words` is built on.
+#![expect(clippy::too_many_arguments, reason = "they are keyword arguments")]
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use numpy::{AllowTypeChange, IntoPyArray, PyArrayLike2, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use spanloom::align::LabelOptions;
+use spanloom::files::Input;
+use spanloom::words::{self, CharMap, ConllFormat, ConllReader, Query, Spacing, legacy};
+use spanloom::{Options, Span};
+
+use crate::align::{self, Labels};
+use crate::arguments::{self, Any, Text, choice};
+use crate::batch::Batch;
+use crate::tokenizer::Tokenizer;
+use crate::{OrRaise, arrays, detached, detached_if_long};
+
+type Pairs = Vec<(u32, u32)>;
+type Lists = (Vec<String>, Vec<Option<u32>>, Pairs);
+
+fn pairs(spans: &[Span]) -> Pairs {
+    spans.iter().map(|span| (span.start, span.end)).collect()
+}
+
+fn lists(map: CharMap) -> Lists {
+    (map.items, map.char_to_item, pairs(&map.spans))
+}
+
+fn spacing(compact_dashes: bool, lang: Option<&str>, legacy: bool) -> PyResult<Spacing> {
+    if legacy && lang.is_some() {
+        return Err(PyValueError::new_err("the legacy code knows no languages; leave out lang or legacy"));
+    }
+    Ok(Spacing::new().compact_dashes(compact_dashes).language(lang.map(choice).transpose()?))
+}
+
+/// Joins tokens into natural text. Returns the text and each token's (start, end) in it.
+///
+/// `lang` is "ar", "de", "en", "fr", "hi", "no", "ru" or "zh"; without it the script decides.
+#[pyfunction]
+#[pyo3(signature = (tokens, compact_dashes=false, *, lang=None, legacy=false))]
+pub(crate) fn detokenize(
+    py: Python,
+    tokens: &Any,
+    compact_dashes: bool,
+    lang: Option<&str>,
+    legacy: bool,
+) -> PyResult<(String, Pairs)> {
+    let (tokens, spacing) = (arguments::texts("tokens", tokens)?, spacing(compact_dashes, lang, legacy)?);
+    let work =
+        || if legacy { legacy::detokenize(&tokens, compact_dashes) } else { Ok(words::detokenize(&tokens, &spacing)) };
+    detached_if_long(py, tokens.len(), work).map(|sentence| (sentence.text, pairs(&sentence.spans)))
+}
+
+/// For each word, the numbers of its subwords, counted from 1.
+#[pyfunction]
+#[pyo3(signature = (original_spans, encoding_offsets, *, legacy=false))]
+pub(crate) fn calculate_spans(original_spans: &Any, encoding_offsets: &Any, legacy: bool) -> PyResult<Vec<Vec<u32>>> {
+    let (own, subwords) =
+        (arguments::spans("original_spans", original_spans)?, arguments::spans("encoding_offsets", encoding_offsets)?);
+    (if legacy { legacy::calculate_spans } else { words::calculate_spans })(&own, &subwords).or_raise()
+}
+
+#[pyfunction]
+pub(crate) fn subtokenize<'py>(
+    tokens: &Any<'py>,
+    tokenizer: &Tokenizer,
+    compact_dashes: bool,
+    lang: Option<&str>,
+    legacy: bool,
+) -> PyResult<(Any<'py>, Any<'py>)> {
+    let (py, tokens, spacing) =
+        (tokens.py(), arguments::texts("tokens", tokens)?, spacing(compact_dashes, lang, legacy)?);
+    let mask = detached_if_long(py, tokens.len(), || match legacy {
+        true => legacy::subtokenize(&tokens, &tokenizer.0, compact_dashes),
+        false => words::mask(&words::detokenize(&tokens, &spacing), &tokenizer.0),
+    })?;
+    let (rows, ids) = (mask.ids.len(), mask.ids.into_iter().map(i64::from).collect::<Vec<_>>());
+    Ok((ids.into_pyarray(py).into_any(), arrays::matrix(py, rows, mask.words, mask.cells)))
+}
+
+/// Encoded sentences with the tokens of each word.
+#[pyclass(frozen, module = "spanloom.words")]
+pub(crate) struct Subtokenized(words::Subtokenized<Text>, Vec<words::Detokenized>);
+
+#[pymethods]
+impl Subtokenized {
+    /// A row for each sentence.
+    #[getter]
+    fn batch(&self) -> Batch {
+        Batch(self.0.batch.clone())
+    }
+
+    /// The text of each sentence.
+    #[getter]
+    fn texts(&self) -> Vec<&str> {
+        self.1.iter().map(|sentence| &sentence.text[..]).collect()
+    }
+
+    /// For the words of all sentences: (start, end) in the text.
+    #[getter]
+    fn word_spans<'py>(&self, py: Python<'py>) -> Any<'py> {
+        arrays::pairs(py, self.1.iter().flat_map(|sentence| sentence.spans.iter().copied()))
+    }
+
+    /// For the words of all sentences: (first, last + 1) among the tokens of the row.
+    #[getter]
+    fn ranges<'py>(&self, py: Python<'py>) -> Any<'py> {
+        arrays::pairs(py, self.0.ranges.iter().cloned())
+    }
+
+    /// Sentence `i` has the words `word_splits[i]:word_splits[i + 1]`.
+    #[getter]
+    fn word_splits<'py>(&self, py: Python<'py>) -> Any<'py> {
+        arrays::int32(py, self.0.word_splits.iter().copied())
+    }
+
+    /// A float32 vector for each word, from one for each token, flat or padded. `mode` is "mean", "first" or "last".
+    #[pyo3(signature = (vectors, mode="mean", *, side=None))]
+    fn pool<'py>(&self, vectors: &Any<'py>, mode: &str, side: Option<&str>) -> PyResult<Any<'py>> {
+        let (py, array, mode) = (vectors.py(), align::as_array(vectors)?, choice(mode)?);
+        let dim = array.getattr("shape")?.extract::<Vec<usize>>()?.pop().unwrap_or(0);
+        let flat = align::per_token::<f32>(&self.0.batch, "vectors", &array, Some(dim), side.map(choice).transpose()?)?;
+        if flat.len() != dim * self.0.batch.ids().len() {
+            return Err(PyValueError::new_err(format!(
+                "there must be one vector for each of the {} tokens",
+                self.0.batch.ids().len()
+            )));
+        }
+        Ok(arrays::matrix(
+            py,
+            self.0.ranges.len(),
+            dim,
+            detached(py, || words::pool(&flat, dim, self.0.flat_ranges(), mode))?,
+        ))
+    }
+}
+
+#[pyfunction]
+pub(crate) fn subtokenize_batch(
+    sentences: &Any,
+    tokenizer: &Tokenizer,
+    compact_dashes: bool,
+    lang: Option<&str>,
+    max_length: Option<i64>,
+    threads: Option<i64>,
+) -> PyResult<Subtokenized> {
+    let (py, spacing) = (sentences.py(), spacing(compact_dashes, lang, false)?);
+    let options = Options::new()
+        .max_length(arguments::optional_size("max_length", max_length)?)
+        .threads(arguments::threads(threads)?);
+    let sentences =
+        arguments::each("sentences", sentences, |row, sentence| match sentence.getattr_opt("word_spans")? {
+            Some(spans) => Ok(words::Detokenized::new(
+                sentence.getattr("text")?.extract::<String>()?,
+                arguments::spans("word_spans", &spans)?,
+            )),
+            None => Ok(words::detokenize(&arguments::texts(&format!("sentences[{row}]"), sentence)?, &spacing)),
+        })?;
+    Ok(Subtokenized(detached(py, || words::subtokenize(&sentences, &tokenizer.0, &options))?, sentences))
+}
+
+#[pyfunction]
+pub(crate) fn pool<'py>(vectors: &Any<'py>, ranges: &Any, mode: &str) -> PyResult<Any<'py>> {
+    let (array, ranges) = (align::as_array(vectors)?, arguments::spans("ranges", ranges)?);
+    let array: PyArrayLike2<f32, AllowTypeChange> =
+        array.extract().map_err(|_| PyValueError::new_err("vectors must have the shape (tokens, dim)"))?;
+    let (dim, flat) = (array.shape()[1], array.as_array().iter().copied().collect::<Vec<_>>());
+    let pooled = words::pool(&flat, dim, ranges.iter().map(|range| range.range()), choice(mode)?).or_raise()?;
+    Ok(arrays::matrix(vectors.py(), ranges.len(), dim, pooled))
+}
+
+/// Splits a text into ASCII runs and single characters. Returns the words, each character's word, and each word's span.
+#[pyfunction]
+#[pyo3(signature = (text, *, legacy=false))]
+pub(crate) fn wordize_and_map(text: &Any, legacy: bool) -> PyResult<Lists> {
+    Ok(lists((if legacy { legacy::wordize_and_map } else { words::wordize_and_map })(
+        arguments::text("text", text)?.as_ref(),
+    )))
+}
+
+#[pyfunction]
+pub(crate) fn tokenize_and_map(py: Python, tokenizer: &Tokenizer, text: &Any, legacy: bool) -> PyResult<Lists> {
+    let (text, map) =
+        (arguments::text("text", text)?, if legacy { legacy::tokenize_and_map } else { words::tokenize_and_map });
+    detached_if_long(py, text.as_ref().len(), || map(&tokenizer.0, text.as_ref())).map(lists)
+}
+
+#[pyfunction]
+pub(crate) fn query_windows(
+    tokenizer: &Tokenizer,
+    text: &Any,
+    query_ids: &Any,
+    window_size: Option<i64>,
+    max_len: i64,
+    legacy: bool,
+) -> PyResult<Vec<(Vec<u32>, usize, String, Lists)>> {
+    let query = Query::new()
+        .window_size(arguments::optional_size("window_size", window_size)?)
+        .max_len(arguments::size("max_len", max_len)?);
+    let (py, text, positions) = (text.py(), arguments::text("text", text)?, arguments::wholes("query_ids", query_ids)?);
+    let windows = if legacy { legacy::query_windows } else { words::query_windows };
+    let found = detached_if_long(py, text.as_ref().len(), || windows(&tokenizer.0, text.as_ref(), &positions, &query))?;
+    Ok(found.into_iter().map(|window| (window.input_ids, window.position_id, window.text, lists(window.map))).collect())
+}
+
+/// The sentences of a file, as tuples.
+#[pyclass(frozen, module = "spanloom._native")]
+pub(crate) struct Sentences(Mutex<ConllReader>);
+
+#[pymethods]
+impl Sentences {
+    #[new]
+    fn new(path: PathBuf, is_conllu: bool, lang: Option<&str>, encoding: Option<&str>) -> PyResult<Self> {
+        let format = if is_conllu { ConllFormat::Conllu } else { ConllFormat::Tagged(spacing(false, lang, false)?) };
+        Ok(Self(ConllReader::new(Input::open(&path, encoding.map(choice).transpose()?).or_raise()?, format).into()))
+    }
+
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
+        let Some(one) = detached(py, || self.0.lock().unwrap_or_else(PoisonError::into_inner).next().transpose())?
+        else {
+            return Ok(None);
+        };
+        let entities: Vec<_> =
+            one.entities().into_iter().map(|entity| (entity.span.start, entity.span.end, entity.name)).collect();
+        let fields =
+            (one.text, one.words, pairs(&one.word_spans), one.tags, entities, one.columns, one.line, one.metadata);
+        Ok(Some(fields.into_pyobject(py)?.into_any()))
+    }
+
+    /// Windows and labels for all that remain.
+    fn label(
+        &self,
+        py: Python,
+        tokenizer: &Tokenizer,
+        max_tokens: i64,
+        overlap: i64,
+        scheme: &str,
+        subwords: &str,
+        names: Option<&Any>,
+    ) -> PyResult<(Batch, Labels)> {
+        let options = LabelOptions::new()
+            .scheme(choice(scheme)?)
+            .subwords(choice(subwords)?)
+            .names(names.map(align::names).transpose()?);
+        let budget = align::budget(max_tokens, overlap)?;
+        let (windows, labels) = detached(py, || {
+            let sentences =
+                self.0.lock().unwrap_or_else(PoisonError::into_inner).by_ref().collect::<spanloom::Result<Vec<_>>>()?;
+            words::label_sentences(&sentences, &tokenizer.0, budget, &options)
+        })?;
+        Ok((Batch(windows), Labels::new(py, labels)))
+    }
+}

@@ -1,0 +1,372 @@
+//! From a FASTA or FASTQ file to batches of windows.
+//!
+//! Records are read and encoded a group at a time: one long record, or many short ones. So memory follows the longest
+//! record, and every window has the ids that the whole record gives.
+
+use std::collections::{HashMap, HashSet};
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::fasta::{Reader, Record};
+use super::{DnaTokenizer, UnknownSpecies};
+use crate::align::Budget;
+use crate::arrange::{self, Cut};
+use crate::files::Input;
+use crate::options::choice;
+use crate::parallel::{Encoded, Job};
+use crate::{Batch, Column, Error, ErrorKind, Options, Result, Span, Special, bad_input};
+
+/// Short records are grouped until they have this many bases.
+const GROUP: usize = 1 << 20;
+const IUPAC: &[u8] = b"ACGTNRYSWKMBDHV";
+const COMPLEMENTS: &[u8] = b"TGCANYRSWMKVHDB";
+
+choice! {
+    /// Which strand is read.
+    Strand, "strand" {
+        /// The one in the file.
+        #[default]
+        Forward = "forward",
+        /// Its reverse complement.
+        Reverse = "reverse",
+        /// Both, one after the other.
+        Both = "both",
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Species {
+    All(Option<String>),
+    ByRecord(HashMap<String, Option<String>>),
+}
+
+/// How to cut a genome. By default: windows of 8,192 tokens on the forward strand, 64 to a batch, with no species.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct WindowOptions {
+    budget: Budget,
+    strand: Strand,
+    species: Species,
+    unknown: UnknownSpecies,
+    batch_size: usize,
+    threads: Option<NonZeroUsize>,
+}
+
+impl Default for WindowOptions {
+    fn default() -> Self {
+        let (strand, unknown) = Default::default();
+        Self { budget: Budget::new(8192), strand, species: Species::All(None), unknown, batch_size: 64, threads: None }
+    }
+}
+
+impl WindowOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The size and overlap of windows, in tokens.
+    pub fn budget(self, budget: Budget) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// Which strand is read.
+    pub fn strand(self, strand: Strand) -> Self {
+        Self { strand, ..self }
+    }
+
+    /// The species of all records.
+    pub fn species(self, name: impl Into<String>) -> Self {
+        Self { species: Species::All(Some(name.into())), ..self }
+    }
+
+    /// The species of each record by its name. A record that is not listed counts as an unknown species.
+    pub fn species_by_record(self, names: HashMap<String, Option<String>>) -> Self {
+        Self { species: Species::ByRecord(names), ..self }
+    }
+
+    /// What becomes of a species that is not in the table.
+    pub fn unknown_species(self, unknown: UnknownSpecies) -> Self {
+        Self { unknown, ..self }
+    }
+
+    /// The most windows in a batch.
+    pub fn batch_size(self, batch_size: usize) -> Self {
+        Self { batch_size, ..self }
+    }
+
+    /// The most threads to use. `None` means one for each core.
+    pub fn threads(self, threads: Option<NonZeroUsize>) -> Self {
+        Self { threads, ..self }
+    }
+}
+
+/// Where a window lies.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Place {
+    /// The record's header up to its first space.
+    pub record: Arc<str>,
+    /// Its bases, from 0, on the forward strand whichever was read.
+    pub span: Span,
+    /// Whether its tokens spell the reverse complement.
+    pub is_reverse: bool,
+    /// `None` if the model should infer the species.
+    pub species_id: Option<u32>,
+}
+
+/// Some windows with their places.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct GenomeBatch<S = Arc<str>> {
+    /// A row for each window. Spans count bases along the strand that was read.
+    pub batch: Batch<S>,
+    /// One for each row.
+    pub places: Vec<Place>,
+}
+
+#[derive(Default)]
+struct Group {
+    strands: Vec<(Place, Arc<str>)>,
+    encoded: Encoded,
+    starts: Vec<usize>,
+    cuts: Vec<Cut>,
+    served: usize,
+}
+
+/// Streams the windows of a file. It ends after an error. Look at [`FastaWindows::take_warnings`] as you go.
+pub struct FastaWindows {
+    dna: DnaTokenizer,
+    options: WindowOptions,
+    reader: Reader,
+    group: Group,
+    /// A record whose reverse strand is still to come.
+    waiting: Option<(Place, Arc<str>)>,
+    is_done: bool,
+    /// The species looked up so far.
+    ids: HashMap<Option<String>, Option<u32>>,
+    oddities: Oddities,
+}
+
+/// What is read anyway, but should be known.
+#[derive(Default)]
+struct Oddities {
+    records: usize,
+    /// How many there were of each kind.
+    counts: [usize; 3],
+    said: HashSet<&'static str>,
+    warnings: Vec<String>,
+}
+
+const KINDS: [&str; 3] = [
+    "letters outside the IUPAC codes, read as unknown bases",
+    "records without bases",
+    "records without a listed species",
+];
+
+impl Oddities {
+    fn count(&mut self, kind: usize, more: usize, record: &str) {
+        if more > 0 && self.counts[kind] == 0 {
+            self.warnings.push(format!("{}: {more} in record {record:.80}", KINDS[kind]));
+        } else if more > 0 {
+            self.said.insert(KINDS[kind]);
+        }
+        self.counts[kind] += more;
+    }
+
+    fn inspect(&mut self, Record { name, bases }: &Record) {
+        self.records += 1;
+        self.count(1, usize::from(bases.is_empty()), name);
+        let is_common = |byte: u8| (byte == b'A') | (byte == b'C') | (byte == b'G') | (byte == b'T') | (byte == b'N');
+        let mut counts = [0usize; 256];
+        for part in
+            bases.as_bytes().chunks(256).filter(|part| !part.iter().fold(true, |all, &byte| all & is_common(byte)))
+        {
+            part.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+        }
+        let of = |letters: &[u8]| letters.iter().map(|&letter| counts[usize::from(letter)]).sum::<usize>();
+        self.count(0, counts.iter().sum::<usize>() - of(IUPAC), name);
+        let looks_like = [(of(b"EFILPQ"), "protein"), (of(b"U"), "RNA, with U for T")];
+        if let Some((_, kind)) =
+            looks_like.iter().find(|(count, _)| count * 12 > bases.len()).filter(|(_, kind)| self.said.insert(kind))
+        {
+            self.warnings.push(format!("record {name:.80} looks like {kind}, but is read as DNA"));
+        }
+    }
+
+    fn finish(&mut self) {
+        let repeated = KINDS.iter().zip(self.counts).filter(|(kind, _)| self.said.contains(*kind));
+        self.warnings.extend(repeated.map(|(kind, count)| format!("{kind}: {count} in all")));
+        self.warnings.extend((self.records == 0).then(|| "the file has no records".into()));
+    }
+}
+
+fn reverse_complement(bases: &str) -> Arc<str> {
+    let mut table: [u8; 256] = std::array::from_fn(|byte| byte as u8);
+    IUPAC.iter().zip(COMPLEMENTS).for_each(|(&base, &complement)| table[usize::from(base)] = complement);
+    String::from_utf8(bases.bytes().rev().map(|base| table[usize::from(base)]).collect())
+        .expect("only ASCII is kept")
+        .into()
+}
+
+impl DnaTokenizer {
+    /// Streams the windows of a FASTA or FASTQ file, which may be compressed.
+    pub fn fasta_windows(&self, path: impl AsRef<Path>, options: WindowOptions) -> Result<FastaWindows> {
+        self.windows_of(Input::open(path.as_ref(), None)?, options)
+    }
+
+    #[doc(hidden)]
+    pub fn windows_of(&self, input: Input, options: WindowOptions) -> Result<FastaWindows> {
+        options.budget.room(self.tokenizer(), false, &Options::new())?;
+        if options.batch_size == 0 {
+            return Err(bad_input!("a batch has at least one window, so batch_size cannot be 0"));
+        }
+        let (group, waiting, ids, oddities) = Default::default();
+        let mut windows = FastaWindows {
+            dna: self.clone(),
+            options,
+            reader: Reader::new(input),
+            group,
+            waiting,
+            is_done: false,
+            ids,
+            oddities,
+        };
+        if let Species::All(_) = windows.options.species {
+            windows.species_id("")?;
+        }
+        Ok(windows)
+    }
+}
+
+impl FastaWindows {
+    /// What was odd since the last call: letters that are not bases, protein or RNA, empty records, unknown species.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        self.oddities.warnings.drain(..).map(|warning| format!("{}: {warning}", self.reader.file())).collect()
+    }
+
+    fn species_id(&mut self, record: &str) -> Result<Option<u32>> {
+        let name = match &self.options.species {
+            Species::All(name) => name,
+            Species::ByRecord(names) if let Some(name) = names.get(record) => name,
+            Species::ByRecord(_) if self.options.unknown == UnknownSpecies::Infer => {
+                (&None, self.oddities.count(2, 1, record)).0
+            }
+            Species::ByRecord(_) => {
+                return Err(Error::new(
+                    ErrorKind::UnknownSpecies,
+                    "no species is listed for it; list one or None, or pass unknown_species='infer'",
+                ));
+            }
+        };
+        if !self.ids.contains_key(name) {
+            let found = self.dna.species().ids([name.as_deref()], self.options.unknown)?;
+            self.oddities.warnings.extend(found.warnings);
+            self.ids.insert(name.clone(), found.ids[0]);
+        }
+        Ok(self.ids[name])
+    }
+
+    fn next_strand(&mut self) -> Result<Option<(Place, Arc<str>)>> {
+        while self.waiting.is_none() {
+            let Some(record) = self.reader.read()? else { return Ok(None) };
+            self.oddities.inspect(&record);
+            if record.bases.is_empty() {
+                continue;
+            }
+            let species_id = self.species_id(&record.name);
+            let species_id = species_id
+                .map_err(|error| error.at(format_args!("{}, record {:.80}", self.reader.file(), record.name)))?;
+            let place = Place {
+                record: record.name.into(),
+                span: (0..record.bases.len()).into(),
+                is_reverse: false,
+                species_id,
+            };
+            let forward = (place, record.bases.into());
+            self.waiting = (self.options.strand != Strand::Forward).then(|| forward.clone());
+            if self.options.strand != Strand::Reverse {
+                return Ok(Some(forward));
+            }
+        }
+        Ok(self.waiting.take().map(|(place, bases)| (Place { is_reverse: true, ..place }, reverse_complement(&bases))))
+    }
+
+    fn encoding(&self) -> Options {
+        let WindowOptions { budget, threads, .. } = self.options;
+        let options = Options::new().special(Special::Text).columns(&[Column::Spans]).threads(threads);
+        options.max_length(Some(budget.max_tokens)).overlap(Some(budget.overlap))
+    }
+
+    fn read_group(&mut self) -> Result<()> {
+        std::mem::take(&mut self.group).encoded.columns.recycle();
+        let (mut strands, mut size) = (Vec::new(), 0);
+        while size < GROUP
+            && let Some(strand) = self.next_strand()?
+        {
+            size += strand.1.len() + size_of::<Place>();
+            strands.push(strand);
+        }
+        let (tokenizer, options, texts) =
+            (self.dna.tokenizer(), self.encoding(), strands.iter().map(|strand| &strand.1).collect::<Vec<_>>());
+        let encoded = Job { tokenizer, texts: &texts, options, frame: [&[], &[]], keep: true }
+            .run()
+            .map_err(|error| error.at(self.reader.file()))?;
+        let cuts = arrange::cuts(std::slice::from_ref(&encoded), tokenizer.engine().frame(false, true)?, &options)?;
+        self.group = Group { starts: encoded.starts(), strands, encoded, cuts, served: 0 };
+        Ok(())
+    }
+
+    fn serve<S: AsRef<str> + From<Arc<str>> + Sync>(&mut self) -> Result<Option<GenomeBatch<S>>> {
+        if self.group.served == self.group.cuts.len() {
+            self.read_group()?;
+        }
+        let (options, Group { strands, encoded, starts, cuts, served }) = (self.encoding(), &mut self.group);
+        let cuts = &cuts[*served..cuts.len().min(served.saturating_add(self.options.batch_size))];
+        *served += cuts.len();
+        let place = |cut: &Cut| {
+            let (whole, start) = (&strands[cut.source as usize].0, starts[cut.source as usize]);
+            let spans = &encoded.columns.spans[start..][cut.kept[0].range()];
+            let (own, len) = (
+                spans.first().zip(spans.last()).map_or(whole.span, |(first, last)| first.union(*last)),
+                whole.span.end,
+            );
+            Place {
+                span: if whole.is_reverse { Span::new(len - own.end, len - own.start) } else { own },
+                ..whole.clone()
+            }
+        };
+        let batch = Batch::from_cuts(
+            self.dna.tokenizer(),
+            |source| strands[source].1.clone().into(),
+            encoded,
+            starts,
+            cuts,
+            options,
+        )?;
+        Ok((!cuts.is_empty()).then(|| GenomeBatch { batch, places: cuts.iter().map(place).collect() }))
+    }
+
+    /// The next batch, with its texts in any type.
+    #[doc(hidden)]
+    pub fn next_as<S: AsRef<str> + From<Arc<str>> + Sync>(&mut self) -> Option<Result<GenomeBatch<S>>> {
+        if self.is_done {
+            return None;
+        }
+        let next = self.serve().transpose();
+        self.is_done = !matches!(next, Some(Ok(_)));
+        if next.is_none() {
+            self.oddities.finish();
+        }
+        next
+    }
+}
+
+impl Iterator for FastaWindows {
+    type Item = Result<GenomeBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_as()
+    }
+}

@@ -1,0 +1,177 @@
+//! The table of species, and finding a name in it.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::sync::OnceLock;
+
+use sha2::{Digest, Sha256};
+use unicode_normalization::UnicodeNormalization;
+
+use super::suggest::Suggester;
+use crate::options::choice;
+use crate::{Error, ErrorKind, Result, bad_input};
+
+choice! {
+    /// How a name was found.
+    Match, "match" {
+        /// As it is.
+        #[default]
+        Exact = "exact",
+        /// Apart from case, brackets, and spaces, hyphens or underscores.
+        Loose = "loose",
+        /// As the `s__` part of a lineage.
+        Lineage = "lineage",
+    }
+}
+
+choice! {
+    /// What becomes of a name that is not in the table.
+    UnknownSpecies, "unknown_species" {
+        /// It is an error.
+        #[default]
+        Raise = "raise",
+        /// It gets no id, so that the model infers the species, and it is reported.
+        Infer = "infer",
+    }
+}
+
+/// The ids of some names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SpeciesIds {
+    /// `None` where the model should infer the species.
+    pub ids: Vec<Option<u32>>,
+    /// One for each distinct name that was not found.
+    pub warnings: Vec<String>,
+}
+
+/// Names of species. A name's row is its id.
+#[derive(Default)]
+pub struct SpeciesTable {
+    names: Vec<String>,
+    exact: HashMap<String, u32>,
+    pub(super) loose: HashMap<String, u32>,
+    pub(super) suggester: OnceLock<Suggester>,
+}
+
+/// Python's idea of whitespace, which the ids of published tables depend on.
+fn is_space(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{1C}'..='\u{1F}')
+}
+
+pub(super) fn loose_key(name: &str) -> String {
+    let mut plain = if name.is_ascii() { name.to_owned() } else { name.nfc().collect() };
+    plain.retain(|c| c != '[' && c != ']');
+    plain
+        .replace(['_', '-'], " ")
+        .to_lowercase()
+        .split(is_space)
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// What follows the only `s__` of a lineage.
+pub(super) fn species_field(name: &str) -> Option<&str> {
+    let mut fields = name.split(['|', ';']).filter_map(|part| part.trim_matches(is_space).strip_prefix("s__"));
+    fields.next().filter(|_| fields.next().is_none())
+}
+
+impl SpeciesTable {
+    /// A table of these names. Of equal names the first counts, and a blank one keeps its row but matches nothing.
+    pub fn new(names: Vec<String>) -> Self {
+        let (mut exact, mut loose) = (HashMap::with_capacity(names.len()), HashMap::with_capacity(names.len()));
+        for (row, name) in (0..).zip(&names).filter(|(_, name)| !name.trim_matches(is_space).is_empty()) {
+            exact.entry(name.clone()).or_insert(row);
+            loose.entry(loose_key(name)).or_insert(row);
+        }
+        loose.remove("");
+        Self { names, exact, loose, suggester: OnceLock::new() }
+    }
+
+    /// Reads the text of a species file: a name on each line, not trimmed.
+    pub fn from_text(text: &str) -> Self {
+        let text = text.strip_prefix('\u{FEFF}').unwrap_or(text).replace("\r\n", "\n");
+        Self::new(text.split_terminator(['\n', '\r']).map(String::from).collect())
+    }
+
+    /// The text of a species file.
+    pub fn to_text(&self) -> String {
+        self.names.iter().flat_map(|name| [name, "\n"]).collect()
+    }
+
+    /// The names by id.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Whether it has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
+    /// The SHA-256 of the names with line feeds between them, which ties a table to a model. An empty table has none.
+    pub fn sha256(&self) -> Option<String> {
+        (!self.is_empty())
+            .then(|| Sha256::digest(self.names.join("\n")).iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+
+    /// The id of a name, and how it was found.
+    pub fn find(&self, name: &str) -> Option<(u32, Match)> {
+        let find = |name: &str| {
+            let exact = self.exact.get(name).map(|&row| (row, Match::Exact));
+            exact.or_else(|| Some((*self.loose.get(&loose_key(name))?, Match::Loose)))
+        };
+        find(name).or_else(|| Some((find(species_field(name)?)?.0, Match::Lineage)))
+    }
+
+    /// The id of each name. A missing name has none.
+    pub fn ids<'a>(
+        &self,
+        names: impl IntoIterator<Item = Option<&'a str>>,
+        unknown: UnknownSpecies,
+    ) -> Result<SpeciesIds> {
+        let (mut found, mut reported) = (SpeciesIds::default(), HashSet::new());
+        for name in names {
+            let id = name.and_then(|name| Some(self.find(name)?.0));
+            match (name.filter(|_| id.is_none()), unknown) {
+                (Some(name), _) if self.is_empty() => {
+                    return Err(bad_input!(
+                        "the species {name:?} was given, but this model has no species_vocab.txt; leave the species out"
+                    ));
+                }
+                (Some(name), UnknownSpecies::Raise) => {
+                    let advice = "pass None, or unknown_species='infer', to let the model infer it";
+                    return Err(Error::new(
+                        ErrorKind::UnknownSpecies,
+                        format!("{}; {advice}", self.describe_miss(name)),
+                    ));
+                }
+                (Some(name), _) if reported.insert(name) => {
+                    found.warnings.push(format!("{}; the model will infer it", self.describe_miss(name)))
+                }
+                _ => {}
+            }
+            found.ids.push(id);
+        }
+        Ok(found)
+    }
+
+    fn describe_miss(&self, name: &str) -> String {
+        let digits = self.names.len().to_string();
+        let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+        let suggestions = self.suggest(name, 5);
+        let hint = if suggestions.is_empty() {
+            String::new()
+        } else {
+            format!(" (did you mean '{}'?)", suggestions.join("', '"))
+        };
+        format!("'{name:.300}' is not among the {} species of this model{hint}", groups.join(","))
+    }
+}
+
+impl fmt::Debug for SpeciesTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SpeciesTable({} names)", self.names.len())
+    }
+}

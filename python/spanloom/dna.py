@@ -1,0 +1,328 @@
+"""Genomes to model-ready windows, with a species id for each. Nothing here needs transformers."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from spanloom import _calls, _native
+from spanloom._errors import SpeciesIdError
+from spanloom._native import GenomeBatch
+
+__all__ = ["DnaTokenizer", "GenomeBatch", "Resolution"]
+
+_Path = str | os.PathLike[str]
+_Unknown = Literal["raise", "infer"]
+_PICKLE_VERSION = 1
+_CONTEXT = 8192
+
+
+@dataclass(frozen=True)
+class Resolution:
+    name: str
+    status: Literal["exact", "loose", "lineage", "unknown"]
+    id: int | None
+    species: str | None
+    """As the table spells it."""
+    suggestions: list[str]
+    is_species: bool
+    """False for a lineage that stops above the species, and for unclassified rows."""
+    genome: str | None
+    """In a GTDB-Tk summary, the genome that was classified."""
+    line: int
+
+
+class _Inputs(dict[str, Any]):
+    """A model's inputs, which can also be read as attributes and moved to a device."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    def to(self, device: Any) -> _Inputs:
+        return _Inputs({name: value.to(device) if hasattr(value, "to") else value for name, value in self.items()})
+
+
+def _as_tensors(data: dict[str, Any], kind: str | None) -> _Inputs:
+    if kind is None:
+        return _Inputs(data)
+    if kind not in ("np", "pt"):
+        raise ValueError(f"return_tensors is {kind!r}; use 'np', 'pt' or None")
+    if len(set(map(len, data["input_ids"]))) > 1:
+        raise ValueError("the rows have different lengths, so they make no tensor; pass padding=True")
+    arrays = {name: np.asarray(values, None if len(values) else np.int64) for name, values in data.items()}
+    if kind == "pt":
+        import torch
+
+        return _Inputs({name: torch.from_numpy(array) for name, array in arrays.items()})
+    return _Inputs(arrays)
+
+
+def _strategy(value: Any, if_true: str, if_false: str, others: tuple[str, ...] = ()) -> str:
+    name = {True: if_true, False: if_false, None: if_false}.get(value, getattr(value, "value", value))
+    if name not in (if_true, if_false, *others):
+        raise ValueError(f"{value!r} is not one of True, False, {', '.join(map(repr, (if_true, *others)))}")
+    return str(name)
+
+
+def _is_one(species: Any) -> bool:
+    return species is None or isinstance(species, (str, float))
+
+
+def _name(species: Any) -> str | None:
+    return None if species is None or (isinstance(species, float) and math.isnan(species)) else str(species)
+
+
+class DnaTokenizer:
+    """A DNA tokenizer with its table of species. It never changes, so threads, forks and pickling are safe."""
+
+    def __init__(self, native: _native.Dna) -> None:
+        """Use `from_pretrained`."""
+        self._native, self.tokenizer = native, native.tokenizer()
+        self.model_max_length = self.tokenizer.stored_limits["model_max_length"] or _CONTEXT
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        model: _Path,
+        *,
+        revision: str | None = None,
+        token: str | None = None,
+        cache_dir: _Path | None = None,
+        local_files_only: bool = False,
+    ) -> DnaTokenizer:
+        """Loads tokenizer.json and, if it is there, species_vocab.txt, from a folder or by name. No code is run."""
+        return cls(_native.Dna.load(model, revision, token, cache_dir, local_files_only))
+
+    def save_pretrained(self, folder: _Path, filename_prefix: str | None = None) -> None:
+        self._native.save(folder, filename_prefix or None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (_PICKLE_VERSION, self._native.files())
+
+    def __repr__(self) -> str:
+        return f"DnaTokenizer({self.tokenizer.vocab_size} tokens, {len(self._names)} species)"
+
+    @functools.cached_property
+    def _names(self) -> tuple[str, ...]:
+        return tuple(self._native.names())
+
+    @property
+    def species_names(self) -> list[str]:
+        """The names by id."""
+        return list(self._names)
+
+    @property
+    def species_vocab_sha256(self) -> str | None:
+        return self._native.sha256()
+
+    @functools.cached_property
+    def id_to_species(self) -> dict[int, str]:
+        return dict(enumerate(self._names))
+
+    @functools.cached_property
+    def species_to_id(self) -> dict[str, int]:
+        """By exact name. Of equal names the first counts."""
+        return {name: id for id, name in enumerate(self._names) if self._native.find(name) == id}
+
+    def has_species(self, name: str) -> bool:
+        return isinstance(name, str) and self._native.find(name) is not None
+
+    def suggest_species(self, name: str, n: int = 5) -> list[str]:
+        return self._native.suggest(name, n)
+
+    def convert_species_to_ids(self, species: Any, unknown_species: _Unknown = "raise") -> Any:
+        """The id of a name, or the ids of several. None and NaN give -1, which lets the model infer the species."""
+        ids = self._native.ids(map(_name, [species] if _is_one(species) else species), unknown_species)
+        return ids[0] if _is_one(species) else ids
+
+    def convert_ids_to_species(self, ids: Any) -> Any:
+        """The name of an id, or nested lists of them. A negative id gives None."""
+        ids = ids.tolist() if hasattr(ids, "tolist") else ids
+        if isinstance(ids, (list, tuple)):
+            return list(map(self.convert_ids_to_species, ids))
+        if operator.index(ids) >= len(self._names):
+            raise SpeciesIdError(f"the species id {ids} is past the {len(self._names)} rows of this model's table")
+        return None if ids < 0 else self._names[ids]
+
+    def resolve_species(self, names: Iterable[str]) -> list[Resolution]:
+        """Says how each name is found, or what it may have been meant as. It never guesses."""
+        return [Resolution(*fields) for fields in self._native.resolve(names)]
+
+    def resolve_species_file(
+        self, path: _Path, column: str | None = None, *, encoding: str | None = None
+    ) -> list[Resolution]:
+        """`resolve_species` for each row of a MetaPhlAn profile, a GTDB-Tk summary or a list of names."""
+        return [Resolution(*fields) for fields in self._native.resolve_file(path, column, encoding)]
+
+    def fasta_windows(
+        self,
+        path: _Path,
+        max_tokens: int = _CONTEXT,
+        overlap: int = 0,
+        species: str | Mapping[str, str | None] | None = None,
+        *,
+        unknown_species: _Unknown = "raise",
+        strand: Literal["forward", "reverse", "both"] = "forward",
+        batch_size: int = 64,
+        threads: int | None = None,
+    ) -> Iterator[GenomeBatch]:
+        """Streams the windows of a FASTA or FASTQ file. `species` is one name, or a mapping from the records' names."""
+        mapping: Any = None if _is_one(species) else species
+        if mapping is not None and not hasattr(mapping, "items"):
+            raise TypeError(f"species must be a name or a mapping from records to names, not {type(species).__name__}")
+        by_record = None if mapping is None else {str(record): _name(name) for record, name in mapping.items()}
+        one = _name(species) if mapping is None else None
+        return self._native.windows(
+            path, max_tokens, overlap, one, by_record, unknown_species, strand, batch_size, threads
+        )
+
+    def _species_ids(
+        self, species: Any, unknown: _Unknown, sources: list[int], sequences: int, is_batched: bool
+    ) -> list[int]:
+        """An id for each row. `sources` has each row's sequence."""
+        if _is_one(species):
+            return [self.convert_species_to_ids(species, unknown)] * len(sources)
+        if not is_batched:
+            raise ValueError("pass one species name for one sequence")
+        species = list(species)
+        if len(species) not in (sequences, len(sources)):
+            raise ValueError(
+                f"got {len(species)} species for {sequences} sequences; give one for each, or one name for all"
+            )
+        ids: list[int] = self.convert_species_to_ids(species, unknown)
+        return ids if len(ids) == len(sources) else [ids[source] for source in sources]
+
+    def __call__(
+        self,
+        sequences: Any,
+        text_pair: Any = None,
+        *,
+        species: Any = None,
+        unknown_species: _Unknown = "raise",
+        add_special_tokens: bool = True,
+        padding: bool | str = False,
+        truncation: bool | str | None = False,
+        max_length: int | None = None,
+        stride: int = 0,
+        is_split_into_words: bool = False,
+        pad_to_multiple_of: int | None = None,
+        padding_side: Literal["right", "left"] = "right",
+        truncation_side: Literal["right", "left"] = "right",
+        return_tensors: Literal["np", "pt"] | None = None,
+        return_token_type_ids: bool | None = None,
+        return_attention_mask: bool | None = None,
+        return_overflowing_tokens: bool = False,
+        return_special_tokens_mask: bool = False,
+        return_offsets_mapping: bool = False,
+        return_length: bool = False,
+    ) -> Mapping[str, Any]:
+        """Encodes a sequence or a batch as a transformers tokenizer does. With `species`, adds `species_ids`."""
+        wanted = {
+            "token_type_ids": return_token_type_ids,
+            "attention_mask": return_attention_mask is not False,
+            "overflowing_tokens": return_overflowing_tokens,
+            "special_tokens_mask": return_special_tokens_mask,
+            "offset_mapping": return_offsets_mapping,
+            "length": return_length,
+        }
+        padding = _strategy(padding, "longest", "do_not_pad", ("max_length",))
+        call = _calls.Call(
+            add_special_tokens=add_special_tokens,
+            padding=padding,
+            truncation=_strategy(truncation, "longest_first", "do_not_truncate", ("only_first", "only_second")),
+            max_length=self.model_max_length if max_length is None else max_length,
+            stride=stride,
+            is_split_into_words=is_split_into_words,
+            split_special_tokens=False,
+            pad_to_multiple_of=pad_to_multiple_of,
+            padding_side=_strategy(padding_side, "right", "left"),
+            truncation_side=truncation_side,
+            pad=(self._pad_id(padding), "", 0),
+            outputs=frozenset(name for name, is_wanted in wanted.items() if is_wanted),
+            as_arrays=return_tensors is not None,
+        )
+        texts, pairs, is_batched = _calls.inputs(sequences, text_pair, is_split_into_words)
+        data, rows = _calls.encode(self.tokenizer, texts, pairs, call)
+        if species is not None:
+            sources = data.get("overflow_to_sample_mapping", range(len(rows)))
+            data["species_ids"] = self._species_ids(species, unknown_species, sources, len(texts), is_batched)
+        is_bare = not is_batched and not return_overflowing_tokens and return_tensors is None
+        return _as_tensors(_calls.first_row(data) if is_bare else data, return_tensors)
+
+    def _pad_id(self, padding: str) -> int:
+        if self.tokenizer.pad_id is None and padding != "do_not_pad":
+            raise ValueError("this model has no padding token; name one as pad_token in its tokenizer_config.json")
+        return self.tokenizer.pad_id or 0
+
+    def pad(
+        self,
+        rows: Any,
+        padding: bool | str = True,
+        max_length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+        *,
+        padding_side: Literal["right", "left"] = "right",
+        return_tensors: Literal["np", "pt"] | None = None,
+    ) -> Mapping[str, Any]:
+        """Pads a list of encoded rows, or an encoded batch. `species_ids` and other values for whole rows are kept."""
+        if not isinstance(rows, Mapping):
+            rows = (
+                [{"species_ids": -1, **row} for row in rows]
+                if any("species_ids" in row for row in rows)
+                else list(rows)
+            )
+            rows = {name: [row[name] for row in rows] for name in (rows[0] if rows else ["input_ids"])}
+        data = {
+            name: [row.tolist() if hasattr(row, "tolist") else row for row in values] for name, values in rows.items()
+        }
+        lengths = list(map(len, data["input_ids"]))
+        data.setdefault("attention_mask", [[1] * length for length in lengths])
+        padding = _strategy(padding, "longest", "do_not_pad", ("max_length",))
+        width = _calls.padded_width(
+            max(lengths, default=0), padding, max_length or self.model_max_length, pad_to_multiple_of
+        )
+        fillers = {
+            "input_ids": self._pad_id(padding),
+            "attention_mask": 0,
+            "token_type_ids": 0,
+            "special_tokens_mask": 1,
+            "offset_mapping": (0, 0),
+            "labels": -100,
+        }
+        for name in data.keys() & fillers.keys():
+            for index, row in enumerate(data[name]):
+                if isinstance(row, (list, tuple)):
+                    extra = [fillers[name]] * (width - len(row))
+                    data[name][index] = [*extra, *row] if padding_side == "left" else [*row, *extra]
+        return _as_tensors(data, return_tensors)
+
+    def decode(self, ids: Any, skip_special_tokens: bool = False) -> str:
+        return self.tokenizer.decode(ids, skip_special_tokens)
+
+    def batch_decode(self, rows: Any, skip_special_tokens: bool = False) -> list[str]:
+        return self.tokenizer.decode_batch(rows, skip_special_tokens)
+
+    def for_transformers(self, **settings: Any) -> Any:
+        """A transformers tokenizer that also takes `species`, for the collators and the trainer."""
+        from spanloom._transformers_dna import wrap
+
+        return wrap(self, **settings)
+
+
+def _restore(version: int, files: dict[str, str]) -> DnaTokenizer:
+    """Stored pickles call this by its name and module."""
+    if version > _PICKLE_VERSION:
+        raise ValueError(f"this pickle has version {version}, which is too new; upgrade spanloom")
+    return DnaTokenizer(_native.Dna(files))

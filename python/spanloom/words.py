@@ -1,0 +1,165 @@
+"""From word lists to running text to subwords, and from characters to tokens.
+
+A `tokenizer` is one of spanloom or a fast one of transformers. `legacy=True` gives the values of the code that this
+replaces, faults included.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spanloom import _native
+from spanloom._foreign import as_tokenizer
+from spanloom._native import Subtokenized, calculate_spans, detokenize, wordize_and_map
+
+__all__ = [
+    "QueryWindow",
+    "Sentence",
+    "Subtokenized",
+    "calculate_spans",
+    "detokenize",
+    "label_conll",
+    "pool",
+    "query_window",
+    "query_windows",
+    "read_conll",
+    "read_conllu",
+    "subtokenize",
+    "subtokenize_batch",
+    "tokenize_and_map",
+    "wordize_and_map",
+]
+
+_Span = tuple[int, int]
+_Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    words: list[str]
+    """The syntactic words. Those of one multiword token share its span, unless together they spell it."""
+    word_spans: list[_Span]
+    tags: list[str]
+    """In CoNLL-U, the universal parts of speech."""
+    entities: list[tuple[int, int, str]]
+    """What the tags mark, as `Batch.label` takes it."""
+    columns: list[list[str]]
+    """All columns of each word's line."""
+    line: int
+    metadata: dict[str, str]
+
+
+@dataclass(frozen=True)
+class QueryWindow:
+    input_ids: list[int]
+    position_id: int
+    """The index in `input_ids` of the queried character's token."""
+    text: str
+    tokens: list[str]
+    text2token: list[int | None]
+    token2text: list[_Span]
+
+
+def subtokenize(
+    tokens: Iterable[str],
+    tokenizer: Any,
+    compact_dashes: bool = False,
+    *,
+    lang: str | None = None,
+    legacy: bool = False,
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """The ids of the detokenized sentence, and a mask with a row for each id and a column for each word."""
+    return _native.subtokenize(tokens, as_tokenizer(tokenizer), compact_dashes, lang, legacy)
+
+
+def subtokenize_batch(
+    sentences: Iterable[Iterable[str] | Sentence],
+    tokenizer: Any,
+    compact_dashes: bool = False,
+    *,
+    lang: str | None = None,
+    max_length: int | None = None,
+    threads: int | None = None,
+) -> Subtokenized:
+    """Like `subtokenize` for many sentences, with a range of tokens for each word in place of a mask."""
+    return _native.subtokenize_batch(sentences, as_tokenizer(tokenizer), compact_dashes, lang, max_length, threads)
+
+
+def pool(
+    vectors: ArrayLike, ranges: Iterable[Sequence[int]] | NDArray[Any], mode: Literal["mean", "first", "last"] = "mean"
+) -> NDArray[np.float32]:
+    """A vector for each word, from one for each token. `ranges` has each word's (first, last + 1), or is a mask."""
+    if isinstance(ranges, np.ndarray) and ranges.dtype == bool:
+        firsts = ranges.argmax(axis=0) if len(ranges) else np.zeros(ranges.shape[1], int)
+        ranges = np.stack([firsts, firsts + ranges.sum(axis=0)], axis=1)
+    return _native.pool(vectors, ranges, mode)
+
+
+def tokenize_and_map(
+    tokenizer: Any, text: str, *, legacy: bool = False
+) -> tuple[list[str], list[int | None], list[_Span]]:
+    """Tokenizes each word of `wordize_and_map` alone. Returns the tokens, each character's token and each token's span."""
+    return _native.tokenize_and_map(as_tokenizer(tokenizer), text, legacy)
+
+
+def query_window(
+    tokenizer: Any,
+    text: str,
+    query_id: int,
+    window_size: int | None = None,
+    max_len: int = 512,
+    *,
+    legacy: bool = False,
+) -> QueryWindow:
+    """A model's input for a question about the character `text[query_id]`."""
+    return query_windows(tokenizer, text, [query_id], window_size, max_len, legacy=legacy)[0]
+
+
+def query_windows(
+    tokenizer: Any,
+    text: str,
+    query_ids: Iterable[int],
+    window_size: int | None = None,
+    max_len: int = 512,
+    *,
+    legacy: bool = False,
+) -> list[QueryWindow]:
+    """`query_window` for many characters of one text."""
+    found = _native.query_windows(as_tokenizer(tokenizer), text, query_ids, window_size, max_len, legacy)
+    return [QueryWindow(ids, position, kept, *maps) for ids, position, kept, maps in found]
+
+
+def _sentences(reader: _native.Sentences) -> Iterator[Sentence]:
+    return (Sentence(*fields[:7], dict(fields[7])) for fields in reader)
+
+
+def read_conllu(path: _Path, *, encoding: str | None = None) -> Iterator[Sentence]:
+    """Streams the sentences of a CoNLL-U file, which may be compressed."""
+    return _sentences(_native.Sentences(path, True, None, encoding))
+
+
+def read_conll(path: _Path, *, lang: str | None = None, encoding: str | None = None) -> Iterator[Sentence]:
+    """Streams the sentences of a file with a word and its tag on each line. The text is detokenized unless it is given."""
+    return _sentences(_native.Sentences(path, False, lang, encoding))
+
+
+def label_conll(
+    path: _Path,
+    tokenizer: Any,
+    max_tokens: int = 384,
+    overlap: int = 0,
+    *,
+    lang: str | None = None,
+    scheme: Literal["BIO", "BIOES", "IO"] = "BIO",
+    subwords: Literal["all", "first"] = "all",
+    names: Iterable[str] | Mapping[int, str] | None = None,
+    encoding: str | None = None,
+) -> tuple[_native.Batch, _native.Labels]:
+    """Windows and labels for a whole tagging file. `windows.padded(labels=labels)` is ready for a model."""
+    reader = _native.Sentences(path, False, lang, encoding)
+    return reader.label(as_tokenizer(tokenizer), max_tokens, overlap, scheme, subwords, names)
