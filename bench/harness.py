@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-ROUNDS = 3
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 RACES = {}
 
 
@@ -27,6 +27,8 @@ class Trial:
     amount: float = 0
     """Bytes of input, if the figure is a speed. Otherwise it is the time."""
     passes: int = 1
+    remark: Callable[[object], str] = lambda result: ""
+    """A figure of quality, from the result of the work."""
 
 
 def race(*, peers, cells=((),), oracle=None, cores=1, memory=False):
@@ -56,9 +58,10 @@ def contestant(name, who, mode, *cell):
     before, seconds = memory_kib("VmRSS"), []
     for _ in range(trial.passes):
         start = time.perf_counter()
-        trial.work()
+        result = trial.work()
         seconds.append(time.perf_counter() - start)
-    print(json.dumps({"seconds": seconds, "amount": trial.amount, "memory": (memory_kib("VmHWM") - before) * 1024}))
+    memory = (memory_kib("VmHWM") - before) * 1024
+    print(json.dumps({"seconds": seconds, "amount": trial.amount, "memory": memory, "remark": trial.remark(result)}))
 
 
 def spawn(name, who, mode, cell):
@@ -108,6 +111,11 @@ def run(name, cells=None):
             case = label + (f", pass {index + 1}" if passes > 1 else "")
             print(
                 f"| {case} | {ours} | {theirs} ({best}{left_out}) | {cost[best] / cost['spanloom']:.2f} |", flush=True
+            )
+        if runs["spanloom"][0]["remark"]:
+            print(
+                f"| {label}, quality | {runs['spanloom'][0]['remark']} | {runs[best][0]['remark']} ({best}) | |",
+                flush=True,
             )
         if memory:
             ours, theirs = (max(run["memory"] for run in runs[who]) for who in ("spanloom", best))

@@ -6,7 +6,10 @@ With no arguments, runs every race. `encode:gpt2,en` runs one cell, and a path c
 import sys
 
 import harness
+import race_corpus  # noqa: F401
+import race_dna  # noqa: F401
 import race_engine  # noqa: F401
+import race_templates  # noqa: F401
 import race_windows  # noqa: F401
 
 if sys.argv[1:2] == ["--contestant"]:

@@ -71,7 +71,7 @@ def test_languages(lang, marked):
 
 
 def test_odd_tokens_and_arguments():
-    assert words.detokenize(["", " New York ", " ", "!"]) == ("New York!", [(0, 0), (0, 8), (8, 8), (8, 9)])
+    assert plain(words.detokenize(["", " New York ", " ", "!"])) == ["New York!", [[0, 0], [0, 8], [8, 8], [8, 9]]]
     assert words.detokenize(["a", "-", "b"], True)[0] == "a-b"
     for error, call in [
         (ValueError, lambda: words.detokenize(["a"], lang="xx")),

@@ -1,9 +1,9 @@
 """A fast tokenizer whose every token knows where it came from."""
 
-from spanloom import dna, words
+from spanloom import corpus, dna, template, words
 from spanloom._config import load_config
 from spanloom._native import VERSION as __version__
-from spanloom._native import Batch, Chunk, DecodeStream, Encoding, Labels, Tokenizer, align
+from spanloom._native import Batch, Chunk, DecodeStream, Encoding, Labels, Tokenizer, align, train
 
 __all__ = [
     "Batch",
@@ -14,7 +14,10 @@ __all__ = [
     "Tokenizer",
     "__version__",
     "align",
+    "corpus",
     "dna",
+    "template",
+    "train",
     "load_config",
     "words",
 ]

@@ -5,11 +5,11 @@ class LegacyError(ValueError, IndexError, AssertionError):
     """The code that `legacy=True` copies fails on this input."""
 
 
-class UnknownSpeciesError(KeyError, ValueError):
-    """A name is not in the table of species."""
+class UnknownKeyError(KeyError, ValueError):
+    """A species, a word or a template id is not in its table."""
 
     __str__ = ValueError.__str__
 
 
-class SpeciesIdError(IndexError, ValueError):
-    """An id is past the end of the table of species."""
+class OutOfRangeError(IndexError, ValueError):
+    """An id lies outside its table."""

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from spanloom import _calls, _native
-from spanloom._errors import SpeciesIdError
+from spanloom._errors import OutOfRangeError
 from spanloom._native import GenomeBatch
 
 __all__ = ["DnaTokenizer", "GenomeBatch", "Resolution"]
@@ -153,7 +153,7 @@ class DnaTokenizer:
         if isinstance(ids, (list, tuple)):
             return list(map(self.convert_ids_to_species, ids))
         if operator.index(ids) >= len(self._names):
-            raise SpeciesIdError(f"the species id {ids} is past the {len(self._names)} rows of this model's table")
+            raise OutOfRangeError(f"the species id {ids} is past the {len(self._names)} rows of this model's table")
         return None if ids < 0 else self._names[ids]
 
     def resolve_species(self, names: Iterable[str]) -> list[Resolution]:

@@ -30,6 +30,23 @@ impl Model {
     }
 }
 
+/// What a corpus is counted in.
+#[derive(Args)]
+pub(crate) struct Counting {
+    /// Count this model's tokens, not words: a name on the Hugging Face Hub, a folder or a tokenizer.json
+    #[arg(short, long)]
+    model: Option<PathBuf>,
+    /// The most threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+}
+
+impl Counting {
+    pub fn tokenizer(&self) -> Result<Option<Tokenizer>> {
+        self.model.as_ref().map(Tokenizer::from_pretrained).transpose()
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub(crate) struct Inputs {
@@ -42,7 +59,7 @@ pub(crate) struct Inputs {
     /// The field to read from each record, in any letter case
     #[arg(long, value_name = "NAME")]
     field: Option<String>,
-    /// text or jsonl [default: by the extension, or else the content]
+    /// text, jsonl or fasta [default: by the extension, or else the content]
     #[arg(long)]
     format: Option<Format>,
     /// The encoding of files that are not UTF-8 or UTF-16, such as windows-1252

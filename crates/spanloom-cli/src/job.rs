@@ -74,6 +74,14 @@ impl Job {
         Ok((!block.is_empty()).then_some((block, before)))
     }
 
+    /// Hands every block to `feed`, and reports what was dropped.
+    pub fn drain(mut self, mut feed: impl FnMut(&[Record]) -> Result<()>) -> Result<()> {
+        while let Some((block, _)) = self.block()? {
+            feed(&block).map_err(in_block(&block))?;
+        }
+        self.finish()
+    }
+
     /// Counts something that does not reach the output.
     pub fn lose(&mut self, what: &'static str, count: usize, record: &Record) -> Result<()> {
         match self.losses.iter_mut().find(|loss| loss.0 == what) {

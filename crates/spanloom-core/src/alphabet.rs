@@ -25,7 +25,7 @@ static CHARS: [char; 256] = TABLES.0;
 static BYTES: [Option<u8>; 0x144] = TABLES.1;
 
 /// The character that spells `byte`.
-pub(crate) fn char_of(byte: u8) -> char {
+pub fn char_of(byte: u8) -> char {
     CHARS[usize::from(byte)]
 }
 

@@ -194,6 +194,12 @@ impl<'a> Editor<'a> {
         }
     }
 
+    /// Replaces ASCII text by the same letters in another case. Each keeps its origin.
+    pub fn recase(&mut self, old: Range<usize>, new: &str) {
+        self.keep_to(old.start);
+        self.overwrite(old, new);
+    }
+
     /// Like [`Editor::write`], but a character that is just as it was in the input keeps its exact bytes.
     pub fn write_char(&mut self, c: char, from: Range<usize>, lender: Range<usize>) {
         let (buffer, done) = (&mut [0; 4], self.done);

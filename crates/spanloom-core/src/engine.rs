@@ -6,6 +6,7 @@ use crate::added::Added;
 use crate::cache::Cache;
 use crate::chunked::Block;
 use crate::decode::Decoder;
+use crate::edit::{Aligned, Edited, Run, Source};
 use crate::frame::Frames;
 use crate::model::Model;
 use crate::normalize::Normalizer;
@@ -209,6 +210,19 @@ impl Engine {
         let result = self.run(text, Edges::WHOLE, request, scratch, &mut Columns::default(), false);
         let spellings = scratch.plain.spellings.take().unwrap_or_default();
         result.map(|_| spellings)
+    }
+
+    /// Visits the words that would reach the model if the text had no added tokens.
+    pub fn words(&self, text: &str, mut word: impl FnMut(&str)) -> Result<()> {
+        let (Pipeline { normalizer, stages, .. }, mut normalized) = (&self.pipeline, Default::default());
+        let (source, input) =
+            (Source { text, borrow_origins: true }, Aligned { text, runs: &Run::identity(text), head: 0 });
+        let text = normalizer.run(source, input, Edges::WHOLE, &mut normalized, |_| {})?;
+        let mut buffers: Vec<Edited> = stages.iter().map(|_| Edited::default()).collect();
+        split::run(stages, &mut buffers, source, text, 0..text.text.len(), &mut |text, range| {
+            word(&text.text[range]);
+            Ok(())
+        })
     }
 
     /// The layout of a row with one text or a pair, with or without framing tokens.

@@ -13,8 +13,10 @@ pub enum ErrorKind {
     Tokenizer,
     /// An argument or a text cannot be used.
     Input,
-    /// A species is not in the table.
-    UnknownSpecies,
+    /// A species, a word or a template id is not in its table.
+    UnknownKey,
+    /// An id lies outside its table.
+    OutOfRange,
     /// The code whose behaviour a `legacy` function copies fails on this input.
     Legacy,
     /// A file or a download failed.
@@ -29,6 +31,12 @@ impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new((kind, message.into())))
+    }
+
+    /// An error for input on which the code that a `legacy` function copies fails.
+    #[doc(hidden)]
+    pub fn legacy(what: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Legacy, format!("{what}, which the legacy code cannot handle; the repaired behaviour can"))
     }
 
     /// The broad cause.

@@ -28,18 +28,24 @@ pub mod spec;
 mod split;
 #[cfg(test)]
 mod testing;
+mod tracked;
 mod trie;
 #[cfg(test)]
 mod twin_tests;
 mod unit;
 mod vocab;
 
+pub use alphabet::char_of as spell_byte;
 pub use columns::Columns;
 pub use engine::{Edges, Engine, MAX_TEXT_BYTES, Progress, Request, Scratch, check_len};
 pub use error::{Error, ErrorKind, Result};
 pub use frame::Slot;
+pub use pages::{prefer_huge, prefetch};
 pub use place::View;
+pub use scan::{gpt2_words, vectorized};
 pub use span::Span;
+pub use tracked::Tracked;
+pub use trie::Trie;
 pub use unit::{Unit, UnitCursor};
 pub use vocab::Vocab;
 

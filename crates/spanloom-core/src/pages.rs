@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 /// Asks for huge pages behind a large buffer. Faulting in 4 KiB pages can cost more than the tokenizing that fills them.
-pub(crate) fn prefer_huge<T>(buffer: &mut Vec<T>) {
+pub fn prefer_huge<T>(buffer: &mut Vec<T>) {
     #[cfg(target_os = "linux")]
     {
         const PAGE: usize = 4096;
@@ -19,7 +19,7 @@ pub(crate) fn prefer_huge<T>(buffer: &mut Vec<T>) {
 
 /// Starts loading `item` into the processor's cache.
 #[inline(always)]
-pub(crate) fn prefetch<T>(item: *const T) {
+pub fn prefetch<T>(item: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 has SSE, and a prefetch never faults, whatever the address.
     unsafe {

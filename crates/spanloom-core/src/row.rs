@@ -29,7 +29,7 @@ impl<'a> Row<'a> {
         engine.pipeline.added.raw.split(text, self.request.special_as_text, |part| {
             let segment = match part {
                 Part::Text(segment) => segment,
-                Part::Token { id, own, all } => return Ok(self.added(id, own, all)),
+                Part::Token { id, own, all } => return self.added(id, own, all),
             };
             let edges =
                 Edges { start: self.edges.start || segment.start > 0, end: self.edges.end || segment.end < text.len() };
@@ -41,7 +41,7 @@ impl<'a> Row<'a> {
                     let added = &engine.pipeline.added.normalized;
                     added.split(&text[segment.clone()], self.request.special_as_text, |part| match part {
                         Part::Text(piece) => self.direct(plan.pattern, shift(piece)),
-                        Part::Token { id, own, all } => Ok(self.added(id, shift(own), shift(all))),
+                        Part::Token { id, own, all } => self.added(id, shift(own), shift(all)),
                     })?;
                     Ok(())
                 }
@@ -86,7 +86,7 @@ impl<'a> Row<'a> {
         Ok(outcome.ends_in_added)
     }
 
-    fn added(&mut self, id: u32, own: Range<usize>, all: Range<usize>) {
+    fn added(&mut self, id: u32, own: Range<usize>, all: Range<usize>) -> Result<()> {
         let (opens_row, is_first, text) = (self.edges.start, self.is_first(), self.text);
         let spellings = &mut self.scratch.plain.spellings;
         let (pipeline, request) = (&self.engine.pipeline, self.request);
@@ -98,5 +98,6 @@ impl<'a> Row<'a> {
                 (self.cursor.position(span.start as usize), self.cursor.position(span.end as usize));
         }
         self.word += 1;
+        Ok(())
     }
 }

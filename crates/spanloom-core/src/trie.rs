@@ -29,7 +29,8 @@ impl Node {
     }
 }
 
-pub(crate) struct Trie {
+/// Byte strings with ids below 2^24.
+pub struct Trie {
     cells: Vec<Node>,
 }
 
@@ -60,19 +61,25 @@ impl Trie {
         Self { cells: builder.cells }
     }
 
-    pub fn root(&self) -> Node {
+    /// The length and id of the longest key that `text` starts with.
+    #[inline]
+    pub fn longest_prefix(&self, text: &[u8]) -> Option<(usize, u32)> {
+        self.longest(self.root(), text)
+    }
+
+    pub(crate) fn root(&self) -> Node {
         self.cells[0]
     }
 
     #[inline]
-    pub fn step(&self, node: Node, byte: u8) -> Option<Node> {
+    pub(crate) fn step(&self, node: Node, byte: u8) -> Option<Node> {
         let child = self.cells[node.base as usize ^ usize::from(byte)];
         (child.id_and_label as u8 == byte).then_some(child)
     }
 
     /// The length and id of the longest key below `node` that `text` starts with.
     #[inline]
-    pub fn longest(&self, mut node: Node, text: &[u8]) -> Option<(usize, u32)> {
+    pub(crate) fn longest(&self, mut node: Node, text: &[u8]) -> Option<(usize, u32)> {
         let mut best = (0, 0);
         for (at, &byte) in text.iter().enumerate() {
             let Some(child) = self.step(node, byte) else { break };

@@ -29,6 +29,8 @@ pub enum Format {
     Text,
     /// A JSON object or string on each line.
     JsonLines,
+    /// The sequences of FASTA or FASTQ.
+    Fasta,
 }
 
 impl FromStr for Format {
@@ -38,7 +40,8 @@ impl FromStr for Format {
         match name.trim().to_lowercase().as_str() {
             "text" | "txt" | "md" => Ok(Self::Text),
             "jsonl" | "ndjson" | "jsonlines" => Ok(Self::JsonLines),
-            _ => Err(bad_input!("unknown format {name:?}; use text or jsonl")),
+            "fasta" | "fa" | "fna" | "fastq" | "fq" => Ok(Self::Fasta),
+            _ => Err(bad_input!("unknown format {name:?}; use text, jsonl or fasta")),
         }
     }
 }
@@ -120,6 +123,8 @@ pub struct Records {
     /// The next source is last.
     pending: Vec<Source>,
     open: Option<Open>,
+    /// The rest of a source that is not read line by line.
+    stream: Option<Box<dyn Iterator<Item = Result<Record>> + Send>>,
     /// How many blank lines of plain text were passed over.
     pub blank_lines: usize,
     /// How many bad records were passed over, and what was wrong with the first.
@@ -183,7 +188,7 @@ impl Records {
     pub fn new(sources: Vec<Source>, options: ReadOptions) -> Result<Self> {
         let mut pending = expand(sources)?;
         pending.reverse();
-        Ok(Self { options, pending, open: None, blank_lines: 0, skipped: (0, None) })
+        Ok(Self { options, pending, open: None, stream: None, blank_lines: 0, skipped: (0, None) })
     }
 
     /// The next records, until they hold about `bytes` of text. Empty at the end.
@@ -202,6 +207,10 @@ impl Records {
 
     fn read(&mut self) -> Result<Option<Record>> {
         loop {
+            match self.stream.as_mut().and_then(Iterator::next) {
+                None => self.stream = None,
+                record => return record.transpose(),
+            }
             let Some(Open { lines, name, format }) = &mut self.open else {
                 let Some(source) = self.pending.pop() else { return Ok(None) };
                 match self.start(source)? {
@@ -220,7 +229,7 @@ impl Records {
                     return Ok(None);
                 }
                 let fields = match *format.get_or_insert_with(|| json::sniff(line)) {
-                    Format::Text => plain(line.into(), &self.options),
+                    Format::Text | Format::Fasta => plain(line.into(), &self.options),
                     Format::JsonLines => json::fields(line, &self.options),
                 };
                 fields.map(Some).map_err(|error| place.locate(error))
@@ -255,6 +264,13 @@ impl Records {
         let name: Arc<str> = input.name.as_str().into();
         if self.options.whole && format.is_none_or(|format| format == Format::Text) {
             return single(input.read_all(MAX_LINE)?, &name);
+        }
+        if format == Some(Format::Fasta) {
+            plain(String::new(), &self.options).map_err(|error| error.at(&name))?;
+            let record =
+                move |bases: Result<String>| Ok(Record { text: Some(bases?), file: name.clone(), ..Record::default() });
+            self.stream = Some(Box::new(spanloom::dna::sequences(input).map(record)));
+            return Ok(None);
         }
         self.open = Some(Open { lines: Lines::new(input), name, format });
         Ok(None)

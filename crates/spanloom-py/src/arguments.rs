@@ -8,7 +8,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyBytes, PyDict, PyString};
+use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use spanloom::{Options, Span};
 
 use crate::OrRaise;
@@ -74,7 +74,11 @@ pub(crate) fn each<'py, T>(
         .ok()
         .filter(|_| !is_single)
         .ok_or_else(|| wrong_type(name, "a list or another iterable", values))?;
-    items.enumerate().map(|(index, value)| item(index, &value?)).collect()
+    let mut all = Vec::with_capacity(values.cast::<PyList>().map_or(0, |list| list.len()));
+    for value in items {
+        all.push(item(all.len(), &value?)?);
+    }
+    Ok(all)
 }
 
 pub(crate) fn texts(name: &str, values: &Any) -> PyResult<Vec<Text>> {
@@ -155,4 +159,8 @@ pub(crate) fn limited(options: Options, max_length: Option<i64>, truncation: &st
         .max_length(optional_size("max_length", max_length)?)
         .truncation(choice(truncation)?)
         .truncation_side(choice(side)?))
+}
+
+pub(crate) fn strings(name: &str, values: &Any) -> PyResult<Vec<String>> {
+    Ok(texts(name, values)?.iter().map(|text| text.as_ref().to_owned()).collect())
 }

@@ -5,8 +5,11 @@ mod align;
 mod arguments;
 mod arrays;
 mod batch;
+mod corpus;
 mod dna;
 mod encoding;
+mod stream;
+mod template;
 mod tokenizer;
 mod words;
 
@@ -17,7 +20,8 @@ use pyo3::prelude::*;
 use spanloom::ErrorKind;
 
 pyo3::import_exception!(spanloom._errors, LegacyError);
-pyo3::import_exception!(spanloom._errors, UnknownSpeciesError);
+pyo3::import_exception!(spanloom._errors, OutOfRangeError);
+pyo3::import_exception!(spanloom._errors, UnknownKeyError);
 
 /// Turns the library's errors into exceptions.
 trait OrRaise<T> {
@@ -28,7 +32,8 @@ impl<T> OrRaise<T> for spanloom::Result<T> {
     fn or_raise(self) -> PyResult<T> {
         self.map_err(|error| match error.kind() {
             ErrorKind::Io(kind) => std::io::Error::new(kind, error.to_string()).into(),
-            ErrorKind::UnknownSpecies => UnknownSpeciesError::new_err(error.to_string()),
+            ErrorKind::UnknownKey => UnknownKeyError::new_err(error.to_string()),
+            ErrorKind::OutOfRange => OutOfRangeError::new_err(error.to_string()),
             ErrorKind::Legacy => LegacyError::new_err(error.to_string()),
             _ => PyValueError::new_err(error.to_string()),
         })
@@ -63,9 +68,14 @@ mod _native {
         },
         align::{Chunk, Labels, align},
         batch::Batch,
+        corpus::{
+            Counts, RawVectors, build_cooccurrence, build_vocabulary, corpus_tokenize, count_words, train,
+            vocabulary_from_counts,
+        },
         dna::{Dna, GenomeBatch},
         encoding::Encoding,
         run_command,
+        template::{Templates, clean_text, extract_variables, pad_or_trunc},
         tokenizer::{DecodeStream, Tokenizer, restore_tokenizer},
         words::{
             Sentences, Subtokenized, calculate_spans, detokenize, pool, query_windows, subtokenize, subtokenize_batch,

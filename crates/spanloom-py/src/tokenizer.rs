@@ -15,6 +15,8 @@ use crate::batch::Batch;
 use crate::encoding::Encoding;
 use crate::{OrRaise, arrays, detached, detached_if_long};
 
+type Files = BTreeMap<String, String>;
+
 /// A pickle holds this number, and the model's files by name.
 const PICKLE_VERSION: u32 = 1;
 
@@ -354,7 +356,7 @@ impl Tokenizer {
         detached(py, || self.0.save_pretrained(folder))
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Any<'py>, (u32, BTreeMap<String, String>))> {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Any<'py>, (u32, Files))> {
         Ok((
             py.import("spanloom._native")?.getattr("restore_tokenizer")?,
             (PICKLE_VERSION, py.detach(|| self.0.to_files())),

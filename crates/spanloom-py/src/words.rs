@@ -20,6 +20,7 @@ use crate::{OrRaise, arrays, detached, detached_if_long};
 
 type Pairs = Vec<(u32, u32)>;
 type Lists = (Vec<String>, Vec<Option<u32>>, Pairs);
+type Window = (Vec<u32>, usize, String, Lists);
 
 fn pairs(spans: &[Span]) -> Pairs {
     spans.iter().map(|span| (span.start, span.end)).collect()
@@ -36,22 +37,22 @@ fn spacing(compact_dashes: bool, lang: Option<&str>, legacy: bool) -> PyResult<S
     Ok(Spacing::new().compact_dashes(compact_dashes).language(lang.map(choice).transpose()?))
 }
 
-/// Joins tokens into natural text. Returns the text and each token's (start, end) in it.
+/// Joins tokens into natural text. Returns the text and each token's (start, end) in it, shape (n, 2).
 ///
 /// `lang` is "ar", "de", "en", "fr", "hi", "no", "ru" or "zh"; without it the script decides.
 #[pyfunction]
 #[pyo3(signature = (tokens, compact_dashes=false, *, lang=None, legacy=false))]
-pub(crate) fn detokenize(
-    py: Python,
+pub(crate) fn detokenize<'py>(
+    py: Python<'py>,
     tokens: &Any,
     compact_dashes: bool,
     lang: Option<&str>,
     legacy: bool,
-) -> PyResult<(String, Pairs)> {
+) -> PyResult<(String, Any<'py>)> {
     let (tokens, spacing) = (arguments::texts("tokens", tokens)?, spacing(compact_dashes, lang, legacy)?);
     let work =
         || if legacy { legacy::detokenize(&tokens, compact_dashes) } else { Ok(words::detokenize(&tokens, &spacing)) };
-    detached_if_long(py, tokens.len(), work).map(|sentence| (sentence.text, pairs(&sentence.spans)))
+    detached_if_long(py, tokens.len(), work).map(|sentence| (sentence.text, arrays::pairs(py, sentence.spans)))
 }
 
 /// For each word, the numbers of its subwords, counted from 1.
@@ -196,7 +197,7 @@ pub(crate) fn query_windows(
     window_size: Option<i64>,
     max_len: i64,
     legacy: bool,
-) -> PyResult<Vec<(Vec<u32>, usize, String, Lists)>> {
+) -> PyResult<Vec<Window>> {
     let query = Query::new()
         .window_size(arguments::optional_size("window_size", window_size)?)
         .max_len(arguments::size("max_len", max_len)?);

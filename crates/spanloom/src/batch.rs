@@ -13,6 +13,9 @@ use crate::{Encoding, Options, Result, Span, Tokenizer, Unit, bad_input};
 /// Encoded rows. It keeps its texts, of any type `S` that gives a `&str`. Clones are cheap.
 pub struct Batch<S>(pub(crate) Arc<Rows<S>>);
 
+/// Of a text and of its pair.
+type Extents = Arc<[Vec<Span>; 2]>;
+
 pub(crate) struct Rows<S> {
     pub tokenizer: Tokenizer,
     pub options: Options,
@@ -27,7 +30,7 @@ pub(crate) struct Rows<S> {
     /// Empty if each row is one whole text.
     pub cuts: Vec<Cut>,
     /// The extents of the text last asked about, so that its windows need not each encode it again.
-    pub extents: Mutex<Option<(usize, Arc<[Vec<Span>; 2]>)>>,
+    pub extents: Mutex<Option<(usize, Extents)>>,
 }
 
 impl<S> Drop for Rows<S> {

@@ -19,16 +19,21 @@ mod adapter;
 pub mod align;
 mod arrange;
 mod batch;
+pub mod corpus;
 mod decode;
 pub mod dna;
 mod encoding;
 #[doc(hidden)]
 pub mod files;
 mod load;
+mod merges;
 mod options;
 mod padding;
 mod parallel;
+mod tally;
+pub mod template;
 mod tokenizer;
+pub mod train;
 pub mod words;
 
 pub use align::align;

@@ -217,3 +217,17 @@ impl<S: AsRef<str> + Sync> Job<'_, S> {
         check_tokens(all.columns.ids.len())
     }
 }
+
+/// Applies `work` to each item, on up to `threads` threads, and keeps the order.
+pub(crate) fn map<T: Send, U: Send>(items: Vec<T>, threads: usize, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+    let (threads, done) = (threads.min(items.len()), Mutex::new(BTreeMap::new()));
+    let items = Mutex::new(items.into_iter().enumerate());
+    let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
+    on_threads(threads, || {
+        while let Some((index, item)) = next() {
+            let result = work(item);
+            done.lock().unwrap_or_else(PoisonError::into_inner).insert(index, result);
+        }
+    });
+    done.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect()
+}

@@ -7,6 +7,10 @@ mod dna;
 mod encode;
 mod label;
 mod show;
+mod template;
+mod train;
+mod vectors;
+mod vocab;
 mod words;
 
 use spanloom::Result;
@@ -22,6 +26,11 @@ pub(crate) enum Command {
     Words(words::Words),
     #[command(subcommand)]
     Dna(dna::Dna),
+    #[command(subcommand)]
+    Template(template::Template),
+    Vocab(vocab::Vocab),
+    Vectors(vectors::Vectors),
+    Train(train::Train),
 }
 
 impl Command {
@@ -35,6 +44,10 @@ impl Command {
             Self::Label(command) => command.run(),
             Self::Words(command) => command.run(),
             Self::Dna(command) => command.run(),
+            Self::Template(command) => command.run(),
+            Self::Vocab(command) => command.run(),
+            Self::Vectors(command) => command.run(),
+            Self::Train(command) => command.run(),
         }
     }
 }

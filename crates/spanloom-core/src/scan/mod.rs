@@ -107,6 +107,24 @@ impl Ends {
     }
 }
 
+/// Visits the matches of GPT-2's pattern. The text must be shorter than 2 GiB.
+#[inline]
+pub fn gpt2_words<'a>(text: &'a str, mut word: impl FnMut(&'a str)) {
+    let (cpu, mut ends, mut at) = (Cpu::detect(), Ends::default(), 0);
+    while at < text.len() {
+        cpu.scan(Rule::Words(Known::Gpt2), text, at, &mut ends);
+        for &end in ends.as_slice() {
+            word(&text[std::mem::replace(&mut at, end as usize)..end as usize]);
+        }
+    }
+}
+
+/// Runs `work`. What is inlined into it may use the widest instructions that the processor has.
+#[inline(always)]
+pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
+    Cpu::detect().run(work)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

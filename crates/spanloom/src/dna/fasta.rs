@@ -91,7 +91,9 @@ impl Reader {
                         ));
                     }
                     _ => {
-                        return Err(self.error(format_args!("{c:?} cannot be part of a sequence; is the file damaged?")));
+                        return Err(
+                            self.error(format_args!("{c:?} cannot be part of a sequence; is the file damaged?"))
+                        );
                     }
                 }
             }

@@ -255,7 +255,7 @@ impl FastaWindows {
             }
             Species::ByRecord(_) => {
                 return Err(Error::new(
-                    ErrorKind::UnknownSpecies,
+                    ErrorKind::UnknownKey,
                     "no species is listed for it; list one or None, or pass unknown_species='infer'",
                 ));
             }

@@ -30,6 +30,16 @@ pub use species::{Match, SpeciesIds, SpeciesTable, UnknownSpecies};
 use crate::load::{Fetch, in_folder};
 use crate::{Result, Tokenizer, files};
 
+/// The sequences of a FASTA or FASTQ stream, in capitals. It ends after an error.
+#[doc(hidden)]
+pub fn sequences(input: files::Input) -> impl Iterator<Item = Result<String>> + Send {
+    let mut reader = Some(fasta::Reader::new(input));
+    std::iter::from_fn(move || {
+        let next = reader.as_mut()?.read().inspect_err(|_| reader = None).transpose();
+        next.map(|record| record.map(|record| record.bases))
+    })
+}
+
 const SPECIES_FILE: &str = "species_vocab.txt";
 
 /// A tokenizer for DNA with its table of species. Clones are cheap.

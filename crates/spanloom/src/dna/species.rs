@@ -142,10 +142,7 @@ impl SpeciesTable {
                 }
                 (Some(name), UnknownSpecies::Raise) => {
                     let advice = "pass None, or unknown_species='infer', to let the model infer it";
-                    return Err(Error::new(
-                        ErrorKind::UnknownSpecies,
-                        format!("{}; {advice}", self.describe_miss(name)),
-                    ));
+                    return Err(Error::new(ErrorKind::UnknownKey, format!("{}; {advice}", self.describe_miss(name))));
                 }
                 (Some(name), _) if reported.insert(name) => {
                     found.warnings.push(format!("{}; the model will infer it", self.describe_miss(name)))

@@ -2,8 +2,7 @@
 
 use spanloom_core::Slot;
 
-use super::legacy::failure;
-use crate::{Offsets, Options, Result, Role, Span, Tokenizer, Unit, arrange, bad_input};
+use crate::{Error, Offsets, Options, Result, Role, Span, Tokenizer, Unit, arrange, bad_input};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
@@ -85,8 +84,12 @@ pub(super) fn tokenize(tokenizer: &Tokenizer, text: &str, mode: Mode) -> Result<
             ids.extend(encoding.ids());
         }
         for token in (first..map.items.len()).take(if word.len() == 1 && !is_legacy { 1 } else { usize::MAX }) {
-            let overrun =
-                || failure(format_args!("the tokens of the character at {} run past the end of the text", word.start));
+            let overrun = || {
+                Error::legacy(format_args!(
+                    "the tokens of the character at {} run past the end of the text",
+                    word.start
+                ))
+            };
             map.char_to_item.get_mut(map.spans[token].range()).ok_or_else(overrun)?.fill(Some(token as u32));
         }
     }
@@ -211,7 +214,7 @@ pub(super) fn windows(
         let id = tokenizer
             .token_to_id(name)
             .or(tokenizer.role_id(Role::Unk))
-            .ok_or_else(|| failure(format_args!("the model has no {name}")))?;
+            .ok_or_else(|| Error::legacy(format_args!("the model has no {name}")))?;
         Result::<_>::Ok(Slot::Token { id, token: name.into(), type_id: 0 })
     };
     let frame = match mode {

@@ -55,7 +55,8 @@ const JOINS: Touch = (true, true);
 /// Joins tokens into natural text. Spaces at the ends of a token are trimmed; nothing else in it changes.
 pub fn detokenize(tokens: &[impl AsRef<str>], spacing: &Spacing) -> Detokenized {
     let trimmed = || tokens.iter().map(|token| token.as_ref().trim_matches(' '));
-    let solid: Vec<&str> = trimmed().filter(|token| !token.is_empty()).collect();
+    let mut solid: Vec<&str> = trimmed().collect();
+    solid.retain(|token| !token.is_empty());
     let language = spacing.language.or_else(|| Language::guess(solid.iter().copied()));
     let rules = language.map_or(&GENERAL, Language::rules);
     let line = Line { tokens: &solid, rules, language, compact_dashes: spacing.compact_dashes };
@@ -156,10 +157,10 @@ impl Line<'_> {
     }
 
     fn touch(&self, at: usize) -> Touch {
-        let (before, token, after, rules) = (self.near(at, -1), self.near(at, 0), self.near(at, 1), self.rules);
-        if is_word(token) {
+        if is_word(self.tokens[at]) {
             return self.word_touch(at);
         }
+        let (before, token, after, rules) = (self.near(at, -1), self.near(at, 0), self.near(at, 1), self.rules);
         let between_numbers = is_number(before) && is_number(after);
         match token {
             "(" | "[" | "{" | "¿" | "¡" => OPENS,
@@ -188,10 +189,13 @@ impl Line<'_> {
     }
 
     fn word_touch(&self, at: usize) -> Touch {
-        let (before, token, after, rules) = (self.near(at, -1), self.near(at, 0), self.near(at, 1), self.rules);
+        let (token, rules) = (self.tokens[at], self.rules);
         if self.language == Some(Language::Arabic) {
             return self.arabic_touch(at);
+        } else if token.len() > 3 && token.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            return APART;
         }
+        let (before, after) = (self.near(at, -1), self.near(at, 1));
         let is_fused = || token.len() <= 3 && before.len() <= 5 && is_listed_as(rules.fused, &[before, "+", token]);
         // An elided word, as in "l'eau". In English it is a plural's possessive or a dropped g.
         let is_elided = token.strip_suffix(['\'', '’']).is_some_and(|stem| match self.language {
@@ -255,12 +259,16 @@ impl Line<'_> {
             "«" | "»" | "‹" | "›" if !self.rules.spaced_guillemets => Some(2),
             _ => None,
         };
+        let quotes = || {
+            (0..self.tokens.len())
+                .filter(|&at| !is_word(self.tokens[at]))
+                .filter_map(|at| Some((at, family(self.near(at, 0))?)))
+        };
         let mut left = [0; 3];
-        (0..touches.len()).filter_map(|at| family(self.near(at, 0))).for_each(|kind| left[kind] += 1);
+        quotes().for_each(|(_, kind)| left[kind] += 1);
         let mut open: [Vec<&str>; 3] = Default::default();
-        for at in 0..touches.len() {
+        for (at, kind) in quotes() {
             let (before, token, after) = (self.near(at, -1), self.near(at, 0), self.near(at, 1));
-            let Some(kind) = family(token) else { continue };
             left[kind] -= 1;
             let (opener, is_german) = (open[kind].last().copied(), self.language == Some(Language::German));
             let must_open = at == 0 || before == "(";

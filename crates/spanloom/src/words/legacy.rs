@@ -1,16 +1,12 @@
 //! The behaviour of the code that this toolkit replaces, faults included: PERIN's detokenizer and masks, and g2pW's
-//! character maps. Where that code fails, the error has the kind [`ErrorKind::Legacy`].
+//! character maps. Where that code fails, the error has the kind [`crate::ErrorKind::Legacy`].
 
 use ucd::Codepoint;
 use unicode_general_category::{GeneralCategory::*, get_general_category};
 
 use super::charmap::{self, Mode};
 use super::{CharMap, Detokenized, Mask, Query, QueryWindow};
-use crate::{Error, ErrorKind, Offsets, Options, Result, Span, Tokenizer, Unit};
-
-pub(super) fn failure(what: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Legacy, format!("{what}, which the legacy code cannot handle; the repaired behaviour can"))
-}
+use crate::{Error, Offsets, Options, Result, Span, Tokenizer, Unit};
 
 fn is_letter(c: char) -> bool {
     matches!(
@@ -95,7 +91,7 @@ fn place(text: &[char], tokens: &[impl AsRef<str>]) -> Result<Vec<Span>> {
     let token = |index: usize| tokens.get(index).map_or("", AsRef::as_ref);
     let (mut spans, mut start, mut rest) = (Vec::new(), None, token(0));
     for (at, &c) in text.iter().enumerate() {
-        let odd = || failure(format_args!("token {} is empty, or has a space in an odd place", spans.len()));
+        let odd = || Error::legacy(format_args!("token {} is empty, or has a space in an odd place", spans.len()));
         let is_first = rest.len() == token(spans.len()).len();
         match rest.strip_prefix(c) {
             _ if rest.is_empty() => return Err(odd()),
@@ -116,7 +112,7 @@ fn place(text: &[char], tokens: &[impl AsRef<str>]) -> Result<Vec<Span>> {
 pub fn calculate_spans(words: &[Span], subwords: &[Span]) -> Result<Vec<Vec<u32>>> {
     let (mut numbers, mut word) = (vec![Vec::new(); words.len()], 0);
     for (number, subword) in (1..).zip(subwords) {
-        numbers.get_mut(word).ok_or_else(|| failure("there are subwords but no words"))?.push(number);
+        numbers.get_mut(word).ok_or_else(|| Error::legacy("there are subwords but no words"))?.push(number);
         while words[word].end <= subword.end {
             word += 1;
             let Some(next) = words.get(word) else { return Ok(numbers) };

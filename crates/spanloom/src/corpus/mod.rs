@@ -1,0 +1,29 @@
+//! From a corpus to vocabularies, co-occurrence counts and word vectors.
+//!
+//! ```
+//! use spanloom::corpus::Counter;
+//!
+//! let mut counter = Counter::new(2)?;
+//! counter.feed(&["The cat, the dog."])?;
+//! let counts = counter.finish()?;
+//! assert_eq!(counts.tokens(), ["the", "cat", "dog"]);
+//! assert_eq!(counts.matrix().values[..3], [1.0, 2.0, 1.0]);
+//! # Ok::<(), spanloom::Error>(())
+//! ```
+
+mod cooccurrence;
+mod counter;
+mod rows;
+mod stored;
+mod svd;
+mod table;
+mod vectors;
+mod vocabulary;
+mod words;
+
+pub use cooccurrence::{Cooccurrence, Sparse};
+pub use counter::{Counter, WordCounter};
+pub use table::{dense_matrix, sparse_matrix};
+pub use vectors::{VectorOptions, Vectors};
+pub use vocabulary::{build_vocabulary, build_vocabulary_from_counts};
+pub use words::{legacy_tokenize, tokenize};

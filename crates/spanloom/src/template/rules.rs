@@ -1,0 +1,233 @@
+//! Cleaning rules as data, and lifting the variables out of a cleaned report.
+
+use std::ops::Range;
+use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use spanloom_core::Tracked;
+use unicode_general_category::{GeneralCategory, get_general_category};
+
+use super::SLOT;
+use crate::{Error, Result, bad_input};
+
+const MAX_STEPS: usize = 1000;
+const SEVERITIES: [&str; 6] = ["MODERATE/SEVERE", "MILD/MODERATE", "MILD", "MODERATE", "SEVERE", "VERY SEVERE"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Place {
+    #[default]
+    Anywhere,
+    WholeWords,
+    /// With something other than a digit on at least one side.
+    OutsideNumbers,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "snake_case", deny_unknown_fields)]
+enum Step {
+    Upper,
+    Trim,
+    /// Each run of whitespace becomes one space.
+    Squeeze,
+    Append {
+        text: String,
+    },
+    /// If the pattern has groups, only the first that took part is replaced, and the search goes on after it.
+    Replace {
+        pattern: String,
+        with: String,
+        #[serde(default, rename = "where")]
+        place: Place,
+    },
+    StopAfter {
+        phrases: Vec<String>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Written {
+    clean: Vec<Step>,
+    /// Literal replacements in the text whose variables have become slots.
+    #[serde(default)]
+    rewrite: Vec<(String, String)>,
+}
+
+/// How a report is cleaned before phrases are matched. `docs/templates.md` has the steps.
+#[derive(Clone, Debug)]
+pub struct Rules(Arc<(Written, Vec<Option<Regex>>)>);
+
+fn is_space(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{1C}'..='\u{1F}')
+}
+
+fn is_digit(c: char) -> bool {
+    c.is_ascii_digit() || (!c.is_ascii() && get_general_category(c) == GeneralCategory::DecimalNumber)
+}
+
+pub(super) fn is_letter(c: char) -> bool {
+    c.is_ascii_alphabetic() || (!c.is_ascii() && get_general_category(c).abbreviation().starts_with('L'))
+}
+
+impl FromStr for Rules {
+    type Err = Error;
+
+    /// Reads the name of a preset, `echo` or `plain`, or rules in JSON.
+    fn from_str(rules: &str) -> Result<Self> {
+        let json = match rules {
+            "echo" => return Ok(Self::echo()),
+            "plain" => {
+                r#"{"clean": [{"step": "upper"}, {"step": "squeeze"}, {"step": "trim"}, {"step": "append", "text": " "}]}"#
+            }
+            json => json,
+        };
+        Self::new(
+            serde_json::from_str(json)
+                .map_err(|error| bad_input!("the rules are not \"echo\", \"plain\" or valid JSON rules: {error}"))?,
+        )
+    }
+}
+
+impl Rules {
+    /// The rules of EchoCLIP-R, for echocardiography reports.
+    pub fn echo() -> Self {
+        static ECHO: LazyLock<Rules> =
+            LazyLock::new(|| include_str!("echo.json").parse().expect("the preset is valid"));
+        ECHO.clone()
+    }
+
+    pub(super) fn new(written: Written) -> Result<Self> {
+        if written.clean.len() + written.rewrite.len() > MAX_STEPS {
+            return Err(bad_input!("there may be at most {MAX_STEPS} rules"));
+        }
+        if let Some((old, _)) = written
+            .rewrite
+            .iter()
+            .find(|(old, new)| old.is_empty() || old.matches(SLOT).count() != new.matches(SLOT).count())
+        {
+            return Err(bad_input!("the rewrite of {old:?} must find something, and keep its number of slots"));
+        }
+        let compile = |step: &Step| {
+            let pattern = match step {
+                Step::Replace { pattern, .. } => pattern.clone(),
+                Step::StopAfter { phrases } if !phrases.is_empty() => {
+                    let with_numbers =
+                        |phrase: &String| phrase.split(SLOT).map(regex::escape).collect::<Vec<_>>().join(r"\d+\.?\d*");
+                    format!("(?:{})()(?:[^.]|$)", phrases.iter().map(with_numbers).collect::<Vec<_>>().join("|"))
+                }
+                _ => return Ok(None),
+            };
+            Regex::new(&pattern).map(Some).map_err(|error| bad_input!("the pattern of a rule is not valid: {error}"))
+        };
+        let patterns = written.clean.iter().map(compile).collect::<Result<_>>()?;
+        Ok(Self(Arc::new((written, patterns))))
+    }
+
+    pub(super) fn written(&self) -> &Written {
+        &self.0.0
+    }
+
+    /// The cleaned text. One of fewer than two characters stays as it is.
+    pub fn clean(&self, text: &str) -> Result<String> {
+        Ok(self.track(text)?.text().into())
+    }
+
+    pub(super) fn track<'a>(&self, report: &'a str) -> Result<Tracked<'a>> {
+        let mut tracked = Tracked::new(report)?;
+        for (step, regex) in self.0.0.clean.iter().zip(&self.0.1).filter(|_| report.chars().nth(1).is_some()) {
+            tracked.edit(|text, put| match (step, regex) {
+                (Step::Upper, _) if text.is_ascii() => put(0..text.len(), &text.to_ascii_uppercase()),
+                (Step::Upper, _) => {
+                    for (at, c) in text.char_indices().filter(|&(_, c)| !c.to_uppercase().eq([c])) {
+                        put(at..at + c.len_utf8(), &c.to_uppercase().to_string());
+                    }
+                }
+                (Step::Trim, _) => {
+                    let end = text.trim_end_matches(is_space).len();
+                    let blanks = [0..end - text[..end].trim_start_matches(is_space).len(), end..text.len()];
+                    blanks.into_iter().filter(|blank| !blank.is_empty()).for_each(|blank| put(blank, ""));
+                }
+                (Step::Squeeze, _) => squeeze(text, put),
+                (Step::Append { text: tail }, _) => put(text.len()..text.len(), tail),
+                (Step::Replace { with, place, .. }, Some(regex)) => {
+                    replace(text, regex, *place, |found| put(found, with))
+                }
+                (Step::StopAfter { .. }, Some(regex)) => replace(text, regex, Place::Anywhere, |end| put(end, ".")),
+                _ => {}
+            })?;
+        }
+        Ok(tracked)
+    }
+
+    pub(super) fn rewrite(&self, masked: &mut Tracked) -> Result<()> {
+        for (old, new) in &self.0.0.rewrite {
+            if masked.text().contains(old) {
+                masked.edit(|text, put| text.match_indices(old).for_each(|(at, _)| put(at..at + old.len(), new)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn squeeze(text: &str, put: &mut dyn FnMut(Range<usize>, &str)) {
+    let (bytes, mut done) = (text.as_bytes(), 0);
+    // A single space before a visible character, by far the commonest case, is passed over.
+    let is_plain = |at: usize| {
+        bytes[at].is_ascii_graphic() | ((bytes[at] == b' ') & bytes.get(at + 1).is_none_or(u8::is_ascii_graphic))
+    };
+    while let Some(at) = (done..bytes.len()).find(|&at| !is_plain(at)) {
+        let end = text.len() - text[at..].trim_start_matches(is_space).len();
+        if end > at {
+            put(at..end, " ");
+        }
+        done = text.ceil_char_boundary(end.max(at + 1));
+    }
+}
+
+fn replace(text: &str, regex: &Regex, place: Place, mut found: impl FnMut(Range<usize>)) {
+    let (mut at, mut groups) = (0, None);
+    while let Some(whole) = (at <= text.len()).then(|| regex.find_at(text, at)).flatten() {
+        let mut range = whole.range();
+        if regex.captures_len() > 1 {
+            let groups = groups.get_or_insert_with(|| regex.capture_locations());
+            regex.captures_read_at(groups, text, whole.start());
+            range = (1..groups.len()).find_map(|group| groups.get(group)).map_or(range, |(start, end)| start..end);
+        }
+        let mut sides =
+            [text[..range.start].chars().next_back(), text[range.end..].chars().next()].into_iter().flatten();
+        let fits = match place {
+            Place::Anywhere => true,
+            Place::WholeWords => !sides.any(|c| is_letter(c) || c.is_numeric() || c == '_'),
+            Place::OutsideNumbers => !sides.all(is_digit),
+        };
+        let after_first = whole.start() + text[whole.start()..].chars().next().map_or(1, char::len_utf8);
+        at = if fits { range.end.max(after_first) } else { after_first };
+        if fits {
+            found(range);
+        }
+    }
+}
+
+/// The numbers and severity words of a text. With `legacy`, a number swallows a full stop after it.
+pub(super) fn variables(text: &str, legacy: bool) -> Vec<Range<usize>> {
+    let (bytes, mut found, mut done) = (text.as_bytes(), Vec::new(), 0);
+    let digits_end = |at: usize| text.len() - text[at..].trim_start_matches(is_digit).len();
+    let may_start = |at: usize| {
+        let starts_word = at == 0 || !bytes[at - 1].is_ascii_alphabetic();
+        bytes[at].is_ascii_digit() | (bytes[at] >= 0xC0) | (matches!(bytes[at], b'M' | b'S' | b'V') & starts_word)
+    };
+    while let Some(at) = (done..bytes.len()).find(|&at| may_start(at)) {
+        let mut end = digits_end(at);
+        if end == at {
+            end += SEVERITIES.iter().find(|word| text[at..].starts_with(**word)).map_or(0, |word| word.len());
+        } else if text[end..].starts_with('.') && (legacy || digits_end(end + 1) > end + 1) {
+            end = digits_end(end + 1);
+        }
+        found.extend((end > at).then_some(at..end));
+        done = end.max(at + 1);
+    }
+    found
+}

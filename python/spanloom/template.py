@@ -1,0 +1,149 @@
+"""One token for each stock phrase of a report, with its numbers kept apart."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanloom import _native
+from spanloom._foreign import as_tokenizer
+from spanloom._native import extract_variables, pad_or_trunc
+
+__all__ = ["Coverage", "Report", "Slot", "TemplateTokenizer", "clean_text", "extract_variables", "pad_or_trunc"]
+
+_Path = str | os.PathLike[str]
+_Reports = Iterable[_Path] | os.PathLike[str]
+_Rules = Literal["echo", "plain"] | Mapping[str, Any]
+_Unit = Literal["char", "utf8", "utf16"]
+
+
+class Slot(NamedTuple):
+    value: str
+    span: tuple[int, int]
+    token: int
+    """The index of its phrase among the ids."""
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """All spans point into the raw report, and have the shape (n, 2)."""
+
+    ids: NDArray[np.int32]
+    spans: NDArray[np.int32]
+    slots: list[Slot]
+    unmatched: NDArray[np.int32]
+    """The stretches outside phrases. A phrase list drops them; a learned vocabulary gives them to its fallback."""
+    truncated: NDArray[np.int32]
+    """What `max_tokens` left out."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    matched: float
+    """The share of visible characters that lie in phrases."""
+    unmatched: list[tuple[str, int]]
+    """The commonest sentences outside phrases, with their counts."""
+    too_long: int
+    reports: int
+    tokens: int
+
+
+def _written(rules: _Rules) -> str:
+    return rules if isinstance(rules, str) else json.dumps(dict(rules))
+
+
+def clean_text(text: str, rules: _Rules = "echo") -> str:
+    """A report as a phrase list sees it. `rules` is a preset's name, or rules as data."""
+    return _native.clean_text(text, _written(rules))
+
+
+class TemplateTokenizer:
+    """A vocabulary of phrases: a given list, or one learned from reports. It never changes."""
+
+    def __init__(self, native: _native.Templates) -> None:
+        """Use `from_file`, `from_phrases` or `learn`."""
+        self._native = native
+        self.vocab_size, self.pad_id, self.bos_id, self.eos_id = native.sizes()
+
+    @classmethod
+    def from_file(cls, path: _Path, legacy: bool = False, *, rules: _Rules = "echo") -> TemplateTokenizer:
+        """Loads a list with a phrase on each line, or a file from `save`. `legacy=True` gives the published ids."""
+        return cls(_native.Templates.from_file(path, _written(rules), legacy))
+
+    @classmethod
+    def from_phrases(cls, phrases: Iterable[str], legacy: bool = False, *, rules: _Rules = "echo") -> TemplateTokenizer:
+        return cls(_native.Templates.from_phrases(phrases, _written(rules), legacy))
+
+    @classmethod
+    def learn(
+        cls, reports: _Reports, max_phrases: int = 1000, fallback: Any = None, *, min_reports: int = 3
+    ) -> TemplateTokenizer:
+        """Learns the phrases that save the most tokens. They hold text from the reports.
+
+        Other text goes to the `fallback` tokenizer, or without one becomes its bytes.
+        """
+        return cls(
+            _native.Templates.learn(
+                reports, max_phrases, min_reports, None if fallback is None else as_tokenizer(fallback)
+            )
+        )
+
+    def save(self, path: _Path) -> None:
+        self._native.save(path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._native.to_json(),)
+
+    def __repr__(self) -> str:
+        return f"TemplateTokenizer({len(self.phrases)} phrases, {self.vocab_size} ids)"
+
+    @property
+    def phrases(self) -> list[str]:
+        """In the order of their ids, with `<#>` for each slot."""
+        return self._native.phrases()
+
+    def tokenize(self, report: str, length: int = 77) -> list[int]:
+        """Exactly `length` ids. It warns if they are cut off, or a phrase shares its sentence with dropped text."""
+        return self._native.tokenize(report, length)
+
+    def detokenize(self, ids: Iterable[SupportsIndex]) -> list[str]:
+        """A label for each id."""
+        return self._native.detokenize(ids)
+
+    def encode(self, report: str, max_tokens: int | None = None, *, unit: _Unit = "char") -> Report:
+        """Encodes a report and tells what became of all of it. Truncation keeps phrases whole."""
+        return self.encode_batch([report], max_tokens, unit=unit, threads=1)[0]
+
+    def encode_batch(
+        self, reports: Iterable[str], max_tokens: int | None = None, *, unit: _Unit = "char", threads: int | None = None
+    ) -> list[Report]:
+        encoded = self._native.encode(reports, max_tokens, unit, threads)
+        return [
+            Report(ids, spans, list(map(Slot._make, slots)), unmatched, cut)
+            for ids, spans, slots, unmatched, cut in encoded
+        ]
+
+    def decode(self, ids: Iterable[SupportsIndex]) -> str:
+        """The text. For a learned vocabulary with a byte-level fallback, it is the report byte for byte."""
+        return self._native.decode(ids)
+
+    def coverage(self, reports: _Reports, max_tokens: int = 77, n: int = 20) -> Coverage:
+        """How much the phrases match, the `n` sentences missed most often, and how many reports exceed `max_tokens`."""
+        return Coverage(*self._native.coverage(reports, max_tokens, n))
+
+    def fill(self, phrase: str | int, values: Iterable[Any]) -> list[str]:
+        """A phrase, by text or id, filled with each value in turn, as prompts. A tuple has a value for each slot."""
+        return self._native.fill(
+            phrase, [list(map(str, value if isinstance(value, (tuple, list)) else [value])) for value in values]
+        )
+
+
+def _restore(saved: str) -> TemplateTokenizer:
+    """Stored pickles call this by its name and module. The saved text has its own version."""
+    return TemplateTokenizer(_native.Templates(saved))

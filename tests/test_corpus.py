@@ -1,0 +1,188 @@
+"""Vocabularies, co-occurrence, word vectors and training."""
+
+import json
+import pickle
+import random
+
+import gensim
+import numpy as np
+import pytest
+import spanloom
+import tokenizers
+import transformers
+from spanloom import corpus
+from support import DATA, HARD_TEXTS, cases, check_cases, command, json_rows, load, plain
+
+
+def sentences(count, seed=0):
+    rng = random.Random(seed)
+    topics = [
+        ("cat dog horse", "eats runs sleeps", "grass meat outside"),
+        ("car bus train", "stops leaves waits", "downtown early late"),
+    ]
+    return [
+        " ".join(["The", *(rng.choice(slot.split()) for slot in rng.choice(topics)), f"é{rng.randrange(400)}."])
+        for _ in range(count)
+    ]
+
+
+TEXTS = sentences(600)
+
+
+def test_cases():
+    for legacy in (False, True):
+        check_cases("corpus/tokenize", corpus.tokenize, legacy)
+    for case in cases("corpus/tokenize"):
+        assert plain(corpus.tokenize_with_spans(case["input"], legacy=True)[1]) == case["source_spans"]
+    check_cases("corpus/build_vocabulary", corpus.build_vocabulary)
+    check_cases("corpus/build_vocabulary_from_counts", corpus.build_vocabulary_from_counts)
+    for build in (
+        corpus.build_cooccurrence_matrix,
+        lambda *a, **k: corpus.build_cooccurrence_matrix(*a, **k, sparse=True).toarray(),
+    ):
+        check_cases(
+            "corpus/build_cooccurrence_matrix",
+            build,
+            agrees=lambda _, got, want: np.shape(got) == np.shape(want) and np.allclose(got, want, 1e-12, 0),
+        )
+
+
+def same(a, b):
+    return a.tokens == b.tokens and plain(a.counts) == plain(b.counts) and plain(a.csr) == plain(b.csr)
+
+
+@pytest.mark.parametrize("name", [None, "gpt2"])
+def test_counts_are_the_sum_over_texts(name):
+    texts, split = (
+        TEXTS[:40] + HARD_TEXTS[:40],
+        (lambda text: load(name).encode(text).tokens) if name else corpus.tokenize,
+    )
+    token_to_id, tokens = corpus.build_vocabulary([token for text in texts for token in split(text)], 2)
+    counts = corpus.cooccurrence(iter(texts), 3, 2, tokenizer=name and load(name))
+    assert counts.tokens == tokens
+    assert np.allclose(
+        counts.matrix.toarray(), sum(corpus.build_cooccurrence_matrix(split(text), token_to_id, 3) for text in texts)
+    )
+
+
+def test_threads_files_and_shards_give_one_result(tmp_path):
+    whole, paths = corpus.cooccurrence(TEXTS, threads=1), [tmp_path / "a.txt", tmp_path / "b.jsonl"]
+    paths[0].write_text("\n".join(TEXTS[:200]), encoding="utf-8")
+    paths[1].write_text("\n".join(json.dumps({"text": text}) for text in TEXTS[200:]))
+    corpus.cooccurrence(paths[0]).save(tmp_path / "shard")
+    merged = corpus.Cooccurrence.merge([corpus.cooccurrence(paths[1]), tmp_path / "shard"])
+    assert all(
+        same(whole, other)
+        for other in (corpus.cooccurrence(paths, threads=3), merged, pickle.loads(pickle.dumps(whole)))
+    )
+    common = corpus.build_vocabulary_from_counts(corpus.count_words(TEXTS), 3)[1]
+    assert same(
+        corpus.Cooccurrence.merge(corpus.cooccurrence(path, vocabulary=common) for path in paths),
+        corpus.cooccurrence(TEXTS, min_frequency=3),
+    )
+    saved = (tmp_path / "shard").read_bytes()
+    for damaged in (saved[:-9], saved[:-9] + b"\xff" + saved[-8:], b"other"):
+        (tmp_path / "shard").write_bytes(damaged)
+        with pytest.raises(ValueError, match="shard: "):
+            corpus.Cooccurrence.load(tmp_path / "shard")
+
+
+def test_vectors_are_the_truncated_svd_of_ppmi():
+    counts = corpus.cooccurrence(TEXTS, min_frequency=2)
+    table, vectors = counts.matrix.toarray(), counts.vectors(5, threads=1)
+    contexts = table.sum(0) ** 0.75
+    left, values, _ = np.linalg.svd(np.log(np.maximum(table / table.sum(1)[:, None] / (contexts / contexts.sum()), 1)))
+    assert np.allclose(vectors.matrix @ vectors.matrix.T, left[:, :5] * values[:5] @ left[:, :5].T, atol=0.01)
+    assert np.array_equal(vectors.matrix, corpus.vectors(TEXTS, 5, min_frequency=2, threads=2).matrix)
+    assert {word for word, _ in corpus.vectors(TEXTS, 8).nearest("Cat", 2)} == {"dog", "horse"}
+    assert np.isfinite(corpus.vectors(["a b c", "a b c"], 3, min_frequency=1).matrix).all()
+
+
+@pytest.mark.parametrize("name", ["v.txt", "v.bin"])
+def test_gensim_loads_the_vectors(name, tmp_path):
+    vectors = corpus.vectors(TEXTS, 8)
+    vectors.save(tmp_path / name)
+    loaded = gensim.models.KeyedVectors.load_word2vec_format(tmp_path / name, binary=name == "v.bin")
+    assert loaded.index_to_key == vectors.tokens and np.array_equal(loaded.vectors, vectors.matrix)
+
+
+def test_frozen_samples_open():
+    counts, vectors = pickle.loads((DATA / "frozen" / "corpus-1.pickle").read_bytes())
+    for one in (counts, corpus.Cooccurrence.load(DATA / "frozen" / "counts-1.bin")):
+        assert (one.tokens, plain(one.matrix.toarray())) == (["a", "b"], [[1, 2], [2, 0]])
+    assert (vectors.tokens, vectors.matrix.shape) == (["a", "b"], (2, 1))
+
+
+BASES = ["".join(random.Random(row).choices("ACGTacgt" * 20 + "NR", k=500)) for row in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("preset", "texts", "pad"),
+    [("byte-bpe", TEXTS, None), ("wordpiece", TEXTS, 0), ("dna", BASES, 0)],
+    ids=lambda value: str(value)[:9],
+)
+def test_a_trained_tokenizer_loads_elsewhere(preset, texts, pad, tmp_path):
+    trained = spanloom.train(iter(texts), 400, preset, 1)
+    assert (trained.vocab_size, trained.pad_id) == (400, pad)
+    assert trained.to_str() == spanloom.train(texts[::-1], 400, preset, 3).to_str()
+    trained.save_pretrained(tmp_path)
+    theirs, stock = (
+        tokenizers.Tokenizer.from_str(trained.to_str()),
+        transformers.AutoTokenizer.from_pretrained(tmp_path),
+    )
+    for text in texts[:20] + HARD_TEXTS:
+        assert plain(trained.encode(text).ids) == theirs.encode(text).ids == stock(text)["input_ids"]
+    assert trained.count(texts).sum() < sum(map(len, texts)) / 2.5
+
+
+def test_byte_bpe_learns_the_merges_of_the_reference():
+    theirs = tokenizers.Tokenizer(tokenizers.models.BPE())
+    theirs.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    options = dict(vocab_size=999, min_frequency=9, special_tokens=["<a>"])
+    theirs.train_from_iterator(
+        TEXTS, tokenizers.trainers.BpeTrainer(initial_alphabet=theirs.pre_tokenizer.alphabet(), **options)
+    )
+    with pytest.warns(UserWarning, match="only"):
+        assert spanloom.train(TEXTS, **options).get_vocab() == theirs.get_vocab()
+
+
+@pytest.mark.parametrize(
+    ("error", "mention", "call"),
+    [
+        (
+            ValueError,
+            "sparse=True",
+            lambda: corpus.build_cooccurrence_matrix([], {str(id): id for id in range(50_000)}, 2),
+        ),
+        (ValueError, "empty", lambda: corpus.cooccurrence(["..."])),
+        (ValueError, "window", lambda: corpus.cooccurrence(TEXTS, 0)),
+        (ValueError, "number of words, 2", lambda: corpus.vectors(["a b"], 3, min_frequency=1)),
+        (ValueError, "one vocabulary", lambda: corpus.Cooccurrence.merge([corpus.cooccurrence(TEXTS, 2, 2)] * 2)),
+        (
+            ValueError,
+            "shard 1",
+            lambda: corpus.Cooccurrence.merge([corpus.cooccurrence(TEXTS, window) for window in (1, 2)]),
+        ),
+        (KeyError, "zebra", lambda: corpus.vectors(TEXTS, 2).nearest("zebra")),
+        (ValueError, "no words", lambda: spanloom.train([""])),
+        (ValueError, "need 257", lambda: spanloom.train(TEXTS, 100)),
+        (TypeError, "pathlib", lambda: spanloom.train("corpus.txt")),
+    ],
+)
+def test_bad_input(error, mention, call):
+    with pytest.raises(error, match=mention):
+        call()
+
+
+def test_the_commands(tmp_path):
+    lines = "\n".join(TEXTS)
+    assert json_rows(command("vocab", "--max-vocab", 1, stdin=lines).stdout) == [
+        {"token": "the", "id": 0, "count": 600}
+    ]
+    corpus.vectors(TEXTS, 4).save(tmp_path / "v.txt")
+    assert command("vectors", "--dim", 4, stdin=lines).stdout == (tmp_path / "v.txt").read_text(encoding="utf-8")
+    (tmp_path / "g.fa").write_text("".join(f">r\n{row[:99]}\n{row[99:]}\n" for row in BASES))
+    assert (
+        command("train", "--preset", "dna", "--vocab-size", 50, tmp_path / "g.fa").stdout
+        == spanloom.train(BASES, 50, "dna").to_str() + "\n"
+    )
