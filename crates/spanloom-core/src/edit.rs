@@ -127,7 +127,7 @@ impl<'a> Editor<'a> {
         output.text.clear();
         output.runs.clear();
         output.head = 0;
-        let limit = source.text.len().saturating_add(512).saturating_mul(MAX_GROWTH).min(u32::MAX as usize / 2);
+        let limit = growth_limit(source.text);
         Self { input, source, output, done: range.start, end: range.end, changed: false, limit }
     }
 
@@ -272,12 +272,22 @@ impl<'a> Editor<'a> {
         if self.changed {
             self.keep_to(self.end);
         }
-        if self.output.text.len() > self.limit {
-            return Err(bad_input!(
-                "the normalizer makes this text more than {MAX_GROWTH} times as long, or 2 GiB long; \
-                 check its Replace and Prepend steps, or split the text"
-            ));
-        }
-        Ok(self.changed)
+        check_growth(&self.output.text, self.limit).map(|()| self.changed)
     }
+}
+
+#[inline]
+pub(crate) fn growth_limit(source: &str) -> usize {
+    source.len().saturating_add(512).saturating_mul(MAX_GROWTH).min(u32::MAX as usize / 2)
+}
+
+#[inline]
+pub(crate) fn check_growth(edited: &str, limit: usize) -> Result<()> {
+    if edited.len() > limit {
+        return Err(bad_input!(
+            "the normalizer or the cleaning rules make this text more than {MAX_GROWTH} times as long, or 2 GiB long; \
+             check the steps that replace or add text, or split the text"
+        ));
+    }
+    Ok(())
 }

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use numpy::ndarray::{Array2, ArrayView, IntoDimension};
+use numpy::ndarray::{Array2, ArrayView, IntoDimension, aview2};
 use numpy::npyffi::flags::NPY_ARRAY_WRITEABLE;
-use numpy::{Element, IntoPyArray, PyArray, PyUntypedArrayMethods};
+use numpy::{Element, IntoPyArray, PyArray, PyUntypedArrayMethods, ToPyArray};
 use pyo3::PyClass;
 use pyo3::prelude::*;
 use pyo3::pyclass::boolean_struct::True;
@@ -74,9 +74,14 @@ pub(crate) fn matrix<T: Element>(py: Python<'_>, rows: usize, width: usize, valu
 
 /// A new int32 array of shape (n, 2).
 pub(crate) fn pairs<'py>(py: Python<'py>, spans: impl IntoIterator<Item = impl Into<Span>>) -> Any<'py> {
-    let values: Vec<i32> =
-        spans.into_iter().map(Into::into).flat_map(|span: Span| [span.start as i32, span.end as i32]).collect();
-    matrix(py, values.len() / 2, 2, values)
+    let values: Vec<[i32; 2]> =
+        spans.into_iter().map(Into::into).map(|span: Span| [span.start as i32, span.end as i32]).collect();
+    // For a few values, a copy is cheaper than an object that owns them.
+    if values.len() < 1024 {
+        aview2(&values).to_pyarray(py).into_any()
+    } else {
+        matrix(py, values.len(), 2, values.into_flattened())
+    }
 }
 
 pub(crate) fn tuple(range: Range<usize>) -> (usize, usize) {

@@ -17,6 +17,7 @@ use std::ffi::OsString;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use spanloom::ErrorKind;
 
 pyo3::import_exception!(spanloom._errors, LegacyError);
@@ -41,7 +42,8 @@ impl<T> OrRaise<T> for spanloom::Result<T> {
 }
 
 fn warn(py: Python, warnings: impl IntoIterator<Item = String>) -> PyResult<()> {
-    warnings.into_iter().try_for_each(|warning| py.import("warnings")?.call_method1("warn", (warning,)).map(|_| ()))
+    static WARN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    warnings.into_iter().try_for_each(|warning| WARN.import(py, "warnings", "warn")?.call1((warning,)).map(|_| ()))
 }
 
 /// Runs library code while other Python threads run too.

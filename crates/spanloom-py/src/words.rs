@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use numpy::{AllowTypeChange, IntoPyArray, PyArrayLike2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::{PyList, PyString};
 use spanloom::align::LabelOptions;
 use spanloom::files::Input;
 use spanloom::words::{self, CharMap, ConllFormat, ConllReader, Query, Spacing, legacy};
@@ -49,7 +50,16 @@ pub(crate) fn detokenize<'py>(
     lang: Option<&str>,
     legacy: bool,
 ) -> PyResult<(String, Any<'py>)> {
-    let (tokens, spacing) = (arguments::texts("tokens", tokens)?, spacing(compact_dashes, lang, legacy)?);
+    // Borrowing from a list is cheaper than sharing each string, which matters for work this small.
+    let listed: Option<Vec<_>> = tokens.cast::<PyList>().ok().map(|list| list.iter().collect());
+    let borrowed = listed.as_ref().and_then(|items| {
+        items.iter().map(|item| item.cast::<PyString>().ok()?.to_str().ok()).collect::<Option<Vec<_>>>()
+    });
+    let shared = if borrowed.is_none() { arguments::texts("tokens", tokens)? } else { Vec::new() };
+    let (tokens, spacing) = (
+        borrowed.unwrap_or_else(|| shared.iter().map(AsRef::as_ref).collect()),
+        spacing(compact_dashes, lang, legacy)?,
+    );
     let work =
         || if legacy { legacy::detokenize(&tokens, compact_dashes) } else { Ok(words::detokenize(&tokens, &spacing)) };
     detached_if_long(py, tokens.len(), work).map(|sentence| (sentence.text, arrays::pairs(py, sentence.spans)))

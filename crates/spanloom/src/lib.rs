@@ -25,6 +25,7 @@ pub mod dna;
 mod encoding;
 #[doc(hidden)]
 pub mod files;
+mod flags;
 mod load;
 mod merges;
 mod options;

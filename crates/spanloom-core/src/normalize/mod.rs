@@ -79,13 +79,19 @@ impl Normalizer {
     ) -> Result<Aligned<'a>> {
         let mut edited = false;
         inspect(input.text);
+        // Most chunks are printable ASCII, which many steps leave alone.
+        let is_printable = |text: &str| text.len() <= 64 && text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+        let mut printable = is_printable(input.text);
         for step in &self.steps {
             let before = if edited { current.aligned() } else { input };
+            if printable && step.keeps_printable(before.text) {
+                continue;
+            }
             let mut editor = Editor::new(source, before, 0..before.text.len(), next);
             step.apply(&mut editor, edges)?;
             if editor.finish()? {
                 std::mem::swap(current, next);
-                edited = true;
+                (edited, printable) = (true, is_printable(current.aligned().text));
                 inspect(current.aligned().text);
             }
         }
@@ -109,6 +115,21 @@ impl Normalizer {
 }
 
 impl Step {
+    /// Whether it certainly leaves this printable ASCII text as it is.
+    #[inline]
+    fn keeps_printable(&self, text: &str) -> bool {
+        match self {
+            Self::Clean
+            | Self::PadIdeographs
+            | Self::StripNonspacing
+            | Self::StripMarks
+            | Self::Form(_)
+            | Self::Nmt => true,
+            Self::Lowercase => !text.bytes().any(|byte| byte.is_ascii_uppercase()),
+            _ => false,
+        }
+    }
+
     fn apply(&self, editor: &mut Editor, edges: Edges) -> Result<()> {
         let text = editor.input.text;
         match self {

@@ -2,6 +2,8 @@
 
 use spanloom_core::prefer_huge;
 
+use crate::flags::set_bits;
+
 /// Some consecutive rows of a sparse table.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Rows {
@@ -56,12 +58,7 @@ impl Adder {
     /// Appends the row, and is empty again.
     #[inline(always)]
     pub fn finish(&mut self, rows: &mut Rows) {
-        fn take_bits(word: &mut u64, base: usize) -> impl Iterator<Item = usize> + use<> {
-            let mut bits = std::mem::take(word);
-            std::iter::from_fn(move || {
-                (bits != 0).then(|| (base * 64 + bits.trailing_zeros() as usize, bits &= bits - 1).0)
-            })
-        }
+        let take_bits = |word: &mut u64, index: usize| set_bits(std::mem::take(word), index * 64);
         for (index, words) in self.used_words.iter_mut().enumerate() {
             for word in take_bits(words, index) {
                 for column in take_bits(&mut self.used[word], word) {

@@ -10,7 +10,7 @@ use crate::parallel;
 
 /// Directions beyond those wanted. The last wanted ones converge faster for them.
 const SPARE: usize = 24;
-const ROUNDS: usize = 4;
+const ROUNDS: usize = 6;
 
 type Basis = DMatrix<f32>;
 

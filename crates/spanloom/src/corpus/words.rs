@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use unicode_general_category::get_general_category;
 
-use crate::Span;
+use crate::{Span, flags};
 
 fn is_solid(c: char) -> bool {
     if c.is_ascii() {
@@ -44,19 +44,13 @@ pub(super) fn each_word(text: &str, buffer: &mut String, mut word: impl FnMut(&s
     // A bit for each byte of a word, 64 at a time. Where the bits change, a word starts or ends.
     let (mut start, mut inside) = (0, false);
     for (base, block) in (0..).step_by(64).zip(buffer.as_bytes().chunks(64)) {
-        let mut flags = [0u8; 64];
-        flags.iter_mut().zip(block).for_each(|(flag, byte)| {
-            *flag = u8::from(byte.is_ascii_lowercase() | byte.is_ascii_digit() | (*byte == b'\''))
-        });
-        let pack = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        let bits = flags.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | pack(eight));
-        let mut edges = bits ^ (bits << 1 | u64::from(inside));
-        while edges != 0 {
-            let at = base + edges.trailing_zeros() as usize;
+        let bits =
+            flags::mask(block.iter().map(|byte| byte.is_ascii_lowercase() | byte.is_ascii_digit() | (*byte == b'\'')));
+        for at in flags::set_bits(bits ^ (bits << 1 | u64::from(inside)), base) {
             if inside {
                 word(&buffer[start..at]);
             }
-            (start, inside, edges) = (at, !inside, edges & (edges - 1));
+            (start, inside) = (at, !inside);
         }
     }
     if inside {

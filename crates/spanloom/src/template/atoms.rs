@@ -84,16 +84,24 @@ impl PhraseTrie {
         }
     }
 
+    /// For each of the first atoms, for as long as some phrase starts with them: the phrase that ends there.
+    #[inline]
+    pub fn walk(&self, steps: &[Step]) -> impl Iterator<Item = Option<u32>> {
+        steps.iter().scan(0, |node, step| {
+            *node = *self.children.get(&(*node, step.symbol))?;
+            Some(self.phrases[*node as usize - 1])
+        })
+    }
+
     /// For each place: the fewest tokens for the rest, and the phrase to take there with its length.
     pub fn plan(&self, steps: &[Step], banned: Option<u32>) -> Vec<(u32, Option<(u32, usize)>)> {
         let mut best = vec![(0, None); steps.len() + 1];
         for at in (0..steps.len()).rev() {
             best[at] = (steps[at].costs[0] + best[at + 1].0, None);
-            let (mut node, mut cost) = (0, 1);
-            for (len, step) in (1..).zip(&steps[at..]) {
-                let Some(&child) = self.children.get(&(node, step.symbol)) else { break };
-                (node, cost) = (child, cost + step.costs[1]);
-                match self.phrases[node as usize - 1] {
+            let mut cost = 1;
+            for (len, phrase) in (1..).zip(self.walk(&steps[at..])) {
+                cost += steps[at + len - 1].costs[1];
+                match phrase {
                     Some(phrase) if Some(phrase) != banned && cost + best[at + len].0 <= best[at].0 => {
                         best[at] = (cost + best[at + len].0, Some((phrase, len)))
                     }

@@ -34,7 +34,9 @@ pub(super) struct PhraseList {
 /// A report, cleaned and matched.
 struct Parse<'a> {
     masked: Tracked<'a>,
-    values: Vec<(String, Span)>,
+    cleaned: String,
+    /// Each value in the cleaned text, and in the report.
+    values: Vec<(Range<usize>, Span)>,
     /// Each phrase that matched: its index, its place in the masked text, and its values.
     matches: Vec<(usize, Range<usize>, Range<usize>)>,
 }
@@ -117,7 +119,8 @@ impl PhraseList {
 
     /// With `strict`, a phrase matches only where a sentence starts or another phrase ends.
     fn parse<'a>(&self, report: &'a str, strict: bool) -> Result<Parse<'a>> {
-        let mut masked = self.rules.track(report)?;
+        let mut masked =
+            self.rules.apply(if strict { Tracked::new(report)? } else { Tracked::without_spans(report) })?;
         if !self.legacy || strict {
             // A slot that was typed is plain text, so it is made to look like none.
             masked.edit(|text, put| {
@@ -127,8 +130,8 @@ impl PhraseList {
             })?;
         }
         let places = variables(masked.text(), self.legacy);
-        let values: Vec<_> =
-            places.iter().map(|place| (masked.text()[place.clone()].to_owned(), masked.span(place.clone()))).collect();
+        let values: Vec<_> = places.iter().map(|place| (place.clone(), masked.span(place.clone()))).collect();
+        let cleaned = masked.text().to_owned();
         masked.edit(|_, put| places.into_iter().for_each(|place| put(place, SLOT)))?;
         self.rules.rewrite(&mut masked)?;
 
@@ -143,7 +146,8 @@ impl PhraseList {
                 at = text.ceil_char_boundary(at + 1);
                 continue;
             };
-            let first = dealt + if done < at { text[done..at].matches(SLOT).count() } else { 0 };
+            let first =
+                dealt + text.as_bytes()[done..at].windows(SLOT.len()).filter(|part| *part == SLOT.as_bytes()).count();
             dealt = first + self.slots[index as usize];
             if dealt > values.len() && dealt > first {
                 return Err(Error::legacy("the report holds a typed <#>"));
@@ -151,7 +155,7 @@ impl PhraseList {
             matches.push((index as usize, at..at + len, first.min(values.len())..dealt.min(values.len())));
             (at, done) = (at + len, at + len);
         }
-        Ok(Parse { masked, values, matches })
+        Ok(Parse { masked, cleaned, values, matches })
     }
 
     /// Visits the tokens of a value with their bytes in it. Each stretch that has none is one unknown token.
@@ -171,14 +175,15 @@ impl PhraseList {
 
     /// The fixed number of ids, and what the caller should know of them.
     pub fn tokenize(&self, report: &str, length: usize) -> Result<(Vec<u32>, Vec<String>)> {
-        let Parse { masked, values, matches } = self.parse(report, false)?;
-        let (text, mut ids, mut warnings) = (masked.text(), vec![self.bos_id()], Vec::new());
+        let Parse { masked, cleaned, values, matches } = self.parse(report, false)?;
+        let (text, mut ids, mut warnings) = (masked.text(), Vec::with_capacity(super::LENGTH + 16), Vec::new());
+        ids.push(self.bos_id());
         for (nth, (index, place, own)) in matches.iter().enumerate() {
             let before = ids.len();
             ids.push((SPECIALS.len() + index) as u32);
             for (slot, (value, _)) in values[own.clone()].iter().enumerate() {
                 ids.extend((slot > 0).then(|| self.separator_id()));
-                self.value_tokens(value, |id, _| ids.push(id));
+                self.value_tokens(&cleaned[value.clone()], |id, _| ids.push(id));
             }
             if ids.len() >= length {
                 warnings.push(format!(
@@ -212,7 +217,7 @@ impl PhraseList {
         let room = max_tokens
             .checked_sub(2)
             .ok_or_else(|| bad_input!("max_tokens is {max_tokens}, but the begin and end ids alone take 2"))?;
-        let (Parse { masked, values, matches }, mut encoded, mut reached, mut done) =
+        let (Parse { masked, cleaned, values, matches }, mut encoded, mut reached, mut done) =
             (self.parse(report, true)?, Report::default(), 0, 0);
         let note_gap = |encoded: &mut Report, masked_gap: Range<usize>, source: Range<usize>| {
             // What cleaning deleted counts too, if it is more than marks.
@@ -233,6 +238,7 @@ impl PhraseList {
             (reached, done) = (span.end as usize, place.end);
             encoded.push((SPECIALS.len() + index) as u32, span);
             for (slot, (value, whole)) in values[own].iter().enumerate() {
+                let value = &cleaned[value.clone()];
                 if slot > 0 {
                     encoded.push(self.separator_id(), Span::new(whole.start, whole.start));
                 }
@@ -248,7 +254,7 @@ impl PhraseList {
                     encoded.unmatched.extend((id == self.first_value_id()).then_some(own));
                     encoded.push(id, own);
                 });
-                encoded.slots.push(Slot { value: value.clone(), span: *whole, token });
+                encoded.slots.push(Slot { value: value.into(), span: *whole, token });
             }
             encoded.close_phrase(span, token, slots, room.saturating_add(1));
         }

@@ -15,6 +15,9 @@ const SURPLUS: usize = 10;
 /// What a use counts for in a report that has used the phrase already. Such repeats say less about other reports.
 const REPEAT: f64 = 0.5;
 
+/// What the tokens count for that a phrase would save if longer ones were not there.
+const RESERVE: f64 = 0.01;
+
 /// The phrases, most useful first, each as its text between the slots.
 pub(super) fn mine(
     reports: &[impl AsRef<str>],
@@ -42,32 +45,60 @@ pub(super) fn mine(
     let mut merger = Merger::new(symbols.len(), MAX_ATOMS, rows.iter().map(Vec::len).sum())?;
     rows.iter().for_each(|row| merger.push(row.iter().map(|step| step.symbol), 1));
     let mut phrases: Vec<Vec<u32>> = (0..symbols.len() as u32).map(|symbol| vec![symbol]).collect();
-    for pair in std::iter::from_fn(|| merger.merge(min_reports as u64)).take(SURPLUS * max_phrases.max(100)) {
-        phrases.push(pair.map(|symbol| &phrases[symbol as usize][..]).concat());
-    }
+    let merges: Vec<_> =
+        std::iter::from_fn(|| merger.merge(min_reports as u64)).take(SURPLUS * max_phrases.max(100)).collect();
     drop(merger);
-    phrases.retain(|phrase| phrase.iter().all(|&symbol| symbols.counts[symbol as usize] >= min_reports as u64));
+    merges.iter().for_each(|pair| phrases.push(pair.map(|symbol| &phrases[symbol as usize][..]).concat()));
+
+    // A phrase that longer ones hide is still the one to keep if there is room, provided that it also stands without
+    // each of them: new reports put the same sentences in new orders.
+    let (reports, mut longer) = (occurrences(&rows, &phrases), vec![0; phrases.len()]);
+    for (pair, &count) in merges.iter().zip(&reports[symbols.len()..]) {
+        pair.iter().for_each(|&half| longer[half as usize] = count.max(longer[half as usize]));
+    }
+    let in_reserve =
+        |index: usize| RESERVE * (reports[index].saturating_sub(longer[index]) * (phrases[index].len() - 1)) as f64;
+    let common: Vec<_> = (0..phrases.len())
+        .filter(|&index| reports[index] >= min_reports)
+        .map(|index| (index, in_reserve(index)))
+        .collect();
+    let (mut phrases, mut reserve): (Vec<_>, Vec<_>) =
+        common.into_iter().map(|(index, value)| (std::mem::take(&mut phrases[index]), value)).unzip();
 
     loop {
-        let mut worth = worth(&rows, &phrases, min_reports);
+        let mut worth = worth(&rows, &phrases);
+        worth.iter_mut().for_each(|(value, index)| *value += reserve[*index]);
         // A phrase that is not used now may be needed once a longer one has gone, so only some go in each round.
         worth.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| phrases[a.1].len().cmp(&phrases[b.1].len())));
-        let (allowed, is_last) =
-            (worth.iter().take_while(|phrase| phrase.0 >= 0.0).count(), worth.len() <= max_phrases);
+        let is_last = worth.len() <= max_phrases;
         let kept = if is_last {
             worth.iter().take_while(|phrase| phrase.0 > 0.0).count()
         } else {
-            allowed.min(max_phrases.max(worth.len() * 7 / 8))
+            max_phrases.max(worth.len() * 7 / 8)
         };
-        phrases = worth[..kept].iter().map(|&(_, index)| std::mem::take(&mut phrases[index])).collect();
+        (phrases, reserve) =
+            worth[..kept].iter().map(|&(_, index)| (std::mem::take(&mut phrases[index]), reserve[index])).unzip();
         if is_last {
             return Ok(phrases.iter().map(|phrase| spell(phrase, &symbols)).collect());
         }
     }
 }
 
-/// Each phrase's index, with how many tokens it saves. That is negative if too few reports use it.
-fn worth(rows: &[Vec<Step>], phrases: &[Vec<u32>], min_reports: usize) -> Vec<(f64, usize)> {
+/// In how many reports each phrase occurs.
+fn occurrences(rows: &[Vec<Step>], phrases: &[Vec<u32>]) -> Vec<usize> {
+    let (mut trie, mut seen) = (PhraseTrie::default(), vec![(0, 0); phrases.len()]);
+    (0..).zip(phrases).for_each(|(index, phrase)| trie.insert(phrase, index));
+    for (report, row) in (1..).zip(rows) {
+        for phrase in (0..row.len()).flat_map(|at| trie.walk(&row[at..])).flatten() {
+            let (count, last) = &mut seen[phrase as usize];
+            *count += usize::from(std::mem::replace(last, report) != report);
+        }
+    }
+    seen.into_iter().map(|seen| seen.0).collect()
+}
+
+/// Each phrase's index, with how many tokens it saves.
+fn worth(rows: &[Vec<Step>], phrases: &[Vec<u32>]) -> Vec<(f64, usize)> {
     #[derive(Clone, Copy, Default)]
     struct Use {
         reports: usize,
@@ -89,11 +120,7 @@ fn worth(rows: &[Vec<Step>], phrases: &[Vec<u32>], min_reports: usize) -> Vec<(f
         }
     }
     // The first report would have had its phrase by chance alone.
-    let value = |used: &Use| match used.reports {
-        0 => 0.0,
-        reports if reports < min_reports => -1.0,
-        _ => (used.weight - 0.9) * f64::from(used.saving),
-    };
+    let value = |used: &Use| (used.weight - 0.9).max(0.0) * f64::from(used.saving);
     uses.iter().map(value).zip(0..).collect()
 }
 

@@ -10,6 +10,7 @@ use spanloom_core::Tracked;
 use unicode_general_category::{GeneralCategory, get_general_category};
 
 use super::SLOT;
+use crate::flags::pairs_where;
 use crate::{Error, Result, bad_input};
 
 const MAX_STEPS: usize = 1000;
@@ -132,12 +133,12 @@ impl Rules {
 
     /// The cleaned text. One of fewer than two characters stays as it is.
     pub fn clean(&self, text: &str) -> Result<String> {
-        Ok(self.track(text)?.text().into())
+        Ok(self.apply(Tracked::without_spans(text))?.text().into())
     }
 
-    pub(super) fn track<'a>(&self, report: &'a str) -> Result<Tracked<'a>> {
-        let mut tracked = Tracked::new(report)?;
-        for (step, regex) in self.0.0.clean.iter().zip(&self.0.1).filter(|_| report.chars().nth(1).is_some()) {
+    pub(super) fn apply<'a>(&self, mut tracked: Tracked<'a>) -> Result<Tracked<'a>> {
+        let is_long_enough = tracked.text().chars().nth(1).is_some();
+        for (step, regex) in self.0.0.clean.iter().zip(&self.0.1).filter(|_| is_long_enough) {
             tracked.edit(|text, put| match (step, regex) {
                 (Step::Upper, _) if text.is_ascii() => put(0..text.len(), &text.to_ascii_uppercase()),
                 (Step::Upper, _) => {
@@ -164,7 +165,7 @@ impl Rules {
 
     pub(super) fn rewrite(&self, masked: &mut Tracked) -> Result<()> {
         for (old, new) in &self.0.0.rewrite {
-            if masked.text().contains(old) {
+            if masked.text().len() >= old.len() && masked.text().contains(&old[..old.floor_char_boundary(16)]) {
                 masked.edit(|text, put| text.match_indices(old).for_each(|(at, _)| put(at..at + old.len(), new)))?;
             }
         }
@@ -173,17 +174,14 @@ impl Rules {
 }
 
 fn squeeze(text: &str, put: &mut dyn FnMut(Range<usize>, &str)) {
-    let (bytes, mut done) = (text.as_bytes(), 0);
     // A single space before a visible character, by far the commonest case, is passed over.
-    let is_plain = |at: usize| {
-        bytes[at].is_ascii_graphic() | ((bytes[at] == b' ') & bytes.get(at + 1).is_none_or(u8::is_ascii_graphic))
-    };
-    while let Some(at) = (done..bytes.len()).find(|&at| !is_plain(at)) {
-        let end = text.len() - text[at..].trim_start_matches(is_space).len();
-        if end > at {
-            put(at..end, " ");
+    let is_odd = |own: u8, next: u8| !(own.is_ascii_graphic() | ((own == b' ') & next.is_ascii_graphic()));
+    let mut done = 0;
+    for at in pairs_where(text.as_bytes(), is_odd).chain(text.len().checked_sub(1)) {
+        if let Some(rest) = text.get(at..).filter(|rest| at >= done && rest.starts_with(is_space)) {
+            done = text.len() - rest.trim_start_matches(is_space).len();
+            put(at..done, " ");
         }
-        done = text.ceil_char_boundary(end.max(at + 1));
     }
 }
 
@@ -215,11 +213,15 @@ fn replace(text: &str, regex: &Regex, place: Place, mut found: impl FnMut(Range<
 pub(super) fn variables(text: &str, legacy: bool) -> Vec<Range<usize>> {
     let (bytes, mut found, mut done) = (text.as_bytes(), Vec::new(), 0);
     let digits_end = |at: usize| text.len() - text[at..].trim_start_matches(is_digit).len();
-    let may_start = |at: usize| {
-        let starts_word = at == 0 || !bytes[at - 1].is_ascii_alphabetic();
-        bytes[at].is_ascii_digit() | (bytes[at] >= 0xC0) | (matches!(bytes[at], b'M' | b'S' | b'V') & starts_word)
+    let may_start = |before: u8, own: u8| {
+        let opens_severity =
+            ((own == b'M') | (own == b'S') | (own == b'V')) & ((before | 0x20).wrapping_sub(b'a') >= 26);
+        own.is_ascii_digit() | (own >= 0xC0) | opens_severity
     };
-    while let Some(at) = (done..bytes.len()).find(|&at| may_start(at)) {
+    for at in (0..bytes.len().min(1)).chain(pairs_where(bytes, may_start).map(|before| before + 1)) {
+        if at < done {
+            continue;
+        }
         let mut end = digits_end(at);
         if end == at {
             end += SEVERITIES.iter().find(|word| text[at..].starts_with(**word)).map_or(0, |word| word.len());
@@ -227,7 +229,7 @@ pub(super) fn variables(text: &str, legacy: bool) -> Vec<Range<usize>> {
             end = digits_end(end + 1);
         }
         found.extend((end > at).then_some(at..end));
-        done = end.max(at + 1);
+        done = end;
     }
     found
 }

@@ -91,9 +91,7 @@ fn is_listed_as(list: &str, parts: &[&str]) -> bool {
         }
         len += if c == '’' { '\'' } else { c.to_ascii_lowercase() }.encode_utf8(&mut form[len..]).len();
     }
-    let is_there = |form: &str| {
-        list.contains(form) && list.as_bytes().split(|&byte| byte == b' ').any(|listed| listed == form.as_bytes())
-    };
+    let is_there = |form: &str| list.contains(form) && list.split(' ').any(|listed| listed == form);
     len > 0 && str::from_utf8(&form[..len]).is_ok_and(is_there)
 }
 
@@ -196,7 +194,8 @@ impl Line<'_> {
             return APART;
         }
         let (before, after) = (self.near(at, -1), self.near(at, 1));
-        let is_fused = || token.len() <= 3 && before.len() <= 5 && is_listed_as(rules.fused, &[before, "+", token]);
+        let is_fused =
+            || token.len() <= 3 && (1..=5).contains(&before.len()) && is_listed_as(rules.fused, &[before, "+", token]);
         // An elided word, as in "l'eau". In English it is a plural's possessive or a dropped g.
         let is_elided = token.strip_suffix(['\'', '’']).is_some_and(|stem| match self.language {
             Some(Language::French) => true,
