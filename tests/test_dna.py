@@ -150,7 +150,8 @@ FASTA = "".join(
     for name, text in GENOME.items()
 )
 FASTQ = "".join(
-    f"@{name}\n{text[:50]}\n{text[50:]}\n+\n{'@' * 10}\n{'+' * (len(text) - 10)}\n" for name, text in GENOME.items()
+    "\n".join([f"@{name}", text[:50], text[50:], "+", "@" * 10, "+" * (len(text) - 10), ""])
+    for name, text in GENOME.items()
 )
 FORMS = {
     "fasta": FASTA.encode(),

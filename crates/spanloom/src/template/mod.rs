@@ -112,7 +112,6 @@ impl Report {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "there is one for each tokenizer")]
 enum Kind {
     List(PhraseList),
     Learned(Learned),
