@@ -39,6 +39,9 @@ FORMS = {
     "wide.jsonl": LINES.encode("utf-16"),
     "members.jsonl.gz": b"".join(gzip.compress(line.encode()) for line in LINES.splitlines(True)),
     "unnamed": LINES.strip().encode(),
+    "array.json": json.dumps(json_rows(LINES), indent=1).encode(),
+    "Sheet.CSV ": f"Export, May\n;\n ID ; Text \n0;{TEXTS[0]}\n;\n1;{TEXTS[1]}".encode("utf-8-sig"),
+    "sep.csv": f"sep=|\nid|text\n0|{TEXTS[0]}\n1|{TEXTS[1]}\n".encode("utf-16"),
     "a.txt": "\n".join(TEXTS).encode(),
     "mac.txt": "\r\r".join(TEXTS).encode(),
 }
@@ -82,6 +85,41 @@ def test_a_failed_run_names_the_line_and_leaves_the_old_output(content, mention,
     message = command("encode", "in.jsonl", "-o", "out.jsonl", code=1, cwd=tmp_path).stderr
     assert "in.jsonl" in message and mention in message
     assert (tmp_path / "out.jsonl").read_text() == "old" and len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.csv", 'id,text\r\n1,NA\r\n2,"a,\r\n\r\n""b"""\r\n3,0012', ["NA", 'a,\n\n"b"', "0012"]),
+        ("a.tsv", 'text\tid\n"Hi," she said\t1\n\t2\n', ['"Hi," she said', ""]),
+        ("a.json", '[\n "a,]\\"", null,\n {"text": "{", "n": [1, {}]}\n]', ['a,]"', None, "{"]),
+    ],
+)
+def test_cells_and_items_keep_their_text(name, content, texts, tmp_path):
+    (tmp_path / name).write_bytes(content.encode())
+    assert [
+        row["text"]
+        for row in json_rows(command("decode", "--json", stdin=command("encode", tmp_path / name).stdout).stdout)
+    ] == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "mention"),
+    [
+        ("a.csv", "id,text\n1,a\n2,b,c\n", "line 3: the row has 3 cells"),
+        ("a.csv", 'id,text\n1,"a\n2,b\n', "line 2: a quote is never closed"),
+        ("a.csv", "Title\nid;body\n1;a\n", 'the fields are ["id", "body"]'),
+        ("a.json", '[{"text": "a"},\n{"text": "b"', "line 2: the JSON array is cut off"),
+        ("a.parquet", "PAR1\x15", "Parquet is not supported"),
+    ],
+)
+def test_broken_tables_are_named(name, content, mention, tmp_path):
+    (tmp_path / name).write_text(content)
+    assert mention in command("count", tmp_path / name, code=1).stderr
+
+
+def test_json_lines_are_not_written_under_another_format_s_name(tmp_path):
+    assert "not supported" in command("encode", "a b", "-o", tmp_path / "a.parquet", code=1).stderr
 
 
 def test_a_legacy_encoding(tmp_path):

@@ -135,7 +135,8 @@ def test_saving_and_pickling(tmp_path):
 
 
 def test_transformers_is_not_imported():
-    script = f"import sys, spanloom; spanloom.dna.DnaTokenizer.from_pretrained({str(FOLDER)!r})('A'); print('transformers' in sys.modules)"
+    script = f"import sys, spanloom; spanloom.dna.DnaTokenizer.from_pretrained({str(FOLDER)!r})('A')"
+    script += "; print('transformers' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
@@ -243,6 +244,7 @@ def test_species_in_other_tools_tables(tmp_path):
             ("bin2", "unknown", False),
         ],
         'Bins\n\nUser_Genome;Classification\nbin1;"d__B;s__Escherichia coli"\n': [("bin1", "lineage", True)],
+        "classification\tuser_genome\nEscherichia coli\tbin1": [("bin1", "exact", True)],
         "Escherichia coli\nescherichia-coli": [(None, "exact", True), (None, "loose", True)],
     }
     for content, want in tables.items():

@@ -91,6 +91,9 @@ def test_phrase_files(tmp_path):
     path = tmp_path / "phrases.txt"
     path.write_text(PHRASES.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert TemplateTokenizer.from_file(path).phrases == LIST.phrases
+    path.write_text(PHRASES.read_text() + " \n")
+    with pytest.warns(UserWarning, match="only spaces"):
+        TemplateTokenizer.from_file(path)
     path.write_text(PHRASES.read_text().replace(" \n", "\n"))
     with pytest.warns(UserWarning, match="stripped trailing spaces"):
         TemplateTokenizer.from_file(path)

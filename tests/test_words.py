@@ -172,6 +172,7 @@ def test_conllu(content, tmp_path):
         (conllu("# text = a c", "1 a", "2 b"), 3),
         (conllu("1 a") + "2\tb", 2),
         (conllu("1-9 ab", "1 a"), 2),
+        (conllu("# text = a b", "1 a"), 2),
     ],
 )
 def test_malformed_conllu(content, line, tmp_path):

@@ -59,7 +59,7 @@ pub(crate) struct Inputs {
     /// The field to read from each record, in any letter case
     #[arg(long, value_name = "NAME")]
     field: Option<String>,
-    /// text, jsonl or fasta [default: by the extension, or else the content]
+    /// text, jsonl, json, csv, tsv or fasta [default: by the extension, or else the content]
     #[arg(long)]
     format: Option<Format>,
     /// The encoding of files that are not UTF-8 or UTF-16, such as windows-1252
@@ -83,8 +83,7 @@ pub(crate) struct Inputs {
 fn looks_like_path(argument: &str) -> bool {
     let path = Path::new(argument);
     let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
-    let is_data = ["json", "csv", "tsv", "parquet", "gz", "zst", "conllu", "conll"]
-        .contains(&extension.as_deref().unwrap_or_default());
+    let is_data = ["parquet", "gz", "zst", "conllu", "conll"].contains(&extension.as_deref().unwrap_or_default());
     let is_in_folder = argument.contains('/') && !argument.contains(char::is_whitespace) && !argument.contains("://");
     is_data
         || Format::of(path).is_some()

@@ -98,6 +98,9 @@ impl Job {
     /// Reports what was dropped. Call it before the output is completed, since it may fail the run.
     pub fn finish(self) -> Result<()> {
         drop(self.progress);
+        if self.seen.0 == 0 {
+            note("the input has no records");
+        }
         if self.records.blank_lines > 0 {
             note(format_args!("blank lines passed over: {} (--keep-blank reads them)", self.records.blank_lines));
         }

@@ -1,6 +1,8 @@
 //! The one input layer and the one output layer of the `spanloom` command. Its API is not stable.
 #![forbid(unsafe_code)]
 
+mod array;
+mod delimited;
 mod json;
 mod output;
 mod records;

@@ -9,6 +9,8 @@ use serde_json::value::RawValue;
 use spanloom::files::{Charset, Input, Lines, MAX_LINE, at_path};
 use spanloom::{Error, Result, bad_input};
 
+use crate::array::{self, Array};
+use crate::delimited::Delimited;
 use crate::json;
 
 /// Where records come from.
@@ -29,6 +31,12 @@ pub enum Format {
     Text,
     /// A JSON object or string on each line.
     JsonLines,
+    /// One JSON array of objects or strings, or else JSON Lines.
+    Json,
+    /// A table with a header, by default with commas.
+    Csv,
+    /// The same, by default with tabs.
+    Tsv,
     /// The sequences of FASTA or FASTQ.
     Fasta,
 }
@@ -40,8 +48,11 @@ impl FromStr for Format {
         match name.trim().to_lowercase().as_str() {
             "text" | "txt" | "md" => Ok(Self::Text),
             "jsonl" | "ndjson" | "jsonlines" => Ok(Self::JsonLines),
+            "json" => Ok(Self::Json),
+            "csv" => Ok(Self::Csv),
+            "tsv" | "tab" => Ok(Self::Tsv),
             "fasta" | "fa" | "fna" | "fastq" | "fq" => Ok(Self::Fasta),
-            _ => Err(bad_input!("unknown format {name:?}; use text, jsonl or fasta")),
+            _ => Err(bad_input!("unknown format {name:?}; use text, jsonl, json, csv, tsv or fasta")),
         }
     }
 }
@@ -49,15 +60,18 @@ impl FromStr for Format {
 impl Format {
     /// By the extension, seen through that of any compression.
     pub fn of(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_string_lossy().to_lowercase();
-        name.split('.')
-            .skip(1)
-            .map(str::trim)
-            .filter(|part| !matches!(*part, "gz" | "zst" | "zstd"))
-            .last()?
-            .parse()
-            .ok()
+        extension(path)?.parse().ok()
     }
+}
+
+fn extension(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    Some(name.split('.').skip(1).map(str::trim).filter(|part| !matches!(*part, "gz" | "zst" | "zstd")).last()?.into())
+}
+
+/// The extension of a file that should not be written as JSON Lines.
+pub(crate) fn table_extension(path: &Path) -> Option<String> {
+    extension(path).filter(|extension| ["csv", "tsv", "parquet", "npy"].contains(&extension.as_str()))
 }
 
 /// How to read.
@@ -124,7 +138,7 @@ pub struct Records {
     pending: Vec<Source>,
     open: Option<Open>,
     /// The rest of a source that is not read line by line.
-    stream: Option<Box<dyn Iterator<Item = Result<Record>> + Send>>,
+    stream: Option<(Arc<str>, Box<NextRecord>)>,
     /// How many blank lines of plain text were passed over.
     pub blank_lines: usize,
     /// How many bad records were passed over, and what was wrong with the first.
@@ -207,9 +221,13 @@ impl Records {
 
     fn read(&mut self) -> Result<Option<Record>> {
         loop {
-            match self.stream.as_mut().and_then(Iterator::next) {
-                None => self.stream = None,
-                record => return record.transpose(),
+            if let Some((file, next)) = &mut self.stream {
+                match next()?.map(|(line, fields)| (Record { file: file.clone(), line, ..Record::default() }, fields)) {
+                    None => self.stream = None,
+                    Some((place, Ok((text, extra)))) => return Ok(Some(Record { text, extra, ..place })),
+                    Some((place, Err(error))) => self.skip(place.locate(error))?,
+                }
+                continue;
             }
             let Some(Open { lines, name, format }) = &mut self.open else {
                 let Some(source) = self.pending.pop() else { return Ok(None) };
@@ -229,53 +247,75 @@ impl Records {
                     return Ok(None);
                 }
                 let fields = match *format.get_or_insert_with(|| json::sniff(line)) {
-                    Format::Text | Format::Fasta => plain(line.into(), &self.options),
                     Format::JsonLines => json::fields(line, &self.options),
+                    _ => plain(line.into(), &self.options),
                 };
                 fields.map(Some).map_err(|error| place.locate(error))
             });
             match record {
                 Ok(None) => {}
                 Ok(Some((text, extra))) => return Ok(Some(Record { text, extra, ..place })),
-                Err(error) if self.options.skip_bad => {
-                    self.skipped = (self.skipped.0 + 1, self.skipped.1.take().or(Some(error)))
-                }
-                Err(error) => return Err(error),
+                Err(error) => self.skip(error)?,
             }
         }
     }
 
+    /// Counts a bad record if that was asked for, and otherwise fails.
+    fn skip(&mut self, error: Error) -> Result<()> {
+        if !self.options.skip_bad {
+            return Err(error);
+        }
+        self.skipped = (self.skipped.0 + 1, self.skipped.1.take().or(Some(error)));
+        Ok(())
+    }
+
     /// Opens a source. If it is a single record, returns that.
     fn start(&mut self, source: Source) -> Result<Option<Record>> {
+        let options = self.options.clone();
         let single = |text: String, file: &str| {
-            let (text, extra) = plain(text, &self.options).map_err(|error| error.at(file))?;
+            let (text, extra) = plain(text, &options).map_err(|error| error.at(file))?;
             Ok(Some(Record { text, extra, file: file.into(), line: 0 }))
         };
-        let (input, format) = match source {
+        let format = match source {
             Source::Text(text) => return single(text, "the argument"),
-            Source::Path(path) => {
-                (Input::open(&path, self.options.charset)?, self.options.format.or(Format::of(&path)))
-            }
-            Source::Stdin => (
-                Input::new("standard input".into(), Box::new(std::io::stdin()), self.options.charset)?,
-                self.options.format,
-            ),
+            Source::Path(ref path) => options.format.or(Format::of(path)),
+            Source::Stdin => options.format,
         };
+        let mut input = source.open(options.charset)?;
         let name: Arc<str> = input.name.as_str().into();
-        if self.options.whole && format.is_none_or(|format| format == Format::Text) {
-            return single(input.read_all(MAX_LINE)?, &name);
-        }
-        if format == Some(Format::Fasta) {
-            plain(String::new(), &self.options).map_err(|error| error.at(&name))?;
-            let record =
-                move |bases: Result<String>| Ok(Record { text: Some(bases?), file: name.clone(), ..Record::default() });
-            self.stream = Some(Box::new(spanloom::dna::sequences(input).map(record)));
-            return Ok(None);
-        }
-        self.open = Some(Open { lines: Lines::new(input), name, format });
+        let start = input.reader.fill_buf().map_err(|error| Error::from(error).at(&name))?;
+        let (is_array, is_parquet) = (array::is_array(start, options.lists), start.starts_with(b"PAR1\x15"));
+        let next: Box<NextRecord> = match format {
+            _ if is_parquet => {
+                return Err(bad_input!("{name}: Parquet is not supported; convert it to JSON Lines or CSV"));
+            }
+            None | Some(Format::Text) if options.whole => return single(input.read_all(MAX_LINE)?, &name),
+            None | Some(Format::Json | Format::JsonLines) if is_array => {
+                let mut items = Array::new(input);
+                Box::new(move || items.read(&options))
+            }
+            Some(Format::Csv | Format::Tsv) => {
+                let mut rows =
+                    Delimited::new(Lines::new(input), if format == Some(Format::Csv) { ',' } else { '\t' }, &options)?;
+                Box::new(move || rows.read())
+            }
+            Some(Format::Fasta) => {
+                let mut sequences = spanloom::dna::sequences(input);
+                Box::new(move || Ok(sequences.next().transpose()?.map(|bases| (0, plain(bases, &options)))))
+            }
+            _ => {
+                let format = format.map(|format| if format == Format::Json { Format::JsonLines } else { format });
+                self.open = Some(Open { lines: Lines::new(input), name, format });
+                return Ok(None);
+            }
+        };
+        self.stream = Some((name, next));
         Ok(None)
     }
 }
+
+/// Gives a record's line and fields. The outer error ends the source; the inner one is only that record's.
+type NextRecord = dyn FnMut() -> Result<Option<(usize, Result<Fields>)>> + Send;
 
 /// A record's text and extra fields.
 pub(crate) type Fields = (Option<String>, Vec<Box<RawValue>>);

@@ -63,6 +63,12 @@ fn text(line: &mut Vec<u8>, text: &str) {
 impl Table {
     /// Starts a table in a file, or on standard output.
     pub fn create(path: Option<&Path>, columns: &[&str]) -> Result<Self> {
+        if let Some((path, kind)) = path.and_then(|path| Some((path, crate::records::table_extension(path)?))) {
+            return Err(spanloom::bad_input!(
+                "{}: .{kind} files are not supported; name a .jsonl file",
+                path.display()
+            ));
+        }
         let names = columns.iter().map(|&name| serde_json::Value::from(name).to_string()).collect();
         Ok(Self { output: Output::create(path)?, names, line: Vec::new() })
     }

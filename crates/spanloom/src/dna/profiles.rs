@@ -19,7 +19,7 @@ pub struct Resolution {
     pub suggestions: Vec<String>,
     /// `false` for a lineage that stops above the species, and for unclassified rows.
     pub is_species: bool,
-    /// The first column of its row, if that is not the name itself: in a GTDB-Tk summary, the genome.
+    /// In a GTDB-Tk summary, the genome. In another table, the first column if that is not the name itself.
     pub genome: Option<String>,
     /// Its line in the file, or 0.
     pub line: usize,
@@ -118,6 +118,9 @@ impl SpeciesTable {
             }
             _ => named.unwrap_or_else(by_content),
         };
+        let titles = first.checked_sub(1).map(|last| cells(&rows[last].1, delimiter)).unwrap_or_default();
+        let genome =
+            titles.iter().position(|title| title.eq_ignore_ascii_case("user_genome")).or((index > 0).then_some(0));
         // Tables that were joined repeat their header.
         let is_data = |row: &&(usize, String)| !row.1.starts_with('#') && (first == 0 || row.1 != rows[first - 1].1);
         let resolve = |(line, text): &(usize, String)| {
@@ -130,7 +133,7 @@ impl SpeciesTable {
                 )
             };
             Ok(Resolution {
-                genome: (index > 0).then(|| cells[0].clone()),
+                genome: genome.and_then(|column| cells.get(column)).cloned(),
                 line: *line,
                 ..self.resolve(cells.get(index).ok_or_else(short)?)
             })

@@ -48,11 +48,11 @@ pub struct Input {
     pub reader: Box<dyn BufRead + Send>,
 }
 
-/// The first bytes, and the stream with them put back.
-fn peek(mut source: Source, len: u64) -> io::Result<(Vec<u8>, Source)> {
+/// The first four bytes, and the stream with them put back. Its first read then gives enough to tell a format by.
+fn peek(mut source: Source) -> io::Result<(Vec<u8>, Source)> {
     let mut start = Vec::new();
-    source.by_ref().take(len).read_to_end(&mut start)?;
-    Ok((start.clone(), Box::new(Cursor::new(start).chain(source))))
+    source.by_ref().take(1024).read_to_end(&mut start)?;
+    Ok((start[..start.len().min(4)].into(), Box::new(Cursor::new(start).chain(source))))
 }
 
 impl Input {
@@ -69,11 +69,11 @@ impl Input {
     }
 
     fn unwrap(source: Source, charset: Option<Charset>) -> Result<Source> {
-        let (magic, source) = peek(source, 4)?;
+        let (magic, source) = peek(source)?;
         let (start, mut source) = match magic[..] {
-            [0x1F, 0x8B, ..] => peek(Box::new(Unpacked(flate2::read::MultiGzDecoder::new(source))), 4)?,
+            [0x1F, 0x8B, ..] => peek(Box::new(Unpacked(flate2::read::MultiGzDecoder::new(source))))?,
             [0x28, 0xB5, 0x2F, 0xFD] | [0x50..=0x5F, 0x2A, 0x4D, 0x18] => {
-                peek(Box::new(Unpacked(zstd::Decoder::new(source)?)), 4)?
+                peek(Box::new(Unpacked(zstd::Decoder::new(source)?)))?
             }
             _ => (magic, source),
         };

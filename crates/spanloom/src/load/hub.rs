@@ -245,7 +245,7 @@ impl Remote<'_> {
             let reply = self.ask(file, Client::get)?;
             if reply.status == 200 {
                 self.keep(&snapshot.join(file), &reply)?;
-            } else if reply.header("x-repo-commit").is_some() || snapshot.exists() {
+            } else if reply.header("x-repo-commit").is_some() {
                 store(&absent, b"")?;
             }
         }

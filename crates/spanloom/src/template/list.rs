@@ -71,11 +71,18 @@ impl PhraseList {
         );
         let small =
             format!("{lower} phrases have lower-case letters and cannot match, since reports are put in capitals");
-        [(cleaned.ends_with(' ') && bare > 0, stripped), (cleaned.starts_with('A') && lower > 0, small)]
-            .into_iter()
-            .filter(|warning| warning.0)
-            .map(|warning| warning.1)
-            .collect()
+        let blank = count(|phrase| phrase.trim().is_empty() || phrase.ends_with("  "));
+        let spaces =
+            format!("{blank} phrases are only spaces or end in two, yet each takes an id; remove the extra spaces");
+        [
+            (blank > 0, spaces),
+            (cleaned.ends_with(' ') && bare > 0, stripped),
+            (cleaned.starts_with('A') && lower > 0, small),
+        ]
+        .into_iter()
+        .filter(|warning| warning.0)
+        .map(|warning| warning.1)
+        .collect()
     }
 
     fn first_value_id(&self) -> u32 {

@@ -243,7 +243,13 @@ impl ConllReader {
                 at = if is_spelled { end } else { start };
             }
         }
-        Ok(spans)
+        match surfaces.last().filter(|_| !rest.trim().is_empty()) {
+            Some(last) => Err(self.error(
+                last.row.0,
+                format_args!("the `# text` line goes on with {:.40}; is the file cut off?", rest.trim()),
+            )),
+            None => Ok(spans),
+        }
     }
 }
 
