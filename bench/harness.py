@@ -114,7 +114,7 @@ def run(name, cells=None):
             )
         if runs["spanloom"][0]["remark"]:
             print(
-                f"| {label}, quality | {runs['spanloom'][0]['remark']} | {runs[best][0]['remark']} ({best}) | |",
+                f"| {label}, result | {runs['spanloom'][0]['remark']} | {runs[best][0]['remark']} ({best}) | |",
                 flush=True,
             )
         if memory:

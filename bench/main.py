@@ -9,6 +9,7 @@ import harness
 import race_corpus  # noqa: F401
 import race_dna  # noqa: F401
 import race_engine  # noqa: F401
+import race_files  # noqa: F401
 import race_templates  # noqa: F401
 import race_windows  # noqa: F401
 

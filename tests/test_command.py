@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import subprocess
 import sys
 
@@ -110,7 +111,7 @@ def test_cells_and_items_keep_their_text(name, content, texts, tmp_path):
         ("a.csv", 'id,text\n1,"a\n2,b\n', "line 2: a quote is never closed"),
         ("a.csv", "Title\nid;body\n1;a\n", 'the fields are ["id", "body"]'),
         ("a.json", '[{"text": "a"},\n{"text": "b"', "line 2: the JSON array is cut off"),
-        ("a.parquet", "PAR1\x15", "Parquet is not supported"),
+        ("a.parquet", "PAR1\x15", "not a whole Parquet file"),
     ],
 )
 def test_broken_tables_are_named(name, content, mention, tmp_path):
@@ -119,7 +120,7 @@ def test_broken_tables_are_named(name, content, mention, tmp_path):
 
 
 def test_json_lines_are_not_written_under_another_format_s_name(tmp_path):
-    assert "not supported" in command("encode", "a b", "-o", tmp_path / "a.parquet", code=1).stderr
+    assert "end the name with .jsonl" in command("encode", "a b", "-o", tmp_path / "a.csv", code=1).stderr
 
 
 def test_a_legacy_encoding(tmp_path):
@@ -141,3 +142,33 @@ def test_a_closed_pipe_ends_quietly(tmp_path):
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_every_help_has_an_example():
+    def check(*words):
+        text = command(*words, "--help").stdout
+        assert re.search(r"Examples?:\n  spanloom ", text), words
+        listed = re.findall(r"^  (\w+)", text.partition("Commands:")[2].partition("\n\n")[0], re.M)
+        return 1 + sum(check(*words, name) for name in listed if name != "help")
+
+    assert check() == 20
+
+
+def test_completions():
+    ask = 'COMP_WORDS=(spanloom encode --ke); COMP_CWORD=2; _spanloom spanloom --ke encode; echo "${COMPREPLY[@]}"'
+    done = subprocess.run(["bash"], input=command("completions", "bash").stdout + ask, capture_output=True, text=True)
+    assert sorted(done.stdout.split()) == ["--keep", "--keep-blank"]
+
+
+def test_bad_sentences_are_skipped_only_on_request(tmp_path):
+    (tmp_path / "a.iob").write_text("We\tO\n\nsaw\n\nit\tO\n")
+    assert "a.iob, line 3" in command("words", tmp_path / "a.iob", code=1).stderr
+    done = command("words", "--skip-bad", tmp_path / "a.iob")
+    assert [row["text"] for row in json_rows(done.stdout)] == ["We", "it"] and "skipped: 1" in done.stderr
+
+
+def test_a_phrase_file_in_a_legacy_encoding(tmp_path):
+    (tmp_path / "phrases.txt").write_bytes("CAFÉ CLOSED\\.".encode("cp1252"))
+    line = ["template", "encode", "-v", tmp_path / "phrases.txt", "--rules", "plain", "Café closed."]
+    assert "--encoding" in command(*line, code=1).stderr
+    assert json_rows(command(*line, "--encoding", "cp1252").stdout)[0]["unmatched"] == []

@@ -4,6 +4,7 @@ from spanloom import corpus, dna, template, words
 from spanloom._config import load_config
 from spanloom._native import VERSION as __version__
 from spanloom._native import Batch, Chunk, DecodeStream, Encoding, Labels, Tokenizer, align, train
+from spanloom._view import View
 
 __all__ = [
     "Batch",
@@ -12,12 +13,13 @@ __all__ = [
     "Encoding",
     "Labels",
     "Tokenizer",
+    "View",
     "__version__",
     "align",
     "corpus",
     "dna",
+    "load_config",
     "template",
     "train",
-    "load_config",
     "words",
 ]

@@ -59,12 +59,12 @@ pub(crate) struct Inputs {
     /// The field to read from each record, in any letter case
     #[arg(long, value_name = "NAME")]
     field: Option<String>,
-    /// text, jsonl, json, csv, tsv or fasta [default: by the extension, or else the content]
+    /// text, jsonl, json, csv, tsv, parquet or fasta [default: by the extension, or else the content]
     #[arg(long)]
     format: Option<Format>,
     /// The encoding of files that are not UTF-8 or UTF-16, such as windows-1252
     #[arg(long, value_name = "NAME")]
-    encoding: Option<Charset>,
+    pub encoding: Option<Charset>,
     /// Read each plain text file as one record, not one for each line
     #[arg(long)]
     whole: bool,
@@ -83,7 +83,7 @@ pub(crate) struct Inputs {
 fn looks_like_path(argument: &str) -> bool {
     let path = Path::new(argument);
     let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
-    let is_data = ["parquet", "gz", "zst", "conllu", "conll"].contains(&extension.as_deref().unwrap_or_default());
+    let is_data = ["gz", "zst", "conllu", "conll"].contains(&extension.as_deref().unwrap_or_default());
     let is_in_folder = argument.contains('/') && !argument.contains(char::is_whitespace) && !argument.contains("://");
     is_data
         || Format::of(path).is_some()
@@ -179,7 +179,7 @@ impl Tokens {
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct Rows {
-    /// The file to write, which appears only when it is complete [default: JSON Lines on standard output]
+    /// The file to write: .jsonl, .jsonl.gz, .jsonl.zst, .parquet or .npy. It appears only when it is complete [default: JSON Lines on standard output]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Input fields to carry along

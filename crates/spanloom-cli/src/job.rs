@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, ProgressBar};
 use spanloom::{Error, Result, bad_input};
-use spanloom_io::{Cell, ReadOptions, Record, Records, Source, Table};
+use spanloom_io::{Cell, ReadOptions, Record, Records, Shape, Source, Table};
 
 use crate::arguments::{Inputs, Rows};
 use crate::note;
 
 /// Bytes of text in a block. Memory follows this, not the input.
-const BLOCK: usize = 4 << 20;
+const BLOCK: usize = 2 << 20;
 
 /// A line on standard error, if that is a terminal and the work takes a while.
 pub(crate) struct Progress(Instant, Option<ProgressBar>);
@@ -107,15 +107,20 @@ impl Job {
         for (what, count, first) in &self.losses {
             note(format_args!("{what}: {count} (first in {first})"));
         }
-        match &self.records.skipped {
-            (count, Some(first)) if self.strict => {
-                return Err(bad_input!("bad records: {count}, and --strict is set; first in {first}"));
-            }
-            (count, Some(first)) => note(format_args!("bad records skipped: {count} (first in {first})")),
-            _ => {}
-        }
-        Ok(())
+        report_skipped(&self.records.skipped, self.strict)
     }
+}
+
+/// Says how many bad records were passed over, and what was wrong with the first.
+pub(crate) fn report_skipped(skipped: &(usize, Option<Error>), strict: bool) -> Result<()> {
+    match skipped {
+        (count, Some(first)) if strict => {
+            return Err(bad_input!("bad records: {count}, and --strict is set; first in {first}"));
+        }
+        (count, Some(first)) => note(format_args!("bad records skipped: {count} (first in {first})")),
+        _ => {}
+    }
+    Ok(())
 }
 
 /// Gives an error that names a row of a batch the file and line of its record.
@@ -129,9 +134,12 @@ pub(crate) fn in_block(block: &[Record]) -> impl Fn(Error) -> Error {
 
 impl Rows {
     /// A table of the kept fields and then `columns`.
-    pub fn table(&self, columns: &[&str]) -> Result<Table> {
-        let all: Vec<_> = self.keep.iter().map(String::as_str).chain(columns.iter().copied()).collect();
-        if let Some((_, name)) = all.iter().enumerate().find(|&(index, name)| all[..index].contains(name)) {
+    pub fn table(&self, columns: &[(&str, Shape)]) -> Result<Table> {
+        let all: Vec<_> =
+            self.keep.iter().map(|name| (name.as_str(), Shape::Kept)).chain(columns.iter().copied()).collect();
+        if let Some((_, (name, _))) =
+            all.iter().enumerate().find(|&(index, column)| all[..index].iter().any(|other| other.0 == column.0))
+        {
             return Err(bad_input!("the output would have the column {name:?} twice; leave it out of --keep"));
         }
         Table::create(self.output.as_deref(), &all)
@@ -139,6 +147,6 @@ impl Rows {
 
     /// The cells of a record's kept fields, which are its first extra ones.
     pub fn kept<'a>(&self, record: &'a Record) -> impl Iterator<Item = Cell<'a>> + use<'a> {
-        record.extra[..self.keep.len()].iter().map(|field| Cell::Json(field))
+        record.extra[..self.keep.len()].iter().map(Cell::Kept)
     }
 }

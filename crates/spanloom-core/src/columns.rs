@@ -75,6 +75,18 @@ impl Columns {
         self.words.extend_from_slice(other.words.get(tokens).unwrap_or_default());
     }
 
+    /// Copies some tokens to an earlier place.
+    pub fn copy_within(&mut self, tokens: Range<usize>, to: usize) {
+        fn copy<T: Copy>(column: &mut [T], tokens: Range<usize>, to: usize) {
+            if !column.is_empty() {
+                column.copy_within(tokens, to);
+            }
+        }
+        copy(&mut self.ids, tokens.clone(), to);
+        copy(&mut self.spans, tokens.clone(), to);
+        copy(&mut self.words, tokens, to);
+    }
+
     /// Gives back memory if most of it is unused.
     pub fn trim(&mut self) {
         if self.ids.capacity() > 4 * self.ids.len() + 64 {

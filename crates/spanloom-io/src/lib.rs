@@ -1,13 +1,12 @@
 //! The one input layer and the one output layer of the `spanloom` command. Its API is not stable.
 #![forbid(unsafe_code)]
 
-mod array;
-mod delimited;
-mod json;
-mod output;
-mod records;
-mod table;
+mod format;
+mod read;
+mod value;
+mod write;
 
-pub use output::Output;
-pub use records::{Format, ReadOptions, Record, Records, Source, expand};
-pub use table::{Cell, Table};
+pub use format::Format;
+pub use read::{ReadOptions, Record, Records, Source, expand};
+pub use value::Value;
+pub use write::{Cell, Output, Shape, Table};

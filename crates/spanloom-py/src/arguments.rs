@@ -11,7 +11,7 @@ use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use spanloom::{Options, Span};
 
-use crate::OrRaise;
+use crate::{OrRaise, arrow};
 
 pub(crate) type Any<'py> = Bound<'py, PyAny>;
 
@@ -21,6 +21,15 @@ pub(crate) enum Text {
     Owned(String),
     /// A genome that many batches point into.
     Counted(Arc<str>),
+    Arrow(arrow::Borrowed),
+    /// A null in an Arrow column, which reads as empty.
+    Null,
+}
+
+impl Text {
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
 }
 
 impl AsRef<str> for Text {
@@ -29,6 +38,8 @@ impl AsRef<str> for Text {
             Self::Shared(text) => text,
             Self::Owned(text) => text,
             Self::Counted(text) => text,
+            Self::Arrow(text) => text.as_ref(),
+            Self::Null => "",
         }
     }
 }
@@ -81,8 +92,25 @@ pub(crate) fn each<'py, T>(
     Ok(all)
 }
 
+/// Texts from an iterable, or from an Arrow column, which may have nulls.
+pub(crate) fn nullable_texts(name: &str, values: &Any) -> PyResult<Vec<Text>> {
+    let Some(mut column) = arrow::Column::open(name, values)? else {
+        return each(name, values, |row, value| text(format_args!("{name}[{row}]"), value));
+    };
+    let mut all = Vec::new();
+    while let Some(chunk) = column.next(values.py())? {
+        all.extend(chunk);
+    }
+    Ok(all)
+}
+
+/// The same where a null has no meaning.
 pub(crate) fn texts(name: &str, values: &Any) -> PyResult<Vec<Text>> {
-    each(name, values, |row, value| text(format_args!("{name}[{row}]"), value))
+    let texts = nullable_texts(name, values)?;
+    match texts.iter().position(Text::is_null) {
+        Some(row) => Err(PyValueError::new_err(format!("{name}[{row}] is null; fill or drop the nulls"))),
+        None => Ok(texts),
+    }
 }
 
 /// A whole number that fits `T`.

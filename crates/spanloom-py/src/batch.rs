@@ -3,14 +3,14 @@
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
-use pyo3::types::PyDict;
+use pyo3::types::{PyCapsule, PyDict};
 use spanloom::Padding;
 use spanloom::align::{AnswerOptions, IGNORED, LabelOptions, Predictions};
 
 use crate::align::{self, Labels};
 use crate::arguments::{self, Any, Text, choice, optional_size};
 use crate::encoding::Encoding;
-use crate::{OrRaise, arrays, detached};
+use crate::{OrRaise, arrays, arrow, detached};
 
 /// Many rows of tokens as flat int32 columns. Row `i` is `row_splits[i]:row_splits[i + 1]`, or `batch[i]`.
 #[pyclass(frozen, sequence, subclass, module = "spanloom")]
@@ -70,6 +70,34 @@ impl Batch {
     #[getter]
     fn truncated<'py>(&self, py: Python<'py>) -> Any<'py> {
         arrays::int32(py, self.0.iter().map(|row| row.truncated()))
+    }
+
+    /// Whether each row stands for a null text. Such a row has no tokens.
+    #[getter]
+    fn nulls<'py>(&self, py: Python<'py>) -> Any<'py> {
+        numpy::PyArray::from_iter(py, (0..self.0.len()).map(|row| self.0.is_null(row))).into_any()
+    }
+
+    /// The table of `ids`, `spans` and `word_ids`, which shares the batch's memory. It comes in no other schema.
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<&Any>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        let _ = requested_schema;
+        arrow::export_stream(py, &self.0)
+    }
+
+    /// The same as one array of structs.
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_array__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<&Any>,
+    ) -> PyResult<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
+        let _ = requested_schema;
+        arrow::export_array(py, &self.0).map(Into::into)
     }
 
     /// The model's inputs as int64 arrays of shape (rows, width), which PyTorch takes without a copy.

@@ -1,10 +1,13 @@
 //! `spanloom.Encoding`.
 
 use pyo3::prelude::*;
-use spanloom::Span;
+use spanloom::{Span, view};
 
 use crate::arguments::{self, Any, Text};
-use crate::{OrRaise, arrays, detached_if_long};
+use crate::{OrRaise, arrays, detached, detached_if_long};
+
+/// How much text a notebook shows unasked.
+const NOTEBOOK_BYTES: usize = 20_000;
 
 /// The tokens of one text, pair or window. Its columns are int32 arrays, with -1 for "none".
 #[pyclass(frozen, module = "spanloom")]
@@ -100,6 +103,11 @@ impl Encoding {
         Ok(arrays::pairs(word_spans.py(), self.0.word_tokens(&words, sequence).or_raise()?))
     }
 
+    /// The start of the text, coloured by token. Without spans and word ids, a notebook shows the plain `repr`.
+    fn _repr_html_(&self, py: Python) -> Option<String> {
+        self.compute(py, || view::fragment(&[("", &self.0)], NOTEBOOK_BYTES)).ok()
+    }
+
     fn __len__(&self) -> usize {
         self.0.len()
     }
@@ -107,4 +115,11 @@ impl Encoding {
     fn __repr__(&self) -> String {
         format!("{:?}", self.0)
     }
+}
+
+/// The whole page, or the part that a notebook shows.
+#[pyfunction]
+pub(crate) fn to_html(py: Python, columns: Vec<(String, Py<Encoding>)>, whole: bool) -> PyResult<String> {
+    let columns: Vec<_> = columns.iter().map(|(name, encoding)| (name.as_str(), &encoding.get().0)).collect();
+    detached(py, || if whole { view::page(&columns) } else { view::fragment(&columns, NOTEBOOK_BYTES) })
 }

@@ -4,6 +4,7 @@ mod adapter;
 mod align;
 mod arguments;
 mod arrays;
+mod arrow;
 mod batch;
 mod corpus;
 mod dna;
@@ -75,7 +76,7 @@ mod _native {
             vocabulary_from_counts,
         },
         dna::{Dna, GenomeBatch},
-        encoding::Encoding,
+        encoding::{Encoding, to_html},
         run_command,
         template::{Templates, clean_text, extract_variables, pad_or_trunc},
         tokenizer::{DecodeStream, Tokenizer, restore_tokenizer},

@@ -7,7 +7,7 @@ use pyo3::types::{PyList, PyString};
 use spanloom_io::{ReadOptions, Records, Source};
 
 use crate::arguments::{self, Any, Text};
-use crate::detached;
+use crate::{arrow, detached};
 
 /// Bytes of text in a block.
 const BLOCK: usize = 4 << 20;
@@ -18,6 +18,22 @@ pub(crate) fn feed(
     corpus: &Any,
     mut feed: impl FnMut(Vec<Text>) -> spanloom::Result<()> + Send,
 ) -> PyResult<()> {
+    if let Some(mut column) = arrow::Column::open(name, corpus)? {
+        let mut all = std::iter::from_fn(|| column.next(corpus.py()).transpose());
+        return all.try_for_each(|chunk| {
+            let mut texts = chunk?.into_iter().peekable();
+            while texts.peek().is_some() {
+                let mut size = 0;
+                let mut fits = |text: &Text| {
+                    let next = size + text.as_ref().len() + size_of::<Text>();
+                    std::mem::replace(&mut size, next) < BLOCK
+                };
+                let block = std::iter::from_fn(|| texts.next_if(&mut fits)).collect();
+                detached(corpus.py(), || feed(block))?;
+            }
+            Ok(())
+        });
+    }
     let (py, is_path) =
         (corpus.py(), |item: &Any| Ok::<_, PyErr>(!item.is_instance_of::<PyString>() && item.hasattr("__fspath__")?));
     let items = if is_path(corpus)? { PyList::new(py, [corpus])?.into_any() } else { corpus.clone() };

@@ -10,7 +10,7 @@ use pyo3::types::{IntoPyDict, PyDict, PySlice, PyString};
 use spanloom::{AddedToken, Column, Hub, Options, Role, Unit, UnitCursor};
 
 use crate::align::{self, Chunk};
-use crate::arguments::{self, Any};
+use crate::arguments::{self, Any, Text};
 use crate::batch::Batch;
 use crate::encoding::Encoding;
 use crate::{OrRaise, arrays, detached, detached_if_long};
@@ -123,6 +123,7 @@ impl Tokenizer {
 
     /// Encodes many texts into flat columns, in parallel. `pairs` has a second text for each. See `encode`.
     ///
+    /// `texts` may be a column of pyarrow, Polars or pandas, in which a null gives a null row.
     /// With an `overlap`, the tokens that `max_length` cuts off go to further rows.
     #[pyo3(signature = (texts, columns=None, threads=None, *, pairs=None, add_special_tokens=true, unit="char",
                         offsets="source", max_length=None, special="token", truncation="longest_first",
@@ -150,13 +151,15 @@ impl Tokenizer {
                 .columns(&arguments::each("columns", columns, |_, name| arguments::choice::<Column>(name.extract()?))?);
         }
         let (py, options) = (texts.py(), arguments::limited(options, max_length, truncation, truncation_side)?);
-        let (texts, pairs) =
-            (arguments::texts("texts", texts)?, pairs.map(|pairs| arguments::texts("pairs", pairs)).transpose()?);
+        let (texts, pairs) = (
+            arguments::nullable_texts("texts", texts)?,
+            pairs.map(|pairs| arguments::nullable_texts("pairs", pairs)).transpose()?,
+        );
         let encode = || match pairs {
             Some(pairs) => self.0.encode_pairs(texts, pairs, &options),
             None => self.0.encode_batch(texts, &options),
         };
-        detached(py, encode).map(Batch)
+        detached(py, || Ok(encode()?.with_nulls(Text::is_null))).map(Batch)
     }
 
     /// Cuts each text into overlapping windows that keep its spans. `prefix` has a question for each text.
@@ -176,9 +179,10 @@ impl Tokenizer {
     ) -> PyResult<Batch> {
         let options =
             arguments::options(add_special_tokens, unit, offsets, special)?.threads(arguments::threads(threads)?);
-        let (py, budget, texts) = (texts.py(), align::budget(max_tokens, overlap)?, arguments::texts("texts", texts)?);
-        let prefixes = prefix.map(|prefix| arguments::texts("prefix", prefix)).transpose()?;
-        detached(py, || self.0.windows(texts, prefixes, budget, &options)).map(Batch)
+        let (py, budget, texts) =
+            (texts.py(), align::budget(max_tokens, overlap)?, arguments::nullable_texts("texts", texts)?);
+        let prefixes = prefix.map(|prefix| arguments::nullable_texts("prefix", prefix)).transpose()?;
+        detached(py, || Ok(self.0.windows(texts, prefixes, budget, &options)?.with_nulls(Text::is_null))).map(Batch)
     }
 
     /// Cuts a text into slices that each fit `max_tokens` when encoded alone, at the best boundaries in reach.
@@ -219,7 +223,7 @@ impl Tokenizer {
     fn count<'py>(&self, texts: &Any<'py>, special: &str, threads: Option<i64>) -> PyResult<Any<'py>> {
         let options =
             Options::new().unit(Unit::Char).special(arguments::choice(special)?).threads(arguments::threads(threads)?);
-        let (py, texts) = (texts.py(), arguments::texts("texts", texts)?);
+        let (py, texts) = (texts.py(), arguments::nullable_texts("texts", texts)?);
         Ok(arrays::int32(py, detached(py, || self.0.count(&texts, &options))?))
     }
 

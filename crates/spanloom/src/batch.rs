@@ -29,8 +29,28 @@ pub(crate) struct Rows<S> {
     pub splits: Vec<u32>,
     /// Empty if each row is one whole text.
     pub cuts: Vec<Cut>,
+    /// Whether each row stands for a missing text. Empty if none does.
+    pub nulls: Vec<bool>,
     /// The extents of the text last asked about, so that its windows need not each encode it again.
     pub extents: Mutex<Option<(usize, Extents)>>,
+}
+
+impl<S> Rows<S> {
+    fn new(
+        tokenizer: &Tokenizer,
+        options: Options,
+        texts: [Vec<S>; 2],
+        sizes: [Vec<Size>; 2],
+        (columns, splits): (Columns, Vec<u32>),
+    ) -> Self {
+        let (tokenizer, cuts, nulls, extents) = (tokenizer.clone(), Vec::new(), Vec::new(), Mutex::default());
+        Self { tokenizer, options, texts, sizes, is_pair: false, document: 0, columns, splits, cuts, nulls, extents }
+    }
+
+    fn into_batch(mut self, is_pair: bool, document: usize, cuts: Vec<Cut>) -> Batch<S> {
+        (self.is_pair, self.document, self.cuts) = (is_pair, document, cuts);
+        Batch(Arc::new(self))
+    }
 }
 
 impl<S> Drop for Rows<S> {
@@ -68,21 +88,8 @@ impl<S: AsRef<str> + Sync> Batch<S> {
             let mut splits = Vec::with_capacity(sizes.len() + 1);
             splits.push(0);
             sizes.iter().for_each(|size| splits.push(splits[splits.len() - 1] + size.tokens + frame.len() as u32 - 1));
-            let (tokenizer, texts, sizes, extents) =
-                (tokenizer.clone(), [texts, Vec::new()], [sizes, Vec::new()], Mutex::default());
-            let cuts = Vec::new();
-            return Ok(Self(Arc::new(Rows {
-                tokenizer,
-                options,
-                texts,
-                sizes,
-                is_pair: false,
-                document,
-                columns,
-                splits,
-                cuts,
-                extents,
-            })));
+            let rows = Rows::new(tokenizer, options, [texts, Vec::new()], [sizes, Vec::new()], (columns, splits));
+            return Ok(rows.into_batch(false, document, Vec::new()));
         }
         if let Some(pairs) = &pairs {
             check_same_len(("texts", texts.len()), ("pairs", pairs.len()))?;
@@ -108,19 +115,7 @@ impl<S: AsRef<str> + Sync> Batch<S> {
         let cuts = cuts.iter().map(|&cut| Cut { source: cut.source - sources.start as u32, ..cut }).collect();
         let (texts, sizes) =
             ([sources.clone().map(text).collect(), Vec::new()], [encoded.sizes[sources].into(), Vec::new()]);
-        let (tokenizer, extents) = (tokenizer.clone(), Mutex::default());
-        Ok(Self(Arc::new(Rows {
-            tokenizer,
-            options,
-            texts,
-            sizes,
-            is_pair: false,
-            document: 0,
-            columns,
-            splits,
-            cuts,
-            extents,
-        })))
+        Ok(Rows::new(tokenizer, options, texts, sizes, (columns, splits)).into_batch(false, 0, cuts))
     }
 
     /// Cuts and frames texts that are encoded already.
@@ -142,8 +137,7 @@ impl<S: AsRef<str> + Sync> Batch<S> {
             *sizes = sequence.sizes;
             sequence.columns.recycle();
         }
-        let (tokenizer, extents) = (tokenizer.clone(), Mutex::default());
-        Ok(Self(Arc::new(Rows { tokenizer, options, texts, sizes, is_pair, document, columns, splits, cuts, extents })))
+        Ok(Rows::new(tokenizer, options, texts, sizes, (columns, splits)).into_batch(is_pair, document, cuts))
     }
 }
 
@@ -189,6 +183,35 @@ impl<S> Batch<S> {
         &self.0.splits
     }
 
+    /// Whether a row stands for a missing text, as a null in an Arrow column is. It has no tokens at all.
+    pub fn is_null(&self, row: usize) -> bool {
+        self.0.nulls.get(row) == Some(&true)
+    }
+
+    /// Makes null rows of those whose text, or its pair, `is_missing`. The batch must not have been cloned.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_nulls(mut self, is_missing: impl Fn(&S) -> bool) -> Self {
+        if !self.0.texts.iter().flatten().any(&is_missing) {
+            return self;
+        }
+        let is_null = |source| self.0.texts.iter().filter_map(|texts| texts.get(source as usize)).any(&is_missing);
+        let nulls: Vec<_> = self.source_rows().map(is_null).collect();
+        let rows = Arc::get_mut(&mut self.0).expect("a new batch");
+        let (mut from, mut end) = (0, 0);
+        for (split, &is_null) in rows.splits[1..].iter_mut().zip(&nulls) {
+            let own = std::mem::replace(&mut from, *split as usize)..*split as usize;
+            if !is_null {
+                rows.columns.copy_within(own.clone(), end);
+                end += own.len();
+            }
+            *split = end as u32;
+        }
+        rows.columns.truncate(end);
+        rows.nulls = nulls;
+        self
+    }
+
     /// What the spans count.
     pub fn unit(&self) -> Unit {
         self.0.options.unit
@@ -225,7 +248,7 @@ impl<S> Batch<S> {
     /// Each slot of a row's frame with its tokens in the row.
     pub(crate) fn layout(&self, row: usize) -> impl Iterator<Item = (&Slot, Range<usize>)> {
         let frame = self.0.tokenizer.engine().frame(self.0.is_pair, self.0.options.framed).unwrap_or_default();
-        let kept = self.cut(row).kept;
+        let (frame, kept) = (if self.is_null(row) { &[] } else { frame }, self.cut(row).kept);
         frame.iter().scan(0, move |at, slot| {
             let len = if let &Slot::Sequence { index, .. } = slot { kept[index].len() } else { 1 };
             *at += len;

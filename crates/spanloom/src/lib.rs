@@ -35,6 +35,7 @@ mod tally;
 pub mod template;
 mod tokenizer;
 pub mod train;
+pub mod view;
 pub mod words;
 
 pub use align::align;

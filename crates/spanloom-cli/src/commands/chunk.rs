@@ -1,6 +1,6 @@
 use spanloom::Result;
 use spanloom::align::Budget;
-use spanloom_io::Cell;
+use spanloom_io::{Cell, Shape};
 
 use crate::arguments::{Inputs, Model, Rows, Tokens};
 use crate::job::Job;
@@ -35,7 +35,12 @@ impl Chunk {
         let (mut job, tokenizer) = (Job::texts(&self.inputs, &self.rows.keep)?, self.model.load()?);
         let (budget, options) = (Budget::new(self.max_tokens).overlap(self.overlap), self.tokens.options());
         tokenizer.chunks("", budget, &options)?;
-        let mut table = self.rows.table(&["record", "text", "span", "n_tokens"])?;
+        let mut table = self.rows.table(&[
+            ("record", Shape::Int),
+            ("text", Shape::Text),
+            ("span", Shape::Span),
+            ("n_tokens", Shape::Int),
+        ])?;
         while let Some((block, before)) = job.block()? {
             for (index, record) in (before..).zip(&block) {
                 let chunks =

@@ -32,7 +32,7 @@ pub(crate) struct Texts {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    inputs: Inputs,
+    pub inputs: Inputs,
 }
 
 fn parse_ids(list: &str) -> Result<Vec<u32>> {

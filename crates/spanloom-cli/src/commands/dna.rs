@@ -7,7 +7,7 @@ use spanloom::align::Budget;
 use spanloom::dna::{DnaTokenizer, GenomeBatch, Strand, UnknownSpecies, WindowOptions};
 use spanloom::files::{Charset, Input, Lines};
 use spanloom::{Hub, Result, bad_input};
-use spanloom_io::{Cell, Output, Source, Table};
+use spanloom_io::{Cell, Output, Shape, Source, Table};
 
 use crate::arguments::{files_or_stdin, source};
 use crate::job::Progress;
@@ -145,7 +145,17 @@ impl Windows {
             })?;
             return out.finish();
         }
-        let mut table = Table::create(output.as_deref(), &["record", "start", "end", "strand", "species_id", "ids"])?;
+        let mut table = Table::create(
+            output.as_deref(),
+            &[
+                ("record", Shape::Text),
+                ("start", Shape::Int),
+                ("end", Shape::Int),
+                ("strand", Shape::Text),
+                ("species_id", Shape::Int),
+                ("ids", Shape::TokenInts),
+            ],
+        )?;
         self.each(dna, &options, |windows| {
             windows.places.iter().zip(windows.batch.iter()).try_for_each(|(place, row)| {
                 let [start, end] = [place.span.start, place.span.end].map(|edge| Cell::Int(edge.into()));
@@ -197,7 +207,14 @@ impl Species {
         } else {
             self.inputs.iter().map(|input| source(input, true)).collect()
         };
-        let columns = ["name", "status", "species_id", "species", "suggestions", "genome"];
+        let columns = [
+            ("name", Shape::Text),
+            ("status", Shape::Text),
+            ("species_id", Shape::Int),
+            ("species", Shape::Text),
+            ("suggestions", Shape::Texts),
+            ("genome", Shape::Text),
+        ];
         let (mut table, mut counts) =
             (Table::create(self.shared.output.as_deref(), &columns)?, BTreeMap::<String, usize>::new());
         for source in spanloom_io::expand(sources)? {

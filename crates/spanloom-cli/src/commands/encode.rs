@@ -1,5 +1,5 @@
 use spanloom::{Column, Result};
-use spanloom_io::Cell;
+use spanloom_io::{Cell, Shape};
 
 use super::NO_TOKEN;
 use crate::arguments::{Inputs, Model, Rows, Tokens};
@@ -7,7 +7,7 @@ use crate::job::{Job, in_block};
 
 /// Write the ids, spans and word ids of each record
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  spanloom encode -m google-bert/bert-base-cased docs.jsonl -o tokens.jsonl")]
+#[command(after_help = "Example:\n  spanloom encode -m google-bert/bert-base-cased docs.jsonl -o tokens.parquet")]
 pub(crate) struct Encode {
     #[command(flatten)]
     model: Model,
@@ -29,7 +29,11 @@ impl Encode {
     pub fn run(self) -> Result<()> {
         let (mut job, tokenizer) = (Job::texts(&self.inputs, &self.rows.keep)?, self.model.load()?);
         let names: Vec<_> = self.columns.iter().map(Column::to_string).collect();
-        let mut table = self.rows.table(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let shapes = self
+            .columns
+            .iter()
+            .map(|&column| if column == Column::Spans { Shape::TokenSpans } else { Shape::TokenInts });
+        let mut table = self.rows.table(&names.iter().map(String::as_str).zip(shapes).collect::<Vec<_>>())?;
         // Spans are computed even if they are not written, since they tell what was dropped.
         let options = self.tokens.options().max_length(self.max_length);
         while let Some((block, _)) = job.block()? {

@@ -1,7 +1,7 @@
 use serde_json::Value;
 use spanloom::align::{Budget, Entity, LabelOptions, Overlaps, Scheme, Subwords};
 use spanloom::{Result, bad_input};
-use spanloom_io::Cell;
+use spanloom_io::{Cell, Shape};
 
 use crate::arguments::{Inputs, Model, Rows, Tokens};
 use crate::job::{Job, in_block};
@@ -74,12 +74,21 @@ impl Label {
         let (mut job, tokenizer) = (Job::texts(&self.inputs, &fields)?, self.model.load()?);
         let budget = Budget::new(self.max_tokens).overlap(self.overlap.unwrap_or(self.max_tokens / 3));
         let options = LabelOptions::new().scheme(self.scheme).subwords(self.subwords).overlaps(self.overlaps);
-        let mut table = self.rows.table(&["record", "ids", "spans", "labels", "tags"])?;
+        let mut table = self.rows.table(&[
+            ("record", Shape::Int),
+            ("ids", Shape::TokenInts),
+            ("spans", Shape::TokenSpans),
+            ("labels", Shape::TokenInts),
+            ("tags", Shape::Texts),
+        ])?;
         let (mut names, mut all_tags) = (self.names.clone().unwrap_or_default(), Vec::new());
         while let Some((block, before)) = job.block()? {
-            let found = block
-                .iter()
-                .map(|record| entities(record.extra[fields.len() - 1].get()).map_err(|error| record.locate(error)));
+            let found = block.iter().map(|record| {
+                record.extra[fields.len() - 1]
+                    .json()
+                    .and_then(|json| entities(&json))
+                    .map_err(|error| record.locate(error))
+            });
             let found = found.collect::<Result<Vec<_>>>()?;
             for entity in found.iter().flatten().filter(|_| self.names.is_none()) {
                 names.extend((!names.contains(&entity.name)).then(|| entity.name.clone()));

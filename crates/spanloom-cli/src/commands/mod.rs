@@ -1,6 +1,7 @@
 //! One module for each command. Each turns its flags into library calls, and their results into output.
 
 mod chunk;
+mod completions;
 mod count;
 mod decode;
 mod dna;
@@ -31,6 +32,7 @@ pub(crate) enum Command {
     Vocab(vocab::Vocab),
     Vectors(vectors::Vectors),
     Train(train::Train),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -48,6 +50,7 @@ impl Command {
             Self::Vocab(command) => command.run(),
             Self::Vectors(command) => command.run(),
             Self::Train(command) => command.run(),
+            Self::Completions(command) => command.run(),
         }
     }
 }

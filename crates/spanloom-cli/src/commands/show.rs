@@ -1,20 +1,33 @@
 use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
 
 use clap::ColorChoice;
-use spanloom::{Encoding, Result, Span, UnitCursor};
+use spanloom::{Encoding, Hub, Result, Span, UnitCursor, view};
 use spanloom_io::{Output, Record};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::NO_TOKEN;
-use crate::arguments::{Inputs, Model, Tokens};
+use crate::arguments::{DEFAULT_MODEL, Inputs, Tokens};
 use crate::job::Job;
 
 /// Show each token with its id, span, source text and word
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  spanloom show -m FacebookAI/xlm-roberta-base \"We saw a zebra\"")]
+#[command(
+    after_help = "Examples:\n  spanloom show -m FacebookAI/xlm-roberta-base \"We saw a zebra\"\n  spanloom show --html -m gpt2 -m google-t5/t5-small --whole story.txt > story.html"
+)]
 pub(crate) struct Show {
-    #[command(flatten)]
-    model: Model,
+    /// A model's name on the Hugging Face Hub, its folder, or its tokenizer.json; repeat it to compare models
+    #[arg(short, long, default_value = DEFAULT_MODEL)]
+    model: Vec<PathBuf>,
+    /// The branch, tag or commit of the models on the Hub
+    #[arg(long, default_value = "main")]
+    revision: String,
+    /// Write a web page with the text coloured by token, as an output file that ends in .html also does
+    #[arg(long)]
+    html: bool,
+    /// The file to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
     /// When to use colour
     #[arg(long, default_value = "auto", value_name = "WHEN")]
     color: ColorChoice,
@@ -44,20 +57,42 @@ fn visible(text: &str) -> String {
 impl Show {
     pub fn run(self) -> Result<()> {
         let mut job = Job::new(&self.inputs, self.inputs.sources(true)?, self.inputs.options("text"))?;
-        let (tokenizer, mut out) = (self.model.load()?, Output::create(None)?);
-        let is_wanted =
-            std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let hub = Hub::from_env().revision(&self.revision);
+        let tokenizers = self.model.iter().map(|model| hub.load(model)).collect::<Result<Vec<_>>>()?;
+        let names: Vec<_> = self.model.iter().map(|model| model.to_string_lossy()).collect();
+        let (mut out, extension) =
+            (Output::create(self.output.as_deref())?, self.output.as_ref().and_then(|path| path.extension()));
+        let is_page = self.html || extension.is_some_and(|extension| extension.eq_ignore_ascii_case("html"));
+        let is_wanted = self.output.is_none()
+            && std::io::stdout().is_terminal()
+            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let coloured = self.color == ColorChoice::Always || (self.color == ColorChoice::Auto && is_wanted);
-        while let Some((block, before)) = job.block()? {
-            for (index, record) in (before..).zip(&block) {
-                let encoding =
-                    tokenizer.encode(record, &self.tokens.options()).map_err(|error| record.locate(error))?;
-                job.lose(NO_TOKEN, encoding.dropped_chars(None)?, record)?;
-                write!(out, "{}{}", if index > 0 { "\n" } else { "" }, table(&encoding, coloured)?)?;
+        if is_page {
+            out.write_all(view::page_start().as_bytes())?;
+        }
+        let mut gap = "";
+        while let Some((block, _)) = job.block()? {
+            for record in &block {
+                let encodings = tokenizers.iter().map(|tokenizer| tokenizer.encode(record, &self.tokens.options()));
+                let encodings = encodings.collect::<Result<Vec<_>>>().map_err(|error| record.locate(error))?;
+                let columns: Vec<_> = names.iter().map(AsRef::as_ref).zip(&encodings).collect();
+                encodings.iter().try_for_each(|encoding| job.lose(NO_TOKEN, encoding.dropped_chars(None)?, record))?;
+                if is_page {
+                    out.write_all(view::section(&columns, usize::MAX)?.as_bytes())?;
+                    continue;
+                }
+                for (name, encoding) in columns {
+                    let title = if names.len() > 1 { visible(name) + "\n" } else { String::new() };
+                    write!(out, "{}{title}{}", std::mem::replace(&mut gap, "\n"), table(encoding, coloured)?)?;
+                }
             }
         }
-        out.finish()?;
-        job.finish()
+        if is_page {
+            out.write_all(view::PAGE_END.as_bytes())?;
+        }
+        out.flush()?;
+        job.finish()?;
+        out.finish()
     }
 }
 

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use spanloom::template::{LENGTH, TemplateTokenizer};
 use spanloom::{Result, Tokenizer, Unit};
-use spanloom_io::{Cell, Output};
+use spanloom_io::{Cell, Output, Shape};
 
 use super::decode::Texts;
 use crate::arguments::{DEFAULT_MODEL, Inputs, Rows};
@@ -86,11 +86,12 @@ pub(crate) struct Vocabulary {
 }
 
 impl Vocabulary {
-    fn load(&self) -> Result<TemplateTokenizer> {
+    fn load(&self, inputs: &Inputs) -> Result<TemplateTokenizer> {
         let is_preset = ["echo", "plain"].contains(&&*self.rules);
         let rules =
             if is_preset { self.rules.clone() } else { spanloom::files::read_text(Path::new(&self.rules), 1 << 24)? };
-        let tokenizer = TemplateTokenizer::from_file(&self.vocabulary, rules.parse()?, self.legacy)?;
+        let tokenizer =
+            TemplateTokenizer::from_file_in(&self.vocabulary, inputs.encoding, rules.parse()?, self.legacy)?;
         tokenizer.warnings().iter().for_each(|warning| note(format_args!("{}: {warning}", self.vocabulary.display())));
         Ok(tokenizer)
     }
@@ -118,16 +119,16 @@ impl Template {
                 out.finish()
             }
             Self::Encode { vocabulary, fixed: true, inputs, rows, .. } => {
-                encode_fixed(&vocabulary.load()?, &inputs, &rows)
+                encode_fixed(&vocabulary.load(&inputs)?, &inputs, &rows)
             }
             Self::Encode { vocabulary, max_tokens, inputs, rows, .. } => {
-                encode(&vocabulary.load()?, max_tokens, &inputs, &rows)
+                encode(&vocabulary.load(&inputs)?, max_tokens, &inputs, &rows)
             }
             Self::Decode { vocabulary, texts } => {
-                vocabulary.load().and_then(|tokenizer| texts.write(|ids| tokenizer.decode(ids)))
+                vocabulary.load(&texts.inputs).and_then(|tokenizer| texts.write(|ids| tokenizer.decode(ids)))
             }
             Self::Coverage { vocabulary, max_tokens, top, inputs } => {
-                let (mut coverage, mut out) = (vocabulary.load()?.coverage(max_tokens), Output::create(None)?);
+                let (mut coverage, mut out) = (vocabulary.load(&inputs)?.coverage(max_tokens), Output::create(None)?);
                 Job::texts(&inputs, &[])?.drain(|block| coverage.feed(block))?;
                 let (reports, tokens, too_long) = (coverage.reports(), coverage.tokens(), coverage.too_long());
                 let summary = serde_json::json!({"reports": reports, "tokens": tokens, "matched": coverage.matched(), "too_long": too_long, "unmatched": coverage.unmatched(top)});
@@ -139,7 +140,7 @@ impl Template {
 }
 
 fn encode_fixed(tokenizer: &TemplateTokenizer, inputs: &Inputs, rows: &Rows) -> Result<()> {
-    let (mut job, mut table) = (Job::texts(inputs, &rows.keep)?, rows.table(&["ids"])?);
+    let (mut job, mut table) = (Job::texts(inputs, &rows.keep)?, rows.table(&[("ids", Shape::TokenInts)])?);
     while let Some((block, _)) = job.block()? {
         for record in &block {
             let (ids, warnings) = tokenizer.tokenize(record.as_ref(), LENGTH).map_err(|error| record.locate(error))?;
@@ -158,7 +159,14 @@ fn encode_fixed(tokenizer: &TemplateTokenizer, inputs: &Inputs, rows: &Rows) -> 
 fn encode(tokenizer: &TemplateTokenizer, max_tokens: Option<usize>, inputs: &Inputs, rows: &Rows) -> Result<()> {
     let (mut job, mut table) = (
         Job::texts(inputs, &rows.keep)?,
-        rows.table(&["ids", "spans", "slots", "slot_spans", "unmatched", "truncated"])?,
+        rows.table(&[
+            ("ids", Shape::TokenInts),
+            ("spans", Shape::TokenSpans),
+            ("slots", Shape::Texts),
+            ("slot_spans", Shape::Spans),
+            ("unmatched", Shape::Spans),
+            ("truncated", Shape::Spans),
+        ])?,
     );
     while let Some((block, _)) = job.block()? {
         for (record, report) in

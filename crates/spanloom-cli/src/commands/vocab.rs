@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use spanloom::Result;
 use spanloom::corpus::WordCounter;
-use spanloom_io::{Cell, Table};
+use spanloom_io::{Cell, Shape, Table};
 
 use crate::arguments::{Counting, Inputs};
 use crate::job::Job;
@@ -30,7 +30,10 @@ pub(crate) struct Vocab {
 impl Vocab {
     pub fn run(self) -> Result<()> {
         let mut counter = WordCounter::new().tokenizer(self.counting.tokenizer()?).threads(self.counting.threads);
-        let mut table = Table::create(self.output.as_deref(), &["token", "id", "count"])?;
+        let mut table = Table::create(
+            self.output.as_deref(),
+            &[("token", Shape::Text), ("id", Shape::Int), ("count", Shape::Int)],
+        )?;
         Job::texts(&self.inputs, &[])?.drain(|block| counter.feed(block))?;
         let (kept, all) = (counter.vocabulary(self.min_frequency, self.max_vocab), counter.distinct());
         if all == 0 {

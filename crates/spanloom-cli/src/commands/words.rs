@@ -3,10 +3,10 @@ use std::path::Path;
 use spanloom::files::Input;
 use spanloom::words::{self, ConllFormat, ConllReader, Detokenized, Language, Spacing, Subtokenized};
 use spanloom::{Options, Result, Span, Tokenizer, bad_input};
-use spanloom_io::{Cell, ReadOptions, Record, Source, Table};
+use spanloom_io::{Cell, ReadOptions, Record, Shape, Source, Table};
 
 use crate::arguments::{Inputs, Model, Rows};
-use crate::job::{Job, in_block};
+use crate::job::{Job, in_block, report_skipped};
 
 /// Turn word lists into running text, and tie each word to its subwords
 ///
@@ -35,7 +35,13 @@ pub(crate) struct Words {
     rows: Rows,
 }
 
-const COLUMNS: [&str; 5] = ["text", "words", "word_spans", "ids", "ranges"];
+const COLUMNS: [(&str, Shape); 5] = [
+    ("text", Shape::Text),
+    ("words", Shape::Texts),
+    ("word_spans", Shape::Spans),
+    ("ids", Shape::TokenInts),
+    ("ranges", Shape::Spans),
+];
 
 fn is_conll(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -108,13 +114,22 @@ impl Words {
         if !self.rows.keep.is_empty() {
             return Err(bad_input!("CoNLL files have no fields to keep; leave out --keep"));
         }
-        let (tokenizer, mut table) = (self.model.load()?, self.rows.table(&[&COLUMNS[..], &["tags"]].concat())?);
+        let (tokenizer, mut table) =
+            (self.model.load()?, self.rows.table(&[&COLUMNS[..], &[("tags", Shape::Texts)]].concat())?);
+        let mut skipped = (0, None);
         for source in sources {
             let input: Input = source.open(options.charset)?;
             let is_conllu = input.name.to_lowercase().contains(".conllu");
             let mut reader =
                 ConllReader::new(input, if is_conllu { ConllFormat::Conllu } else { ConllFormat::Tagged(spacing) });
-            while let block = reader.by_ref().take(1024).collect::<Result<Vec<_>>>()?
+            let mut sentences = std::iter::from_fn(|| reader.read().transpose()).filter_map(|read| match read {
+                Ok(Err(error)) if options.skip_bad => {
+                    skipped = (skipped.0 + 1, skipped.1.take().or(Some(error)));
+                    None
+                }
+                read => Some(read.flatten()),
+            });
+            while let block = sentences.by_ref().take(1024).collect::<Result<Vec<_>>>()?
                 && !block.is_empty()
             {
                 let (sentences, lists): (Vec<_>, Vec<_>) =
@@ -122,6 +137,7 @@ impl Words {
                 write(&mut table, &tokenizer, &sentences, &lists, |row| (Vec::new(), &block[row].tags))?;
             }
         }
+        report_skipped(&skipped, self.inputs.strict)?;
         table.finish()
     }
 }

@@ -97,7 +97,7 @@ impl Cooccurrence {
     /// Writes a file, which appears only when it is whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let mut file = AtomicFile::create(path.as_ref())?;
-        self.write_to(&mut file).map_err(at_path(path.as_ref()))?;
+        self.write_to(&mut file)?;
         file.finish()
     }
 

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use super::{Cooccurrence, Sparse, svd};
-use crate::files::{AtomicFile, at_path};
+use crate::files::AtomicFile;
 use crate::{Error, ErrorKind, Result, bad_input, parallel};
 
 /// Raising context counts to this power keeps rare contexts from looking informative.
@@ -177,7 +177,7 @@ impl Vectors {
         let (path, mut file) = (path.as_ref(), AtomicFile::create(path.as_ref())?);
         let binary =
             binary.unwrap_or_else(|| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bin")));
-        self.write_to(&mut file, binary).map_err(at_path(path))?;
+        self.write_to(&mut file, binary)?;
         file.finish()
     }
 }

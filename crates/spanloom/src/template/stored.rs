@@ -4,12 +4,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use spanloom_core::spec::MAX_FILE_BYTES;
 
 use super::learned::Learned;
 use super::list::PhraseList;
 use super::rules::Written;
 use super::{Kind, Rules, TemplateTokenizer};
-use crate::files::{self, at_path};
+use crate::files::{self, Charset, Input, at_path};
 use crate::{Result, bad_input};
 
 const FORMAT: &str = "spanloom-template";
@@ -52,7 +53,16 @@ impl TemplateTokenizer {
     /// Loads a file from [`TemplateTokenizer::save`], or a list with a phrase on each line.
     /// `rules` and `legacy` are for a list; a saved file has its own.
     pub fn from_file(path: impl AsRef<Path>, rules: Rules, legacy: bool) -> Result<Self> {
-        let (path, text) = (path.as_ref(), files::read_text(path.as_ref(), spanloom_core::spec::MAX_FILE_BYTES)?);
+        Self::from_file_in(path.as_ref(), None, rules, legacy)
+    }
+
+    /// The same for a file that has this encoding if it is not Unicode.
+    #[doc(hidden)]
+    pub fn from_file_in(path: &Path, charset: Option<Charset>, rules: Rules, legacy: bool) -> Result<Self> {
+        let text = match files::read_text(path, MAX_FILE_BYTES) {
+            Err(_) if charset.is_some() => Input::open(path, charset)?.read_all(MAX_FILE_BYTES)?,
+            text => text?,
+        };
         let is_saved = text
             .trim_start()
             .strip_prefix('{')

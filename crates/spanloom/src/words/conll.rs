@@ -97,7 +97,9 @@ impl ConllReader {
         bad_input!("{}, line {line}: {message}", self.lines.name())
     }
 
-    fn read(&mut self) -> Result<Option<Sentence>> {
+    /// The next sentence. The outer error ends the file; the inner one is only that sentence's.
+    #[doc(hidden)]
+    pub fn read(&mut self) -> Result<Option<Result<Sentence>>> {
         let (mut sentence, mut rows) = (Sentence::default(), Vec::<Row>::new());
         while self.lines.advance()? {
             let (line, is_conllu) =
@@ -127,11 +129,11 @@ impl ConllReader {
         let Some(first) = rows.first() else { return Ok(None) };
         sentence.line = first.0;
         let text = sentence.metadata.iter().find(|(name, _)| name == "text").map(|(_, text)| text.clone());
-        match self.format {
-            ConllFormat::Conllu => self.treebank(&rows, text, &mut sentence)?,
-            ConllFormat::Tagged(spacing) => self.tagged(rows, text, &spacing, &mut sentence)?,
-        }
-        Ok(Some(sentence))
+        let filled = match self.format {
+            ConllFormat::Conllu => self.treebank(&rows, text, &mut sentence),
+            ConllFormat::Tagged(spacing) => self.tagged(rows, text, &spacing, &mut sentence),
+        };
+        Ok(Some(filled.map(|()| sentence)))
     }
 
     fn treebank(&self, rows: &[Row], text: Option<String>, sentence: &mut Sentence) -> Result<()> {
@@ -257,7 +259,7 @@ impl Iterator for ConllReader {
     type Item = Result<Sentence>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let next = if self.has_failed { None } else { self.read().transpose() };
+        let next = if self.has_failed { None } else { self.read().transpose().map(Result::flatten) };
         self.has_failed = !matches!(next, Some(Ok(_)));
         next
     }

@@ -6,8 +6,8 @@
 use spanloom::files::{Lines, MAX_LINE};
 use spanloom::{Result, bad_input};
 
-use crate::ReadOptions;
-use crate::records::{Fields, find_field};
+use super::fields::{Fields, find_field};
+use crate::{ReadOptions, Value};
 
 /// How many lines may stand above the header.
 const MAX_TITLE_LINES: usize = 32;
@@ -122,8 +122,9 @@ impl Delimited {
                 "the row has {len} cells but the header {width}; put quotes around text that holds {delimiter:?}"
             ));
         }
-        let extra =
-            self.columns[1..].iter().map(|&column| serde_json::value::to_raw_value(&cells[column]).expect("a string"));
+        let extra = self.columns[1..]
+            .iter()
+            .map(|&column| Value::Json(serde_json::Value::from(&*cells[column]).to_string().into()));
         Ok((Some(cells[self.columns[0]].clone()), extra.collect()))
     }
 }

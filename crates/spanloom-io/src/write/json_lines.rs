@@ -1,38 +1,13 @@
-//! Rows of named cells, written as JSON Lines.
+//! Rows as JSON Lines.
 
 use std::io::Write;
 use std::path::Path;
 
-use serde_json::value::RawValue;
 use spanloom::{Result, Span};
 
-use crate::Output;
+use crate::{Cell, Output};
 
-/// One value of a row.
-#[derive(Clone, Copy, Debug)]
-pub enum Cell<'a> {
-    /// No value.
-    Null,
-    /// A whole number.
-    Int(i64),
-    /// Text.
-    Text(&'a str),
-    /// A list of ids.
-    Ids(&'a [u32]),
-    /// A list of numbers that may be negative.
-    Ints(&'a [i32]),
-    /// One span.
-    Span(Span),
-    /// A list of spans.
-    Spans(&'a [Span]),
-    /// A list of texts.
-    Texts(&'a [&'a str]),
-    /// Anything, as JSON.
-    Json(&'a RawValue),
-}
-
-/// A stream of rows that all have the same columns.
-pub struct Table {
+pub(super) struct JsonLines {
     output: Output,
     /// Each column's name as JSON.
     names: Vec<String>,
@@ -60,20 +35,12 @@ fn text(line: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(line, text).expect("writing to memory");
 }
 
-impl Table {
-    /// Starts a table in a file, or on standard output.
-    pub fn create(path: Option<&Path>, columns: &[&str]) -> Result<Self> {
-        if let Some((path, kind)) = path.and_then(|path| Some((path, crate::records::table_extension(path)?))) {
-            return Err(spanloom::bad_input!(
-                "{}: .{kind} files are not supported; name a .jsonl file",
-                path.display()
-            ));
-        }
-        let names = columns.iter().map(|&name| serde_json::Value::from(name).to_string()).collect();
+impl JsonLines {
+    pub fn create<'a>(path: Option<&Path>, names: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let names = names.map(|name| serde_json::Value::from(name).to_string()).collect();
         Ok(Self { output: Output::create(path)?, names, line: Vec::new() })
     }
 
-    /// Writes a row with a cell for each column.
     pub fn push<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) -> Result<()> {
         let line = &mut self.line;
         line.clear();
@@ -89,15 +56,14 @@ impl Table {
                 Cell::Span(value) => span(line, value),
                 Cell::Spans(values) => list(line, values, span),
                 Cell::Texts(values) => list(line, values, text),
-                Cell::Json(value) => line.extend(value.get().bytes().filter(|byte| !matches!(byte, b'\n' | b'\r'))),
+                Cell::Kept(value) => line.extend(value.json()?.bytes().filter(|byte| !matches!(byte, b'\n' | b'\r'))),
             }
         }
         line.extend(b"}\n");
         Ok(self.output.write_all(line)?)
     }
 
-    /// Completes the table. Without this, a file is not written at all.
-    pub fn finish(self) -> Result<()> {
-        self.output.finish()
+    pub fn into_output(self) -> Output {
+        self.output
     }
 }

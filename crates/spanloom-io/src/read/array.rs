@@ -3,9 +3,9 @@
 use spanloom::files::{Input, MAX_LINE};
 use spanloom::{Error, Result, bad_input};
 
+use super::fields::Fields;
+use super::json;
 use crate::ReadOptions;
-use crate::json;
-use crate::records::Fields;
 
 /// Whether a stream that starts so is one array of records. With `lists`, an array of plain values is itself a record.
 pub(crate) fn is_array(start: &[u8], lists: bool) -> bool {

@@ -8,8 +8,8 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use spanloom::{Result, bad_input};
 
-use crate::records::{Fields, find_field, plain};
-use crate::{Format, ReadOptions};
+use super::fields::{Fields, find_field, plain};
+use crate::{Format, ReadOptions, Value};
 
 /// The format of a stream that has no telling name, by its first line.
 pub(crate) fn sniff(line: &str) -> Format {
@@ -70,10 +70,15 @@ fn parse<'a, T>(
     })
 }
 
+/// The text of a JSON string.
+pub(crate) fn string(json: &str) -> Result<String> {
+    parse(json, |parser| parser.deserialize_bytes(Lenient))
+}
+
 /// The text of a field's value. A number is text too, as it was written.
-fn text(json: &str, options: &ReadOptions) -> Result<Option<String>> {
+pub(super) fn text(json: &str, options: &ReadOptions) -> Result<Option<String>> {
     match json.as_bytes()[0] {
-        b'"' => parse(json, |parser| parser.deserialize_bytes(Lenient)).map(Some),
+        b'"' => string(json).map(Some),
         b'n' => Ok(None),
         b'[' if options.lists => Ok(Some(json.into())),
         b'[' | b'{' => Err(bad_input!(
@@ -89,10 +94,10 @@ pub(crate) fn fields(json: &str, options: &ReadOptions) -> Result<Fields> {
     let json = json.trim();
     if json.starts_with('"') || json == "null" || (options.lists && json.starts_with('[')) {
         return text(json, options)?
-            .map_or(Ok((None, vec![RawValue::NULL.to_owned(); options.extra.len()])), |text| plain(text, options));
+            .map_or(Ok((None, vec![Value::from(RawValue::NULL); options.extra.len()])), |text| plain(text, options));
     }
     let (names, values) = parse(json, |parser| parser.deserialize_map(Object))?;
     let value = |name: &String| find_field(&names, name).map(|index| values[index]);
-    let extra = options.extra.iter().map(|name| Ok(value(name)?.to_owned())).collect::<Result<_>>()?;
+    let extra = options.extra.iter().map(|name| value(name).map(Value::from)).collect::<Result<_>>()?;
     Ok((text(value(&options.field)?.get(), options)?, extra))
 }

@@ -1,0 +1,60 @@
+"""The command, from a file to a file."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from harness import Trial, race
+from texts import documents, model_file
+
+FOLDER = tempfile.TemporaryDirectory()
+# Each program reports its own peak, since a child's `ru_maxrss` starts from its parent's.
+PEAK = "import atexit, re; atexit.register(lambda: print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1]))\n"
+PROGRAMS = {
+    "spanloom": """
+import sys, spanloom.__main__
+sys.argv = ["spanloom", "encode", "-m", sys.argv[1], sys.argv[2], "-o", sys.argv[3]]
+spanloom.__main__.main()
+""",
+    "datasets": """
+import sys, datasets, tokenizers
+tok = tokenizers.Tokenizer.from_file(sys.argv[1])
+def encode(batch):
+    rows = tok.encode_batch(batch["text"])
+    return {"ids": [r.ids for r in rows], "spans": [r.offsets for r in rows], "word_ids": [r.word_ids for r in rows]}
+texts = datasets.Dataset.from_json(sys.argv[2], cache_dir=sys.argv[3] + ".cache")
+texts.map(encode, batched=True, remove_columns=["text"]).to_parquet(sys.argv[3])
+""",
+}
+
+
+def json_lines(name, size):
+    """English documents, again and again until the file is that large."""
+    path, lines = Path(FOLDER.name, name), [json.dumps({"text": text}) + "\n" for text in documents("en")]
+    with path.open("w") as file:
+        row = written = 0
+        while written < size:
+            row, written = row + 1, written + file.write(lines[row % len(lines)])
+    return path
+
+
+def convert(who, source):
+    """Returns the Parquet file, and the peak memory of the whole process in MB."""
+    target = source.with_suffix(".parquet")
+    line = [sys.executable, "-c", PEAK + PROGRAMS[who], model_file("gpt2"), source, target]
+    return target, int(subprocess.run(line, check=True, capture_output=True).stdout.split()[-1]) * 1024 / 1e6
+
+
+@race(peers=["datasets"], cells=[("100",), ("1000",)], cores=2)
+def parquet(who, megabytes):
+    """`spanloom encode` on so many MB of JSON Lines, against `datasets.map` with 0.23.3, which always gets 100 MB."""
+    source = json_lines("all.jsonl", 1e6 * (int(megabytes) if who == "spanloom" else 100))
+    return Trial(
+        lambda: convert(who, source),
+        lambda: pq.read_table(convert(who, json_lines("some.jsonl", 5e6))[0])["ids"].to_pylist(),
+        source.stat().st_size,
+        remark=lambda result: f"peak {result[1]:.0f} MB, file {result[0].stat().st_size / 1e6:.0f} MB",
+    )

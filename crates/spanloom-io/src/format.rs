@@ -1,0 +1,55 @@
+//! The formats of files, and the names that tell them.
+
+use std::path::Path;
+use std::str::FromStr;
+
+use spanloom::{Error, Result, bad_input};
+
+/// How a file holds its records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// One on each line.
+    Text,
+    /// A JSON object or string on each line.
+    JsonLines,
+    /// One JSON array of objects or strings, or else JSON Lines.
+    Json,
+    /// A table with a header, by default with commas.
+    Csv,
+    /// The same, by default with tabs.
+    Tsv,
+    /// The sequences of FASTA or FASTQ.
+    Fasta,
+    /// Apache Parquet.
+    Parquet,
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name.trim().to_lowercase().as_str() {
+            "text" | "txt" | "md" => Ok(Self::Text),
+            "jsonl" | "ndjson" | "jsonlines" => Ok(Self::JsonLines),
+            "json" => Ok(Self::Json),
+            "csv" => Ok(Self::Csv),
+            "tsv" | "tab" => Ok(Self::Tsv),
+            "fasta" | "fa" | "fna" | "fastq" | "fq" => Ok(Self::Fasta),
+            "parquet" | "pq" => Ok(Self::Parquet),
+            _ => Err(bad_input!("unknown format {name:?}; use text, jsonl, json, csv, tsv, parquet or fasta")),
+        }
+    }
+}
+
+impl Format {
+    /// By the extension, seen through that of any compression.
+    pub fn of(path: &Path) -> Option<Self> {
+        extension(path)?.parse().ok()
+    }
+}
+
+/// In lower case, and seen through that of any compression.
+pub(crate) fn extension(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    Some(name.split('.').skip(1).map(str::trim).filter(|part| !matches!(*part, "gz" | "zst" | "zstd")).last()?.into())
+}

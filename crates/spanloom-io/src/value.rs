@@ -1,0 +1,73 @@
+//! A field of the input that is carried along unchanged.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_json::writer::{EncoderOptions, make_encoder};
+use arrow_schema::Field;
+use serde_json::value::RawValue;
+use spanloom::{Result, bad_input};
+
+/// A field as its file had it.
+#[derive(Clone, Debug)]
+pub enum Value {
+    /// Valid JSON.
+    Json(Box<str>),
+    /// A row of a Parquet column, which keeps its type on the way to another Parquet file.
+    Arrow {
+        /// Some rows of the column.
+        array: ArrayRef,
+        /// This one's index among them.
+        row: usize,
+        /// The bytes that an average row takes.
+        size: usize,
+    },
+}
+
+impl From<&RawValue> for Value {
+    fn from(json: &RawValue) -> Self {
+        Self::Json(json.get().into())
+    }
+}
+
+impl Value {
+    /// Each row of an array.
+    pub(crate) fn rows(array: &ArrayRef) -> impl Iterator<Item = Self> + use<> {
+        let (array, size) = (array.clone(), array.get_buffer_memory_size() / array.len().max(1));
+        (0..array.len()).map(move |row| Self::Arrow { array: array.clone(), row, size })
+    }
+
+    /// About how much memory it holds.
+    pub(crate) fn size(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Json(json) => json.len(),
+                Self::Arrow { size, .. } => *size,
+            }
+    }
+
+    /// The value as JSON. Dates are in ISO 8601, and bytes in hexadecimal.
+    pub fn json(&self) -> Result<Cow<'_, str>> {
+        let (array, row) = match self {
+            Self::Json(json) => return Ok(Cow::Borrowed(json)),
+            Self::Arrow { array, row, .. } => (array.slice(*row, 1), 0),
+        };
+        let (field, options) = (
+            Arc::new(Field::new("", array.data_type().clone(), true)),
+            EncoderOptions::default().with_explicit_nulls(true),
+        );
+        let mut encoder = make_encoder(&field, &array, &options).map_err(|error| {
+            bad_input!(
+                "a field of type {} has no form in JSON ({error}); write Parquet, or leave it out",
+                array.data_type()
+            )
+        })?;
+        if array.logical_null_count() > 0 {
+            return Ok("null".into());
+        }
+        let mut json = Vec::new();
+        encoder.encode(row, &mut json);
+        Ok(String::from_utf8_lossy(&json).into_owned().into())
+    }
+}

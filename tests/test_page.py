@@ -1,0 +1,107 @@
+"""The page of `show --html` and of notebooks, in a real browser."""
+
+import os
+import shutil
+
+import pytest
+import spanloom
+from playwright.sync_api import sync_playwright
+from support import HARD_TEXTS, MODELS, command, load
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
+TIP = "token => getComputedStyle(token, '::before').content"
+COLUMN = "at => [...document.querySelectorAll(`.row > .text:not(.frames):nth-child(${at})`)].map(cell => cell.textContent).join('')"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    assert program, "install Chromium, or set CHROMIUM to its program"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    def visit(html, **options):
+        (tmp_path / "a.html").write_bytes(html.encode())
+        page, requests = browser.new_page(**options), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((tmp_path / "a.html").as_uri())
+        assert requests == [page.url]
+        return page
+
+    return visit
+
+
+def compared(text, *names):
+    return spanloom.View({name: load(name).encode(text) for name in names})
+
+
+def test_hover_and_focus_tell_id_span_and_word(visit):
+    page = visit(
+        command("show", "--html", "-m", MODELS["gpt2"], "-m", MODELS["bert"], "We saw a zebra\u200b 🦓").stdout
+    )
+    first, saw = page.locator(".t").first, page.locator(".t").nth(1)
+    assert saw.evaluate(TIP) == "none"
+    saw.hover()
+    assert saw.evaluate(TIP) == '"Ġsaw  id 2497  span 3-6  word 1"'
+    page.keyboard.press("Tab")
+    assert page.locator(":focus").evaluate(TIP) == '"[CLS]  id 101  no span"'
+    page.keyboard.press("Tab")
+    assert "id 1135  span 0-2" in first.evaluate(TIP)
+    assert page.locator(".many").get_attribute("data-tip").count(" id ") == 3
+
+    dropped = page.locator(".dropped")
+    assert dropped.get_attribute("data-tip") == "dropped  span 14-15  U+200B" and dropped.bounding_box()["width"] > 4
+    left, right = (title.bounding_box() for title in page.locator("h2").all())
+    assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
+    colour = "token => getComputedStyle(token).backgroundColor"
+    assert first.evaluate(colour) != saw.evaluate(colour)
+
+
+def test_text_stays_text(visit):
+    attack = '</span></div></style><script>document.title="x"</script><img src=x onerror=alert(1)> &amp; "\' \r\n'
+    text = attack + "\n".join(HARD_TEXTS)
+    encodings = {attack: load("gpt2").encode(text), "b": load("xlmr").encode(text, unit="utf16")}
+    encodings["c"] = load("bert").with_added_tokens([attack]).encode(text, offsets="hf")
+    page = visit(spanloom.View(encodings).html)
+    assert page.locator("script, img").count() == 0 and page.title() == "spanloom"
+    assert page.locator("bdi").first.text_content() == attack
+    assert [page.evaluate(COLUMN, at) for at in (1, 2, 3)] == [text.replace("\0", "␀")] * 3
+
+
+def test_each_paragraph_has_its_own_direction(visit):
+    page = visit(compared("שלום עולם\nHello world", "mbert").html)
+    hebrew, english = (page.locator(".t").first.bounding_box(), page.get_by_text("Hello", exact=True).bounding_box())
+    assert english["x"] < 100 < page.viewport_size["width"] - 150 < hebrew["x"]
+
+
+def test_dark_mode(visit):
+    ink = "() => getComputedStyle(document.querySelector('.t')).color"
+    light, dark = (visit(compared("a", "gpt2").html, color_scheme=scheme).evaluate(ink) for scheme in ("light", "dark"))
+    assert (light, dark) == ("rgb(0, 0, 0)", "rgb(255, 255, 255)")
+
+
+def test_a_long_document(visit):
+    text = (
+        "".join(f"Line {n} of the river ledger, unhelpfully long. " + "\n" * (n % 7 == 0) for n in range(3000))
+        + "x" * 9000
+    )
+    view = compared(text, "gpt2", "bert")
+    page = visit(view.html)
+    assert page.evaluate(COLUMN, 1) == page.evaluate(COLUMN, 2) == text
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    last = page.locator(".t").last
+    last.focus()
+    assert f"-{len(text)}" in last.evaluate(TIP)
+    assert "more characters are not shown" in view._repr_html_() and len(view._repr_html_()) < len(view.html) / 5
+
+
+def test_notebooks_show_pairs_and_windows(visit):
+    window = load("bert").windows(["one two three four five six"], max_tokens=7, overlap=0, prefix=["Who?"])[1]
+    page = visit("<meta charset=utf-8><p>Other output</p>" + window._repr_html_())
+    assert page.locator("[data-tip]").all_text_contents() == ["[CLS]", "Who", "?", "[SEP]", "three", "four", "[SEP]"]
+    assert load("bert").encode_batch(["a"], columns=("ids",))[0]._repr_html_() is None
+    with pytest.raises(ValueError, match="another text"):
+        spanloom.View({"a": load("bert").encode("a"), "b": load("bert").encode("b")})
