@@ -10,7 +10,7 @@ from support import HARD_TEXTS, MODELS, command, load
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
 TIP = "token => getComputedStyle(token, '::before').content"
-COLUMN = "at => [...document.querySelectorAll(`.row > .text:not(.frames):nth-child(${at})`)].map(cell => cell.textContent).join('')"
+COLUMN = "at => [...document.querySelectorAll(`.row > .text:not(.frames):nth-child(${at})`)].map(e => e.textContent).join('')"
 
 
 @pytest.fixture(scope="module")

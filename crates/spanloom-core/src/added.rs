@@ -77,8 +77,16 @@ pub(crate) struct Finder {
     pub tokens: Vec<AddedToken>,
     trie: Trie,
     first_bytes: [bool; 256],
-    /// Looks for the first two bytes of any token, if there are few enough kinds.
-    openings: Option<packed::Searcher>,
+    opening: Opening,
+}
+
+/// How to find the places where a token may start.
+enum Opening {
+    /// All start with this sign.
+    Byte(u8),
+    /// By the first two bytes of each, if there are few enough kinds.
+    Pairs(packed::Searcher),
+    Any,
 }
 
 impl Finder {
@@ -88,16 +96,27 @@ impl Finder {
         let mut first_bytes = [false; 256];
         contents().for_each(|content| first_bytes[usize::from(content[0])] = true);
         let openings: HashSet<_> = contents().map(|content| &content[..content.len().min(2)]).collect();
-        let openings = packed::Config::new().heuristic_pattern_limits(false).builder().extend(openings).build();
-        Self { trie: Trie::new(contents().zip(0..)), first_bytes, openings, tokens }
+        let opening = match contents().next() {
+            Some(&[first, ..]) if first.is_ascii_punctuation() && contents().all(|content| content[0] == first) => {
+                Opening::Byte(first)
+            }
+            _ => packed::Config::new()
+                .heuristic_pattern_limits(false)
+                .builder()
+                .extend(openings)
+                .build()
+                .map_or(Opening::Any, Opening::Pairs),
+        };
+        Self { trie: Trie::new(contents().zip(0..)), first_bytes, opening, tokens }
     }
 
     /// The leftmost longest match at or after `at`.
     pub fn find(&self, bytes: &[u8], mut at: usize) -> Option<(Range<usize>, &AddedToken)> {
         while !self.tokens.is_empty() {
             let rest = &bytes[at..];
-            at += match &self.openings {
-                Some(openings) if rest.len() >= 64 => openings.find(rest)?.start(),
+            at += match &self.opening {
+                &Opening::Byte(first) => memchr::memchr(first, rest)?,
+                Opening::Pairs(pairs) if rest.len() >= 64 => pairs.find(rest)?.start(),
                 _ => rest.iter().position(|&byte| self.first_bytes[usize::from(byte)])?,
             };
             if let Some((len, index)) = self.trie.longest(self.trie.root(), &bytes[at..]) {

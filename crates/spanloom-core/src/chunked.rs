@@ -1,46 +1,55 @@
-//! The fast path: find a block of chunks, hash them and prefetch their slots, then copy their tokens from the cache.
-//! Working in stages lets the waits for memory overlap. Only a chunk that is new reaches the model.
+//! The fast path: find a block of chunks, look them all up, learn the new ones, and copy their tokens from the cache.
 
 use std::ops::Range;
 
-use crate::cache::{Base, Key, Kind, MAX_CHUNK, Probe, SHORT_CHUNK};
+use crate::cache::{BLOCK, Base, CONTINUES, Cache, Chunks, Kind, New, SHORT_CHUNK};
 use crate::edit::{Aligned, Run};
-use crate::pipeline::{Placer, Stretch};
+use crate::learn::Lesson;
+use crate::pipeline::Placer;
 use crate::plan::Spaced;
 use crate::row::Row;
-use crate::scan::{Ends, Known, MAX_ENDS, Rule};
-use crate::{Columns, Edges, Request, Result, Span, Unit, View, place};
+use crate::scan::{Ends, Known, Rule, scan};
+use crate::{Edges, Result, Unit, View, span};
 
-/// The chunks that are being looked up.
+/// The cache, and the chunks that are being looked up in it.
+#[derive(Default)]
 pub(crate) struct Block {
+    cache: Cache,
     ends: Ends,
-    probes: [Probe; MAX_ENDS],
+    /// The same ends with those of fragments between them.
+    fragments: Vec<u32>,
+    new: Vec<New>,
 }
 
-impl Default for Block {
-    fn default() -> Self {
-        Self { ends: Ends::default(), probes: [Probe::default(); MAX_ENDS] }
-    }
-}
+/// The first byte of the characters from U+3000 on, where the scripts without spaces are.
+const UNSPACED: u8 = 0xE3;
 
-/// Calls a method that is specialised for the columns wanted.
-macro_rules! for_columns {
-    ($row:ident.$method:ident($($argument:expr),*)) => {
-        match ($row.request.spans.is_some(), $row.request.words) {
-            (true, true) => $row.$method::<true, true>($($argument),*),
-            (true, false) => $row.$method::<true, false>($($argument),*),
-            (false, true) => $row.$method::<false, true>($($argument),*),
-            (false, false) => $row.$method::<false, false>($($argument),*),
+/// Words of unspaced scripts seldom repeat, but their parts do. So they are cut wherever no token can cross.
+fn fragment(text: &[u8], mut start: usize, ends: &[u32], joinable: impl Fn(u8, u8) -> bool, out: &mut Vec<u32>) {
+    out.clear();
+    for &end in ends {
+        let word = &text[std::mem::replace(&mut start, end as usize)..end as usize];
+        let mut mark = 0;
+        if word[word.len() - 1] >= 0x80
+            && word.len() > 3
+            && (word.len() > SHORT_CHUNK || word[word.len() - 3] >= UNSPACED)
+        {
+            let first = out.len();
+            out.resize(first + word.len(), 0);
+            let (cuts, mut len) = (&mut out[first..], 0);
+            for (at, pair) in (end + 1 - word.len() as u32..).zip(word.windows(2)) {
+                cuts[len] = at | CONTINUES;
+                len += usize::from(!joinable(pair[0], pair[1]));
+            }
+            cuts[0] &= !CONTINUES;
+            mark = if len > 0 { CONTINUES } else { 0 };
+            out.truncate(first + len);
         }
-    };
+        out.push(end | mark);
+    }
 }
 
 impl Row<'_> {
-    /// The cache holds all columns, whichever this call wants.
-    fn full_request(&self) -> Request {
-        Request { spans: self.request.spans.or(Some(View::Source)), words: true, ..self.request }
-    }
-
     fn kind(&self, direct: bool) -> Kind {
         let unit = match self.request.unit {
             Unit::Utf8 => 0,
@@ -55,214 +64,128 @@ impl Row<'_> {
         Kind(view | u8::from(direct) << 3)
     }
 
-    /// Scans the block of chunks from `at`, which lies before `end`.
-    fn scan(&mut self, rule: Rule, at: usize, end: usize, kind: Kind) {
-        let (Block { ends, probes }, cache) = (&mut *self.scratch.block, &self.scratch.cache);
-        let (cpu, bytes) = (self.engine.cpu, self.text.as_bytes());
-        cpu.scan(rule, &self.text[..end], at, ends);
-        cpu.run(
-            #[inline(always)]
-            || {
-                let mut start = at;
-                for (probe, &end) in probes.iter_mut().zip(ends.as_slice()) {
-                    *probe = cache.probe(Key::short(bytes, start, end as usize - start, kind));
-                    start = end as usize;
-                }
-            },
-        );
+    fn with_block(&mut self, work: impl FnOnce(&mut Self, &mut Block) -> Result<()>) -> Result<()> {
+        let mut block = self.scratch.block.take().unwrap_or_default();
+        let result = work(self, &mut block);
+        block.fragments.clear();
+        block.fragments.shrink_to(16 * BLOCK);
+        self.scratch.block = Some(block);
+        result
     }
 
-    /// Copies the cached chunks of the block that starts at `at`, from the index `next` up to `count`.
-    /// Returns the first chunk that is not cached.
-    #[inline(always)]
-    fn copy_block<const SPANS: bool, const WORDS: bool>(
-        &mut self,
-        at: usize,
-        next: &mut usize,
-        count: usize,
-        kind: Kind,
-        base: &mut Base,
-    ) -> Option<Range<usize>> {
-        let (Block { ends, probes }, cache) = (&*self.scratch.block, &self.scratch.cache);
-        let (ends, bytes, out) = (&ends.as_slice()[..count], self.text.as_bytes(), &mut *self.out);
-        self.engine.cpu.run(
-            #[inline(always)]
-            || loop {
-                *next += cache.copy_hits::<SPANS, WORDS>(&probes[*next..count], base, out);
-                let chunk = next.checked_sub(1).map_or(at, |before| ends[before] as usize)..*ends.get(*next)? as usize;
-                *next += 1;
-                let probe = || cache.probe_any(bytes, chunk.start, chunk.len(), kind);
-                if chunk.len() > MAX_CHUNK || !cache.copy::<SPANS, WORDS>(probe(), &bytes[chunk.clone()], base, out) {
-                    return Some(chunk);
-                }
-            },
-        )
+    /// Makes the cache ready to copy these chunks.
+    fn prepare(&mut self, cache: &mut Cache, new: &mut Vec<New>, plan: Option<&Spaced>, chunks: Chunks) {
+        cache.look_up(self.engine.cpu, chunks, self.kind(plan.is_none()), new);
+        if !new.is_empty() {
+            let lesson = Lesson { pipeline: &self.engine.pipeline, plan, request: self.request, chunks, new };
+            self.scratch.learner.learn(lesson, cache);
+        }
+        cache.settle();
     }
 
-    /// Remembers the result in `scratch.tokens`, whose spans are in bytes, and appends it to the row.
-    fn keep(&mut self, chunk: Range<usize>, words: i32, kind: Option<Kind>, base: &mut Base) {
-        let (text, tokens, cache) = (&self.text[chunk.clone()], &mut self.scratch.tokens, &mut self.scratch.cache);
-        let end = Base { position: self.request.unit.convert(text, &mut tokens.spans, 0), word: words };
-        if let Some(kind) = kind {
-            cache.insert(
-                cache.probe_any(self.text.as_bytes(), chunk.start, chunk.len(), kind),
-                text.as_bytes(),
-                tokens,
-                end,
-            );
-        }
-        self.out.reserve(tokens.ids.len(), self.request.spans.is_some(), self.request.words);
-        self.out.ids.extend(tokens.ids.iter().copied());
-        if self.request.spans.is_some() {
-            let shift = |span: &Span| Span::new(base.position + span.start, base.position + span.end);
-            self.out.spans.extend(tokens.spans.iter().map(shift));
-        }
-        if self.request.words {
-            self.out.words.extend(tokens.words.iter().map(|word| base.word + word));
-        }
-        *base = Base { position: base.position + end.position, word: base.word + end.word };
+    /// Copies some of the chunks. Returns the index of the first that is unknown, if any is.
+    fn copy(&mut self, cache: &Cache, chunks: Range<usize>, base: &mut Base) -> Option<usize> {
+        let copy = match (self.request.spans.is_some(), self.request.words) {
+            (true, true) => Cache::copy::<true, true>,
+            (true, false) => Cache::copy::<true, false>,
+            (false, true) => Cache::copy::<false, true>,
+            (false, false) => Cache::copy::<false, false>,
+        };
+        Some(copy(cache, self.engine.cpu, chunks.clone(), base, self.out)).filter(|&index| index < chunks.end)
+    }
+
+    fn move_to(&mut self, byte: usize, base: Base) {
+        self.word = base.word + 1;
+        self.cursor.jump(byte, base.position);
     }
 
     /// Encodes a piece of unedited text by its known pattern.
     pub(crate) fn direct(&mut self, pattern: Known, piece: Range<usize>) -> Result<()> {
-        for_columns!(self.direct_for(pattern, piece))
-    }
-
-    fn direct_for<const SPANS: bool, const WORDS: bool>(&mut self, pattern: Known, piece: Range<usize>) -> Result<()> {
-        let (mut at, mut base, kind) = (piece.start, self.base(piece.start), self.kind(true));
-        while at < piece.end && self.engine.pipeline.favours_first(self.request) && self.is_first() {
-            let end = pattern.word_end(&self.text[..piece.end], at);
-            self.new_word(std::mem::replace(&mut at, end)..end, None, &mut base)?;
+        let (text, engine, mut at, mut base) = (self.text, self.engine, piece.start, self.base(piece.start));
+        while at < piece.end && engine.pipeline.favours_first(self.request) && self.is_first() {
+            let end = pattern.word_end(&text[..piece.end], at);
+            self.uncached_word(std::mem::replace(&mut at, end)..end, false, &mut base)?;
         }
-        while at < piece.end {
-            self.scan(Rule::Words(pattern), at, piece.end, kind);
-            let (count, mut next) = (self.scratch.block.ends.as_slice().len(), 0);
-            while let Some(word) = self.copy_block::<SPANS, WORDS>(at, &mut next, count, kind, &mut base) {
-                if word.len() <= SHORT_CHUNK || self.text[word.clone()].is_ascii() {
-                    self.new_word(word, Some(kind), &mut base)?;
-                } else {
-                    self.fragments::<SPANS, WORDS>(word, kind, &mut base)?;
+        let joinable = engine.pipeline.model.bpe().and_then(|model| model.joinable());
+        self.with_block(|row, Block { cache, ends, fragments, new }| {
+            while at < piece.end {
+                scan(engine.cpu, Rule::Words(pattern), &text[..piece.end], at, ends);
+                let joinable = joinable.as_ref().filter(|_| ends.has_wide_chars);
+                joinable.inspect(|joinable| fragment(text.as_bytes(), at, ends.as_slice(), joinable, fragments));
+                for ends in if joinable.is_some() { &fragments[..] } else { ends.as_slice() }.chunks(BLOCK) {
+                    let (chunks, mut next) = (Chunks { text, start: at, ends, has_continuing: joinable.is_some() }, 0);
+                    row.prepare(cache, new, None, chunks);
+                    while let Some(index) = row.copy(cache, next..ends.len(), &mut base) {
+                        row.uncached_word(chunks.range(index), chunks.continues(index), &mut base)?;
+                        next = index + 1;
+                    }
+                    at = chunks.range(ends.len() - 1).end;
                 }
             }
-            at = self.scratch.block.ends.as_slice()[count - 1] as usize;
-        }
-        self.word = base.word;
-        self.cursor.jump(at, base.position);
+            Ok(())
+        })?;
+        self.move_to(at, base);
         Ok(())
     }
 
-    /// Words of unspaced scripts seldom repeat, but their parts do.
+    /// Runs the model on a word of unedited text, or on a fragment that `continues` one.
     #[inline(never)]
-    fn fragments<const SPANS: bool, const WORDS: bool>(
-        &mut self,
-        word: Range<usize>,
-        kind: Kind,
-        base: &mut Base,
-    ) -> Result<()> {
-        let (bytes, id, mut at) = (self.text.as_bytes(), base.word, word.start);
-        let model = self.engine.pipeline.model.bpe().expect("only BPE reads bytes");
-        while at < word.end {
-            let part = at..model.fragment_end(&bytes[..word.end], at);
-            let cache = &self.scratch.cache;
-            let probe = || cache.probe_any(bytes, at, part.len(), kind);
-            base.word = id;
-            if part.len() > MAX_CHUNK || !cache.copy::<SPANS, WORDS>(probe(), &bytes[part.clone()], base, self.out) {
-                self.new_word(part.clone(), Some(kind), base)?;
-            }
-            at = part.end;
-        }
-        Ok(())
-    }
-
-    /// Runs the model on a word of unedited text. Only a word with a `kind` is remembered.
-    #[inline(never)]
-    fn new_word(&mut self, word: Range<usize>, kind: Option<Kind>, base: &mut Base) -> Result<()> {
-        let (text, request, pipeline) = (&self.text[word.clone()], self.full_request(), &self.engine.pipeline);
-        let (opens_row, is_first) = (kind.is_none() && word.start == 0, kind.is_none());
-        let (plain, out) = (&mut self.scratch.plain, &mut self.scratch.tokens);
-        out.truncate(0);
+    fn uncached_word(&mut self, word: Range<usize>, continues: bool, base: &mut Base) -> Result<()> {
+        let (text, request, pipeline) = (&self.text[word.clone()], self.request, &self.engine.pipeline);
+        let (opens_row, is_first, first) = (self.edges.start && word.start == 0, self.is_first(), self.out.spans.len());
+        base.word += i32::from(!continues);
+        let mut placer = Placer {
+            pipeline,
+            source: text,
+            request,
+            out: self.out,
+            spellings: &mut None,
+            opens_row,
+            is_first,
+            floor: 0,
+        };
+        let aligned = Aligned { text, runs: &Run::identity(text), head: 0 };
+        placer.word(aligned, 0..text.len(), base.word, &mut self.scratch.learner.plain.model)?;
         if request.spans == Some(View::Source) {
-            pipeline.model.encode(text, false, &mut plain.model)?;
-            let pieces = &plain.model.pieces;
-            out.ids.extend(pieces.iter().map(|piece| piece.id));
-            out.spans.extend(pieces.iter().map(|piece| place::trim(text, Span::new(piece.start, piece.end)).0));
-            out.words.resize(pieces.len(), 0);
-            crate::span::share_out_of_order(&mut out.spans, |span| span);
-        } else {
-            let mut placer =
-                Placer { pipeline, source: text, request, out, spellings: &mut None, opens_row, is_first, floor: 0 };
-            placer.word(Aligned { text, runs: &Run::identity(text), head: 0 }, 0..text.len(), 0, &mut plain.model)?;
+            span::share_out_of_order(&mut self.out.spans[first..], |span| span);
         }
-        self.keep(word, 1, kind.filter(|_| text.len() <= MAX_CHUNK), base);
+        base.position = request.unit.convert(text, &mut self.out.spans[first..], base.position);
         Ok(())
     }
 
     /// Encodes a segment in chunks that start at spaces.
     pub(crate) fn spaced(&mut self, plan: &Spaced, segment: Range<usize>, edges: Edges) -> Result<()> {
-        for_columns!(self.spaced_for(plan, segment, edges))
-    }
-
-    fn spaced_for<const SPANS: bool, const WORDS: bool>(
-        &mut self,
-        plan: &Spaced,
-        segment: Range<usize>,
-        edges: Edges,
-    ) -> Result<()> {
-        let (mut at, kind, joined) = (segment.start, self.kind(false), i32::from(plan.joins));
-        let favours_first = self.engine.pipeline.favours_first(self.request);
-        'blocks: while at < segment.end {
-            if (at == segment.start && edges.start && plan.sensitive.start) || (favours_first && self.is_first()) {
-                at = self.uncached(plan, at, &segment, edges)?;
-                continue;
-            }
-            self.scan(Rule::Cuts(plan.cuts), at, segment.end, kind);
-            let ends = self.scratch.block.ends.as_slice();
-            let count = ends.len() - usize::from(plan.sensitive.end && ends[ends.len() - 1] as usize == segment.end);
-            let Some(&end) = ends[..count].last() else {
-                at = self.uncached(plan, at, &segment, edges)?;
-                continue;
-            };
-            let (mut next, mut base) = (0, self.base(at));
-            base.word -= joined;
-            while let Some(chunk) = self.copy_block::<SPANS, WORDS>(at, &mut next, count, kind, &mut base) {
-                if chunk.len() > MAX_CHUNK || !self.new_chunk(plan, chunk.clone(), kind, &mut base)? {
-                    self.word = base.word + joined;
-                    self.cursor.jump(chunk.start, base.position);
-                    let reached = self.uncached(plan, chunk.start, &segment, edges)?;
-                    if reached > chunk.end {
-                        at = reached;
-                        continue 'blocks;
+        let (text, engine, mut at) = (self.text, self.engine, segment.start);
+        let favours_first = engine.pipeline.favours_first(self.request);
+        while at < segment.end
+            && ((at == segment.start && edges.start && plan.sensitive.start) || (favours_first && self.is_first()))
+        {
+            at = self.uncached(plan, at, &segment, edges)?;
+        }
+        self.with_block(|row, Block { cache, ends, new, .. }| {
+            while at < segment.end {
+                scan(engine.cpu, Rule::Cuts(plan.cuts), &text[..segment.end], at, ends);
+                let ends = &ends.as_slice()[..ends.as_slice().len().min(BLOCK)];
+                let ends = ends.strip_suffix(&[segment.end as u32]).filter(|_| plan.sensitive.end).unwrap_or(ends);
+                let (chunks, mut next) = (Chunks { text, start: at, ends, has_continuing: false }, 0);
+                if ends.is_empty() {
+                    at = row.uncached(plan, at, &segment, edges)?;
+                    continue;
+                }
+                row.prepare(cache, new, Some(plan), chunks);
+                while next < ends.len() {
+                    let mut base = row.base(at);
+                    let unknown = row.copy(cache, next..ends.len(), &mut base);
+                    at = unknown.map_or(ends[ends.len() - 1] as usize, |index| chunks.range(index).start);
+                    row.move_to(at, base);
+                    if unknown.is_some() {
+                        at = row.uncached(plan, at, &segment, edges)?;
                     }
-                    base = self.base(reached);
-                    base.word -= joined;
+                    next = ends.partition_point(|&end| end as usize <= at);
                 }
             }
-            (at, self.word) = (end as usize, base.word + joined);
-            self.cursor.jump(at, base.position);
-        }
-        Ok(())
-    }
-
-    /// Runs the plain path on an inner chunk and remembers it. Does nothing and returns `false` if it is not firm.
-    #[inline(never)]
-    fn new_chunk(&mut self, plan: &Spaced, chunk: Range<usize>, kind: Kind, base: &mut Base) -> Result<bool> {
-        let (text, joined, mut is_firm) = (&self.text[chunk.clone()], i32::from(plan.joins), true);
-        let stretch = Stretch {
-            text,
-            edges: Edges::default(),
-            opens_row: false,
-            is_first: false,
-            word: joined,
-            continues_word: plan.joins,
-        };
-        let (request, tokens): (_, &mut Columns) = (self.full_request(), &mut self.scratch.tokens);
-        tokens.truncate(0);
-        let inspect = |text: &str| is_firm &= !plan.guarded || plan.is_firm(text);
-        let outcome = self.engine.pipeline.run(stretch, request, &mut self.scratch.plain, tokens, inspect)?;
-        if is_firm && !outcome.ends_in_added {
-            self.keep(chunk, outcome.word - joined, (!outcome.has_added).then_some(kind), base);
-        }
-        Ok(is_firm && !outcome.ends_in_added)
+            Ok(())
+        })
     }
 
     /// Runs the plain path from `at` to a firm cut, reaching twice as far each time a cut fails. Returns that cut.

@@ -1,5 +1,4 @@
 //! The engine's output: one flat vector per property. A column that was not asked for stays empty.
-#![allow(unsafe_code)]
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Mutex;
@@ -93,63 +92,6 @@ impl Columns {
             self.ids.shrink_to_fit();
             self.spans.shrink_to_fit();
             self.words.shrink_to_fit();
-        }
-    }
-}
-
-/// How many tokens a [`LaneWriter`] stores at once.
-pub(crate) const LANES: usize = 4;
-
-/// Appends up to four tokens without a branch: it stores all four, and counts only the real ones.
-pub(crate) struct LaneWriter<'a, const SPANS: bool, const WORDS: bool> {
-    columns: &'a mut Columns,
-    starts: (*mut u32, *mut Span, *mut i32),
-    len: usize,
-    /// Every wanted column has capacity for this many tokens, and `LANES` more.
-    last: usize,
-}
-
-impl<'a, const SPANS: bool, const WORDS: bool> LaneWriter<'a, SPANS, WORDS> {
-    /// A writer for at most `pushes` calls of [`LaneWriter::push`].
-    #[inline(always)]
-    pub fn new(columns: &'a mut Columns, pushes: usize) -> Self {
-        let len = columns.ids.len();
-        assert!((!SPANS || columns.spans.len() == len) && (!WORDS || columns.words.len() == len));
-        let room = pushes.saturating_mul(LANES);
-        columns.reserve(room.saturating_add(LANES), SPANS, WORDS);
-        let starts = (columns.ids.as_mut_ptr(), columns.spans.as_mut_ptr(), columns.words.as_mut_ptr());
-        Self { columns, starts, len, last: len + room }
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, count: usize, ids: [u32; LANES], spans: [Span; LANES], words: [i32; LANES]) {
-        assert!(count <= LANES && self.len <= self.last);
-        // SAFETY: `len + LANES` is within the capacity of each wanted column, which `self` borrows exclusively.
-        unsafe {
-            self.starts.0.add(self.len).cast::<[u32; LANES]>().write(ids);
-            if SPANS {
-                self.starts.1.add(self.len).cast::<[Span; LANES]>().write(spans);
-            }
-            if WORDS {
-                self.starts.2.add(self.len).cast::<[i32; LANES]>().write(words);
-            }
-        }
-        self.len += count;
-    }
-}
-
-impl<const SPANS: bool, const WORDS: bool> Drop for LaneWriter<'_, SPANS, WORDS> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        // SAFETY: `len` only ever moved over lanes that `push` had just written in each wanted column.
-        unsafe {
-            self.columns.ids.set_len(self.len);
-            if SPANS {
-                self.columns.spans.set_len(self.len);
-            }
-            if WORDS {
-                self.columns.words.set_len(self.len);
-            }
         }
     }
 }

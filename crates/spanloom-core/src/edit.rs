@@ -56,6 +56,12 @@ impl<'a> Aligned<'a> {
         })
     }
 
+    /// Where `range` starts in the source, if each of its bytes has its own there, in a row.
+    pub fn verbatim_start(&self, range: Range<usize>) -> Option<u32> {
+        let (len, origin, bytewise) = self.parts(range.clone()).next()?;
+        (bytewise && len as usize == range.len()).then_some(origin.start)
+    }
+
     /// The source bytes behind `range`. An empty range gets the position of the text that it precedes.
     #[inline]
     pub fn origin(&self, range: Range<usize>) -> Span {

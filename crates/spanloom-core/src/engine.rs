@@ -3,17 +3,17 @@
 use std::borrow::Cow;
 
 use crate::added::Added;
-use crate::cache::Cache;
 use crate::chunked::Block;
+use crate::cpu::Cpu;
 use crate::decode::Decoder;
 use crate::edit::{Aligned, Edited, Run, Source};
 use crate::frame::Frames;
+use crate::learn::Learner;
 use crate::model::Model;
 use crate::normalize::Normalizer;
-use crate::pipeline::{self, Pipeline, Stretch};
+use crate::pipeline::{Pipeline, Stretch};
 use crate::plan::Plan;
 use crate::row::Row;
-use crate::scan::Cpu;
 use crate::spec::{AddedToken, Spec};
 use crate::split::{self, Stage};
 use crate::{Columns, Result, Slot, Span, Unit, UnitCursor, View, bad_input, place};
@@ -60,11 +60,9 @@ pub struct Progress {
 /// One thread's cache and working memory. It must only ever be used with one engine.
 #[derive(Default)]
 pub struct Scratch {
-    pub(crate) cache: Cache,
-    pub(crate) block: Box<Block>,
-    pub(crate) plain: pipeline::Scratch,
-    /// The tokens of one chunk.
-    pub(crate) tokens: Columns,
+    /// Absent while it is in use, and before.
+    pub(crate) block: Option<Box<Block>>,
+    pub(crate) learner: Learner,
 }
 
 /// Working memory beyond this many items is given back after a text.
@@ -129,11 +127,11 @@ impl Engine {
         let mut row = Row { engine: self, text, edges, request, scratch, out, first_token, cursor, word: 0 };
         let result = row.encode(shortcuts);
         let end = row.base(text.len());
-        if text.len() > KEPT_CAPACITY / 128 && scratch.plain.capacity() > KEPT_CAPACITY {
-            scratch.plain.release();
-            scratch.tokens = Columns::default();
+        if text.len() > KEPT_CAPACITY / 128 && scratch.learner.plain.capacity() > KEPT_CAPACITY {
+            scratch.learner.plain.release();
+            scratch.learner.tokens = Columns::default();
         }
-        result.map(|()| Progress { position: end.position, words: end.word })
+        result.map(|()| Progress { position: end.position, words: end.word + 1 })
     }
 
     /// A place in `from..to` where the text can be cut so that its parts give the tokens of the whole.
@@ -163,11 +161,16 @@ impl Engine {
                 continues_word: false,
             };
             let mut is_firm = !chunk.ends_with(char::is_whitespace);
-            scratch.tokens.truncate(0);
+            scratch.learner.tokens.truncate(0);
             let inspect = |text: &str| is_firm &= !plan.guarded || plan.is_firm(text);
-            let outcome =
-                self.pipeline.run(stretch, Request::default(), &mut scratch.plain, &mut scratch.tokens, inspect);
-            if outcome.is_ok_and(|outcome| !outcome.has_added) && is_firm && !scratch.tokens.ids.is_empty() {
+            let outcome = self.pipeline.run(
+                stretch,
+                Request::default(),
+                &mut scratch.learner.plain,
+                &mut scratch.learner.tokens,
+                inspect,
+            );
+            if outcome.is_ok_and(|outcome| !outcome.has_added) && is_firm && !scratch.learner.tokens.ids.is_empty() {
                 return Some(end);
             }
         }
@@ -205,10 +208,10 @@ impl Engine {
         special_as_text: bool,
         scratch: &mut Scratch,
     ) -> Result<Vec<(usize, String)>> {
-        scratch.plain.spellings = Some(Vec::new());
+        scratch.learner.plain.spellings = Some(Vec::new());
         let request = Request { spans: Some(View::Hf), special_as_text, ..Request::default() };
         let result = self.run(text, Edges::WHOLE, request, scratch, &mut Columns::default(), false);
-        let spellings = scratch.plain.spellings.take().unwrap_or_default();
+        let spellings = scratch.learner.plain.spellings.take().unwrap_or_default();
         result.map(|_| spellings)
     }
 

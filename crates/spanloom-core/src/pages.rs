@@ -32,3 +32,22 @@ pub fn prefetch<T>(item: *const T) {
     }
     let _ = item;
 }
+
+/// An empty table with room for `len` items, on huge pages if it is large.
+fn table<T>(len: usize) -> Vec<T> {
+    let mut table = Vec::with_capacity(len);
+    prefer_huge(&mut table);
+    table
+}
+
+pub(crate) fn filled<T: Clone>(item: T, len: usize) -> Vec<T> {
+    let mut table = table(len);
+    table.resize(len, item);
+    table
+}
+
+pub(crate) fn copied<T: Clone>(items: &[T]) -> Vec<T> {
+    let mut table = table(items.len());
+    table.extend_from_slice(items);
+    table
+}

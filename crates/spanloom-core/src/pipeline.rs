@@ -85,6 +85,20 @@ impl Placer<'_> {
         let (model, hf) = (&self.pipeline.model, self.request.spans == Some(View::Hf));
         model.encode(&text.text[range.clone()], hf, scratch)?;
         self.out.reserve(scratch.pieces.len(), self.request.spans.is_some(), self.request.words);
+        // A long word that stands in the source byte for byte, in visible ASCII, is its own map.
+        if scratch.pieces.len() > 32
+            && self.request.spans == Some(View::Source)
+            && let Some(start) = text.verbatim_start(range.clone())
+            && self.source.as_bytes()[start as usize..][..range.len()]
+                .iter()
+                .fold(true, |all, byte| all & byte.is_ascii_graphic())
+        {
+            self.out.ids.extend(scratch.pieces.iter().map(|piece| piece.id));
+            self.out.spans.extend(scratch.pieces.iter().map(|piece| Span::new(start + piece.start, start + piece.end)));
+            self.out.words.extend(std::iter::repeat_n(word, if self.request.words { scratch.pieces.len() } else { 0 }));
+            self.floor = self.out.spans[self.out.spans.len() - 1].end;
+            return Ok(());
+        }
         for piece in &scratch.pieces {
             let token = range.start + piece.start as usize..range.start + piece.end as usize;
             let matched = text.text.get(token.clone()).filter(|_| hf && model.is_spelled_as_text(piece.id));

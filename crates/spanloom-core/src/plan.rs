@@ -10,6 +10,7 @@ use crate::pipeline::Pipeline;
 use crate::scan::{Cuts, Known};
 use crate::spec::{self, Behavior, PrependScheme};
 use crate::split::{Cutter, Matcher, Stage};
+use crate::verbatim::Verbatim;
 
 #[derive(Default)]
 pub(crate) struct Plan {
@@ -35,13 +36,15 @@ pub(crate) struct Spaced {
     /// Whether chunks must be firm.
     pub guarded: bool,
     /// Characters that some stage or merge can join to a lead after them.
-    sticky: Vec<char>,
+    pub sticky: Vec<char>,
     /// Whether the first chunk after an added token, or the last before one, differs from the same text elsewhere.
     pub sensitive: Edges,
     /// Whether a search can match across several chunks. Then a chunk says nothing certain without all before it.
     pub has_phrases: bool,
     /// No stage cuts, so a word goes on from chunk to chunk. Instead, no merge crosses.
     pub joins: bool,
+    /// How most new chunks reach the model without the stages.
+    pub verbatim: Option<Verbatim>,
 }
 
 impl Plan {
@@ -57,7 +60,7 @@ impl Plan {
     }
 }
 
-fn is_lead(c: &char) -> bool {
+pub(crate) fn is_lead(c: &char) -> bool {
     matches!(c, ' ' | '\n' | '▁')
 }
 
@@ -100,6 +103,7 @@ impl Spaced {
         }
         plan.sticky.sort_unstable();
         plan.sticky.dedup();
+        plan.verbatim = Verbatim::new(pipeline, &plan);
         Some(plan)
     }
 

@@ -70,13 +70,17 @@ impl<'a> Row<'a> {
 
     /// Where the row stands at `byte`. Positions are kept only if spans are wanted.
     pub fn base(&mut self, byte: usize) -> Base {
-        Base { position: if self.request.spans.is_some() { self.cursor.position(byte) } else { 0 }, word: self.word }
+        Base {
+            position: if self.request.spans.is_some() { self.cursor.position(byte) } else { 0 },
+            word: self.word - 1,
+        }
     }
 
     /// Runs the plain path on the stretch at `start`. Returns whether it ends in an added token.
     pub fn plain(&mut self, stretch: Stretch, start: usize, inspect: impl FnMut(&str)) -> Result<bool> {
         let first_span = self.out.spans.len();
-        let outcome = self.engine.pipeline.run(stretch, self.request, &mut self.scratch.plain, self.out, inspect)?;
+        let outcome =
+            self.engine.pipeline.run(stretch, self.request, &mut self.scratch.learner.plain, self.out, inspect)?;
         if self.request.spans.is_some() {
             let end =
                 self.request.unit.convert(stretch.text, &mut self.out.spans[first_span..], self.cursor.position(start));
@@ -88,7 +92,7 @@ impl<'a> Row<'a> {
 
     fn added(&mut self, id: u32, own: Range<usize>, all: Range<usize>) -> Result<()> {
         let (opens_row, is_first, text) = (self.edges.start, self.is_first(), self.text);
-        let spellings = &mut self.scratch.plain.spellings;
+        let spellings = &mut self.scratch.learner.plain.spellings;
         let (pipeline, request) = (&self.engine.pipeline, self.request);
         let mut placer =
             Placer { pipeline, source: text, request, out: self.out, spellings, opens_row, is_first, floor: 0 };

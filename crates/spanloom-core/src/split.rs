@@ -238,6 +238,9 @@ impl Matcher {
         };
         match self {
             Self::Pattern(pattern) => pattern.find(text, found),
+            &Self::Char(c) if c.is_ascii() => {
+                memchr::memchr_iter(c as u8, text.as_bytes()).try_for_each(|at| found(at..at + 1))
+            }
             _ => text.char_indices().filter(|&(_, c)| matches(c)).try_for_each(|(at, c)| found(at..at + c.len_utf8())),
         }
     }

@@ -3,6 +3,7 @@
 //! The child of a node for the byte `b` is at `base ^ b`, and is really its child if it is labelled `b`. That test is
 //! enough because no two nodes share a base, and free cells are labelled so that they point at a base nobody has.
 
+use crate::pages;
 use crate::vocab::ID_LIMIT;
 
 const BLOCK: usize = 256;
@@ -10,7 +11,7 @@ const BLOCK: usize = 256;
 const OPEN_BLOCKS: usize = 8;
 
 /// A position in the trie.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Node {
     base: u32,
     /// The id above the label's eight bits.
@@ -25,7 +26,18 @@ impl Node {
     /// The id of the key that ends here.
     #[inline]
     pub fn id(self) -> Option<u32> {
-        Some(self.id_and_label >> 8).filter(|&id| id != ID_LIMIT)
+        Some(self.id_or_limit()).filter(|&id| id != ID_LIMIT)
+    }
+
+    /// The same without a branch: [`ID_LIMIT`] if no key ends here.
+    #[inline(always)]
+    pub fn id_or_limit(self) -> u32 {
+        self.id_and_label >> 8
+    }
+
+    #[inline(always)]
+    pub fn has_children(self) -> bool {
+        self.base != 0
     }
 }
 
@@ -58,7 +70,7 @@ impl Trie {
                 pending.extend(children.rev().map(|child| (base ^ usize::from(child[0].0[depth]), depth + 1, child)));
             }
         }
-        Self { cells: builder.cells }
+        Self { cells: pages::copied(&builder.cells) }
     }
 
     /// The length and id of the longest key that `text` starts with.
@@ -71,10 +83,22 @@ impl Trie {
         self.cells[0]
     }
 
+    /// The cell where the child for `byte` would be, and whether it is that child.
+    #[inline(always)]
+    pub(crate) fn peek(&self, node: Node, byte: u8) -> (Node, bool) {
+        let child = self.cells[node.base as usize ^ usize::from(byte)];
+        (child, child.id_and_label as u8 == byte)
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, node: Node, byte: u8) {
+        pages::prefetch(self.cells.as_ptr().wrapping_add(node.base as usize ^ usize::from(byte)));
+    }
+
     #[inline]
     pub(crate) fn step(&self, node: Node, byte: u8) -> Option<Node> {
-        let child = self.cells[node.base as usize ^ usize::from(byte)];
-        (child.id_and_label as u8 == byte).then_some(child)
+        let (child, is_child) = self.peek(node, byte);
+        is_child.then_some(child)
     }
 
     /// The length and id of the longest key below `node` that `text` starts with.

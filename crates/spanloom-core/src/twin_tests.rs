@@ -3,7 +3,8 @@
 use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::{Value, json};
 
-use crate::scan::{Cpu, LLAMA3_PATTERN};
+use crate::cpu::Cpu;
+use crate::scan::LLAMA3_PATTERN;
 use crate::spec::Spec;
 use crate::testing::text_of;
 use crate::{Columns, Edges, Engine, Progress, Request, Scratch, Span, Unit, View, alphabet};

@@ -3,10 +3,12 @@
 mod bpe;
 mod unigram;
 mod wordpiece;
+mod words;
 
 use std::sync::Arc;
 
 pub(crate) use bpe::Bpe;
+pub(crate) use words::Words;
 
 use crate::{Error, Result, Vocab, bad_input, spec};
 
@@ -37,6 +39,8 @@ pub(crate) struct Scratch {
     pub pieces: Vec<Piece>,
     lattice: Vec<unigram::Best>,
     bytes: Vec<u8>,
+    lockstep: bpe::Lockstep,
+    matches: unigram::Matches,
 }
 
 impl Scratch {
@@ -95,6 +99,22 @@ impl Model {
                 let unknown = || unknown_id(spec.vocab(), spec.unk_token().unwrap_or_default(), word);
                 scratch.pieces.push(Piece::new(spec.vocab().id(word).map_or_else(unknown, Ok)?, 0, word.len()));
                 Ok(())
+            }
+        }
+    }
+
+    /// Gives each word its tokens, placed by the span contract. A word that is an error gets none.
+    ///
+    /// The models' tables are larger than the processor's cache. Working on many words at once overlaps the waits.
+    pub fn encode_all(&self, words: &mut Words, scratch: &mut Scratch) {
+        match (&self.kind, &*self.spec) {
+            (Kind::Bpe(model), spec::Model::Bpe(spec)) => model.encode_all(spec, words, scratch),
+            (Kind::Unigram(model), spec::Model::Unigram(spec)) => model.encode_all(spec, words, &mut scratch.matches),
+            _ => {}
+        }
+        for index in 0..words.len() {
+            if words.pieces(index).is_none() && self.encode(words.text(index), false, scratch).is_ok() {
+                words.set(index, scratch.pieces.iter().copied());
             }
         }
     }

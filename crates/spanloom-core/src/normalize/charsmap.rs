@@ -79,12 +79,17 @@ impl CharsMap {
         is_unmapped(&' ') && !signs.filter(|c| !is_unmapped(c)).any(|c| prepends(&c))
     }
 
+    /// Whether a key starts at this byte. If none does anywhere, the map leaves the text alone.
+    #[inline]
+    pub fn starts_key(&self, text: &str, at: usize) -> bool {
+        self.walk(&text.as_bytes()[at..text.len().min(at + LONG_CLUSTER - 1)]).is_ok()
+    }
+
     pub(super) fn apply(&self, editor: &mut Editor) {
         let text = editor.input.text;
-        let starts_key = |at: usize| self.walk(&text.as_bytes()[at..text.len().min(at + LONG_CLUSTER - 1)]).is_ok();
         let mut done = 0;
         // Finding clusters is slow, so it is done only around the places where a key starts.
-        while let Some(key) = (done..text.len()).find(|&at| text.is_char_boundary(at) && starts_key(at)) {
+        while let Some(key) = (done..text.len()).find(|&at| text.is_char_boundary(at) && self.starts_key(text, at)) {
             let start =
                 done + text[done..key].char_indices().rfind(|&(_, c)| starts_cluster(c)).map_or(0, |(at, _)| at);
             let start = if text[..start].ends_with(may_prepend) { done } else { start };

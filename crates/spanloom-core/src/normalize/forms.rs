@@ -29,7 +29,8 @@ struct Part {
 }
 
 impl Form {
-    fn changing(self) -> Traits {
+    /// What the characters have that it may change.
+    pub fn changing(self) -> Traits {
         match self {
             Self::C => Traits::CHANGES_IN_NFC,
             Self::D => Traits::CHANGES_IN_NFD,

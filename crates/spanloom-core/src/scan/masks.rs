@@ -6,7 +6,7 @@ use crate::chars::Traits;
 
 #[inline(always)]
 pub(super) fn scan<W: Window>(load: impl Fn(&[u8; 64]) -> W, rule: Rule, text: &str, mut at: usize, ends: &mut Ends) {
-    ends.len = 0;
+    (ends.len, ends.has_wide_chars) = (0, false);
     while at < text.len() && ends.len < BLOCK {
         let rest = &text.as_bytes()[at..];
         let is_last = rest.len() < 64;
@@ -26,6 +26,7 @@ pub(super) fn scan<W: Window>(load: impl Fn(&[u8; 64]) -> W, rule: Rule, text: &
                 at += 62;
             }
             Rule::Words(known) => {
+                ends.has_wide_chars |= window.within(0x80, 0xFF).count_ones() > 12;
                 let starts =
                     Classes::new(window, known, text, at, inside).map_or(0, |classes| classes.starts(known, rest));
                 if starts != 0 {
@@ -59,9 +60,15 @@ fn cut_bits(window: impl Window, cuts: Cuts) -> u64 {
         bits |= punctuation | (plain & punctuation << 1);
     }
     if cuts.ideographs {
-        bits |= window.within(0xE5, 0xE9) | (window.equal(0xE4) & window.within(0xB8, 0xBF) >> 1);
+        bits |= ideographs(window);
     }
     bits & !window.within(0, b' ') << 1
+}
+
+/// The first bytes of U+4E00 to U+9FFF, which are all letters without case.
+#[inline(always)]
+fn ideographs(window: impl Window) -> u64 {
+    window.within(0xE5, 0xE9) | (window.equal(0xE4) & window.within(0xB8, 0xBF) >> 1)
 }
 
 /// Takes the lowest set bit out of `bits` and gives its index.
@@ -107,6 +114,11 @@ impl Classes {
         let mut leads = window.within(0xC0, 0xFF);
         if leads != 0 {
             classes.continuation = window.within(0x80, 0xBF);
+            if known != Known::Gpt4o {
+                let common = ideographs(window);
+                classes.lower |= common | common << 1 | common << 2;
+                leads &= !common;
+            }
         }
         while let Some(index) = pop(&mut leads) {
             let c = text[at + index..].chars().next()?;

@@ -7,7 +7,9 @@ mod masks;
 mod scalar;
 mod vector;
 
-pub(crate) use vector::Cpu;
+pub(crate) use vector::scan;
+
+use crate::cpu::Cpu;
 
 pub(crate) const GPT2_PATTERN: &str = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+";
 pub(crate) const LLAMA3_PATTERN: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
@@ -60,19 +62,21 @@ pub(crate) enum Rule {
 }
 
 /// A scan stops at the first window that reaches this many chunks.
-const BLOCK: usize = 128;
+const BLOCK: usize = if cfg!(test) { 40 } else { 896 };
 /// Room for that many, and for all that one more window can hold.
-pub(crate) const MAX_ENDS: usize = 256;
+const MAX_ENDS: usize = BLOCK + 128;
 
 /// Where some consecutive chunks end.
 pub(crate) struct Ends {
     positions: [u32; MAX_ENDS],
     len: usize,
+    /// Whether the words have many characters beyond ASCII. It is only a hint.
+    pub has_wide_chars: bool,
 }
 
 impl Default for Ends {
     fn default() -> Self {
-        Self { positions: [0; MAX_ENDS], len: 0 }
+        Self { positions: [0; MAX_ENDS], len: 0, has_wide_chars: false }
     }
 }
 
@@ -112,17 +116,11 @@ impl Ends {
 pub fn gpt2_words<'a>(text: &'a str, mut word: impl FnMut(&'a str)) {
     let (cpu, mut ends, mut at) = (Cpu::detect(), Ends::default(), 0);
     while at < text.len() {
-        cpu.scan(Rule::Words(Known::Gpt2), text, at, &mut ends);
+        scan(cpu, Rule::Words(Known::Gpt2), text, at, &mut ends);
         for &end in ends.as_slice() {
             word(&text[std::mem::replace(&mut at, end as usize)..end as usize]);
         }
     }
-}
-
-/// Runs `work`. What is inlined into it may use the widest instructions that the processor has.
-#[inline(always)]
-pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
-    Cpu::detect().run(work)
 }
 
 #[cfg(test)]
@@ -141,7 +139,7 @@ mod tests {
     fn scan(cpu: Cpu, rule: Rule, text: &str) -> Vec<usize> {
         let (mut all, mut ends) = (Vec::new(), Ends::default());
         while all.last().unwrap_or(&0) < &text.len() {
-            cpu.scan(rule, text, all.last().copied().unwrap_or(0), &mut ends);
+            super::scan(cpu, rule, text, all.last().copied().unwrap_or(0), &mut ends);
             all.extend(ends.as_slice().iter().map(|&end| end as usize));
         }
         all

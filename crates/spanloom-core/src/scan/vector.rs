@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::{Ends, Rule, masks};
+use crate::cpu::{Cpu, gather_bits};
 
 pub(super) trait Window: Copy {
     /// A bit for each byte from `low` to `high`.
@@ -17,56 +18,19 @@ impl Window for [u8; 64] {
     #[inline(always)]
     fn within(self, low: u8, high: u8) -> u64 {
         let flags = self.map(|byte| u8::from(byte.wrapping_sub(low) <= high - low));
-        // The product gathers the low bit of each of eight bytes in its top byte.
-        let pack = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | pack(eight))
+        flags.as_chunks().0.iter().rev().fold(0, |mask, &eight| mask << 8 | gather_bits(eight))
     }
 }
 
-/// The instructions in use. Only [`Cpu::detect`] can claim AVX2.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Cpu {
+/// Fills `ends` with at least one chunk end. `at` must be the start of a chunk.
+pub(crate) fn scan(cpu: Cpu, rule: Rule, text: &str, at: usize, ends: &mut Ends) {
     #[cfg(target_arch = "x86_64")]
-    avx2: bool,
-}
-
-impl Cpu {
-    pub const PORTABLE: Self = Self {
-        #[cfg(target_arch = "x86_64")]
-        avx2: false,
-    };
-
-    pub fn detect() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        {
-            use std::is_x86_feature_detected as has;
-            if has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
-                return Self { avx2: true };
-            }
-        }
-        Self::PORTABLE
+    if cpu.has_avx2() {
+        // SAFETY: the processor has the features.
+        return unsafe { avx2::scan(rule, text, at, ends) };
     }
-
-    /// Runs `work`. What is inlined into it may use the wider instructions.
-    #[inline(always)]
-    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
-        #[cfg(target_arch = "x86_64")]
-        if self.avx2 {
-            // SAFETY: `detect` found the features.
-            return unsafe { avx2::run(work) };
-        }
-        work()
-    }
-
-    /// Fills `ends` with at least one chunk end. `at` must be the start of a chunk.
-    pub fn scan(self, rule: Rule, text: &str, at: usize, ends: &mut Ends) {
-        #[cfg(target_arch = "x86_64")]
-        if self.avx2 {
-            // SAFETY: `detect` found the features.
-            return unsafe { avx2::scan(rule, text, at, ends) };
-        }
-        masks::scan(|bytes| *bytes, rule, text, at, ends);
-    }
+    let _ = cpu;
+    masks::scan(|bytes| *bytes, rule, text, at, ends);
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -74,11 +38,6 @@ mod avx2 {
     use std::arch::x86_64::*;
 
     use super::{Ends, Rule, Window, masks};
-
-    #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
-    pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
-        work()
-    }
 
     #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
     pub(super) fn scan(rule: Rule, text: &str, at: usize, ends: &mut Ends) {

@@ -9,22 +9,21 @@ use crate::model::Piece;
 /// The most symbols for [`short`].
 pub(super) const SHORT: usize = 64;
 
-fn join(left: Piece, right: Piece, id: u32) -> Piece {
+pub(super) fn join(left: Piece, right: Piece, id: u32) -> Piece {
     Piece { id, start: left.start.min(right.start), end: left.end.max(right.end) }
 }
 
 /// Searches a small array for each merge. `first_rank` gives the rank of the symbol at an index with the next.
-/// Returns the rank of the last merge made.
 #[inline(always)]
 pub(super) fn short<const N: usize>(
     pairs: &Pairs,
     pieces: &mut Vec<Piece>,
     first_rank: impl Fn(&[Piece], usize) -> u32,
-) -> u32 {
+) {
     let len = pieces.len();
     // The position in the low bits makes the leftmost of equal ranks the smallest.
     let keyed = |rank: u32, at: usize| rank << 6 | at as u32;
-    let (mut keys, mut alive, mut last) = ([u32::MAX; N], u64::MAX >> (64 - len.max(1)), NO_MERGE);
+    let (mut keys, mut alive) = ([u32::MAX; N], u64::MAX >> (64 - len.max(1)));
     for (at, key) in keys[..len.saturating_sub(1)].iter_mut().enumerate() {
         *key = keyed(first_rank(pieces, at), at);
     }
@@ -38,7 +37,7 @@ pub(super) fn short<const N: usize>(
         let id = pairs.product(rank);
         pieces[at] = join(pieces[at], pieces[right], id);
         alive &= !(1 << right);
-        (keys[at], keys[right], last) = (u32::MAX, u32::MAX, rank);
+        (keys[at], keys[right]) = (u32::MAX, u32::MAX);
         if let Some(next) = pieces.get((alive & !1 << at).trailing_zeros() as usize) {
             keys[at] = keyed(pairs.rank(id, next.id), at);
         }
@@ -52,11 +51,10 @@ pub(super) fn short<const N: usize>(
         alive &= alive - 1;
     }
     pieces.truncate(count);
-    last
 }
 
-/// Keeps the candidate merges in a heap. Returns the rank of the last merge made.
-pub(super) fn any_length(pairs: &Pairs, pieces: &mut Vec<Piece>) -> u32 {
+/// Keeps the candidate merges in a heap.
+pub(super) fn any_length(pairs: &Pairs, pieces: &mut Vec<Piece>) {
     const GONE: u32 = u32::MAX;
     let candidate = |pieces: &[Piece], left: u32, right: u32| {
         let rank = pairs.rank(pieces.get(left as usize)?.id, pieces.get(right as usize)?.id);
@@ -67,7 +65,7 @@ pub(super) fn any_length(pairs: &Pairs, pieces: &mut Vec<Piece>) -> u32 {
     // Sorting the first candidates once is cheaper than heaping them; only later ones need the heap.
     let mut first: Vec<_> = (1..len).filter_map(|at| candidate(pieces, at - 1, at)).collect();
     first.sort_unstable();
-    let (mut later, mut last) = (BinaryHeap::new(), NO_MERGE);
+    let mut later = BinaryHeap::new();
     while let Some(Reverse(best)) = if first.last() > later.peek() { first.pop() } else { later.pop() } {
         let (rank, at) = ((best >> 32) as u32, best as u32);
         let (before, right) = links[at as usize];
@@ -82,8 +80,6 @@ pub(super) fn any_length(pairs: &Pairs, pieces: &mut Vec<Piece>) -> u32 {
             link.0 = at;
         }
         later.extend([candidate(pieces, before, at), candidate(pieces, at, next)].into_iter().flatten());
-        last = rank;
     }
     pieces.retain(|piece| piece.id != GONE);
-    last
 }

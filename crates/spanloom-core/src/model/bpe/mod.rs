@@ -1,17 +1,18 @@
 //! Byte-pair encoding: a word becomes symbols, and neighbours merge in the order of their ranks.
 
-mod backtrack;
+mod lockstep;
+mod long;
 mod merge;
 mod pairs;
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::hash::BuildHasher;
 
-use backtrack::Backtracker;
-use once_cell::race::OnceBox;
+use foldhash::fast::RandomState;
+pub(super) use lockstep::Lockstep;
 use pairs::{NO_MERGE, Pairs};
 
 use super::{Piece, Scratch, fallback_ids, unknown_id};
-use crate::scan::Cpu;
+use crate::cpu::Cpu;
 use crate::{Result, alphabet, spec};
 
 const NONE: u32 = u32::MAX;
@@ -20,21 +21,19 @@ pub(crate) struct Bpe {
     pairs: Pairs,
     /// The id of each byte if the model reads bytes, and otherwise of each character below U+10000.
     symbols: Vec<u32>,
-    bytes: Option<Bytes>,
-    fallback: Vec<Option<u32>>,
-    /// The token of an unknown character, if it takes part in no merge and there is no other fallback.
-    inert_unknown: Option<u32>,
-    /// Built once long words have cost about as much as building it does. Nobody waits for it, so forks are safe.
-    backtracker: OnceBox<Option<Backtracker>>,
-    long_bytes: AtomicUsize,
-    cpu: Cpu,
-}
-
-/// Tables over each two bytes, the first in the high half of the index.
-struct Bytes {
-    ranks: Vec<u32>,
-    /// Whether any merge joins them. Empty if a word cannot be merged in parts.
+    reads_bytes: bool,
+    /// Whether any merge joins each two bytes. Empty if a word cannot be merged in parts.
     joinable: Vec<bool>,
+    fallback: Vec<Option<u32>>,
+    /// With `ignore_merges`: a bit for the hash of each token's text, so that most words need no look-up.
+    whole_words: Vec<u64>,
+    hasher: RandomState,
+    has_shared_ids: bool,
+    /// For each byte, the symbol that it always is by itself, or `NONE`.
+    lone_bytes: [u32; 256],
+    /// The rank of each two such bytes, the first in the high half of the index.
+    byte_ranks: Box<[u32; 1 << 16]>,
+    cpu: Cpu,
 }
 
 fn two(first: u8, second: u8) -> usize {
@@ -52,106 +51,122 @@ impl Bpe {
         let mut symbols: Vec<u32> = (0..=255).map(id_of).collect();
         let is_complete = !symbols.contains(&NONE);
         let only_skips = spec.unk_token.is_none() && !spec.byte_fallback;
-        let bytes = (spelled && affixes(spec) == ("", "") && (is_complete || only_skips)).then(|| {
-            let rank = |at: usize| Some([symbols[at >> 8], symbols[at & 255]]).filter(|ids| !ids.contains(&NONE));
-            let ranks = (0..1 << 16).map(|at| rank(at).map_or(NO_MERGE, |[a, b]| pairs.rank(a, b))).collect();
-            Bytes { ranks, joinable: if spec.ignore_merges { Vec::new() } else { joinable(spec, &symbols) } }
-        });
-        if bytes.is_none() {
+        let reads_bytes = spelled && affixes(spec) == ("", "") && (is_complete || only_skips);
+        let joinable = if reads_bytes && !spec.ignore_merges { joinable(spec, &symbols) } else { Vec::new() };
+        if !reads_bytes {
             symbols = vec![NONE; 1 << 16];
             for (c, id) in spec.vocab.iter().filter_map(|(token, id)| Some((token.parse::<char>().ok()?, id))) {
                 symbols.get_mut(c as usize).into_iter().for_each(|symbol| *symbol = id);
             }
         }
         let fallback = fallback_ids(&spec.vocab, spec.byte_fallback);
-        let unknown = spec
-            .unk_token
-            .as_deref()
-            .and_then(|token| spec.vocab.id(token))
-            .filter(|_| bytes.is_none() && !spec.byte_fallback);
-        let inert_unknown = unknown.filter(|id| spec.merges.iter().all(|merge| !merge[..2].contains(id)));
-        Ok(Self {
+        let unknown = spec.unk_token.as_deref().filter(|_| !spec.byte_fallback && !spec.fuse_unk);
+        let unknown = unknown.and_then(|token| spec.vocab.id(token)).unwrap_or(NONE);
+        let lone_bytes: [u32; 256] = std::array::from_fn(|byte| match symbols[byte] {
+            id if reads_bytes => id,
+            _ if byte >= 0x80 || affixes(spec) != ("", "") => NONE,
+            NONE => unknown,
+            id => id,
+        });
+        let rank = |at: usize| Some([lone_bytes[at >> 8], lone_bytes[at & 255]]).filter(|ids| !ids.contains(&NONE));
+        let byte_ranks: Vec<_> = (0..1 << 16).map(|at| rank(at).map_or(NO_MERGE, |[a, b]| pairs.rank(a, b))).collect();
+        let mut model = Self {
             pairs,
             symbols,
-            bytes,
+            reads_bytes,
+            joinable,
             fallback,
-            inert_unknown,
-            backtracker: OnceBox::new(),
-            long_bytes: 0.into(),
+            whole_words: Vec::new(),
+            hasher: RandomState::default(),
+            has_shared_ids: spec.vocab.has_shared_ids(),
+            lone_bytes,
+            byte_ranks: byte_ranks.try_into().expect("a rank for each two bytes"),
             cpu: Cpu::detect(),
-        })
+        };
+        if spec.ignore_merges {
+            model.whole_words = vec![0; (spec.vocab.distinct() / 4).next_power_of_two()];
+            let mut bytes = Vec::new();
+            for (token, _) in spec.vocab.entries() {
+                bytes.clear();
+                let is_spelled = model.reads_bytes() && alphabet::unspell(token, &mut bytes);
+                let (at, bit) = model.whole_word_bit(if is_spelled { &bytes } else { token.as_bytes() });
+                model.whole_words[at] |= bit;
+            }
+        }
+        Ok(model)
+    }
+
+    #[inline]
+    fn whole_word_bit(&self, word: &[u8]) -> (usize, u64) {
+        let hash = self.hasher.hash_one(word);
+        (hash as usize & (self.whole_words.len() - 1), 1 << (hash >> 58) | 1 << (hash >> 52 & 63))
     }
 
     pub fn reads_bytes(&self) -> bool {
-        self.bytes.is_some()
+        self.reads_bytes
     }
 
-    /// The first character boundary after `at` that no token can cross, or else the end of the word.
-    /// The parts of a word between such places can be merged, and cached, one by one.
-    #[inline]
-    pub fn fragment_end(&self, word: &[u8], at: usize) -> usize {
-        let Some(Bytes { joinable, .. }) = self.bytes.as_ref().filter(|bytes| !bytes.joinable.is_empty()) else {
-            return word.len();
-        };
-        word[at..].windows(2).position(|pair| !joinable[two(pair[0], pair[1])]).map_or(word.len(), |len| at + len + 1)
+    /// Whether a token can cross from one byte to the next. The parts of a word between other places can be merged, and
+    /// cached, one by one. `None` if this model never allows that.
+    pub fn joinable(&self) -> Option<impl Fn(u8, u8) -> bool> {
+        let table: &[bool; 1 << 16] = self.joinable.first_chunk()?;
+        Some(|first, second| table[two(first, second)])
     }
 
     pub(super) fn encode(&self, spec: &spec::Bpe, word: &str, hf: bool, scratch: &mut Scratch) -> Result<()> {
-        let Scratch { pieces, bytes: buffer, .. } = scratch;
+        let Scratch { pieces, bytes: buffer, lockstep, .. } = scratch;
         if spec.ignore_merges
             && let Some(id) = self.whole(spec, word, buffer)
         {
             pieces.push(Piece::new(id, 0, word.len()));
             return Ok(());
         }
-        if word.len() > merge::SHORT
-            && let Some(backtracker) = self.backtracker(spec, word.len())
-        {
-            if self.backtrack(backtracker, spec, word, pieces) {
-                return Ok(());
-            }
-            pieces.clear();
+        let bytes = word.as_bytes();
+        let lone = |byte: u8| self.lone_bytes[usize::from(byte)];
+        if bytes.len() > merge::SHORT && bytes.iter().fold(0, |most, &byte| lone(byte).max(most)) != NONE {
+            // A chromosome then needs no list of its symbols.
+            self.merge_long(
+                bytes.len(),
+                |at| lone(bytes[at]),
+                |at| self.byte_ranks[two(bytes[at], bytes[at + 1])],
+                &mut lockstep.long,
+                pieces,
+            );
+            return Ok(());
         }
-        if let Some(Bytes { ranks, .. }) = &self.bytes {
-            let bytes = word.as_bytes();
-            self.byte_symbols(bytes, pieces);
+        match self.reads_bytes {
+            true => self.byte_symbols(bytes, pieces),
+            false => self.char_symbols(spec, word, hf, pieces)?,
+        }
+        if pieces.len() > merge::SHORT {
+            let symbols = std::mem::take(pieces);
+            self.merge_long(
+                symbols.len(),
+                |at| symbols[at].id,
+                |at| self.pairs.rank(symbols[at].id, symbols[at + 1].id),
+                &mut lockstep.long,
+                pieces,
+            );
+            for piece in pieces {
+                *piece = symbols[piece.range()]
+                    .iter()
+                    .fold(symbols[piece.start as usize], |all, &next| merge::join(all, next, piece.id));
+            }
+        } else if self.reads_bytes {
             self.merge(pieces, |pieces, at| {
-                ranks[two(bytes[pieces[at].start as usize], bytes[pieces[at + 1].start as usize])]
+                self.byte_ranks[two(bytes[pieces[at].start as usize], bytes[pieces[at + 1].start as usize])]
             });
         } else {
-            self.char_symbols(spec, word, hf, pieces)?;
             self.merge(pieces, |pieces, at| self.pairs.rank(pieces[at].id, pieces[at + 1].id));
         }
         Ok(())
     }
 
-    /// Goes from one unknown character to the next, if their token never merges. Returns `false` if it cannot.
-    fn backtrack(&self, backtracker: &Backtracker, spec: &spec::Bpe, word: &str, pieces: &mut Vec<Piece>) -> bool {
-        let run = |from: usize, to: usize, pieces: &mut Vec<Piece>| {
-            from == to
-                || self.cpu.run(
-                    #[inline(always)]
-                    || backtracker.encode(&self.pairs, &word.as_bytes()[..to], from, pieces),
-                )
-        };
-        let mut done = 0;
-        if let Some(id) = self.inert_unknown {
-            for (at, c) in word.char_indices().filter(|&(_, c)| self.symbols.get(c as usize) == Some(&NONE)) {
-                let (follows_unknown, end) = (done == at, at + c.len_utf8());
-                if !run(done, at, pieces) {
-                    return false;
-                }
-                match pieces.last_mut().filter(|_| follows_unknown && spec.fuse_unk) {
-                    Some(last) => last.end = end as u32,
-                    None => pieces.push(Piece::new(id, at, end)),
-                }
-                done = end;
-            }
-        }
-        run(done, word.len(), pieces)
-    }
-
     fn whole(&self, spec: &spec::Bpe, word: &str, buffer: &mut Vec<u8>) -> Option<u32> {
+        let (at, bit) = self.whole_word_bit(word.as_bytes());
+        if self.whole_words[at] & bit != bit {
+            return None;
+        }
         if !self.reads_bytes() {
             return spec.vocab.id(word);
         }
@@ -161,15 +176,15 @@ impl Bpe {
     }
 
     #[inline(always)]
-    fn merge(&self, pieces: &mut Vec<Piece>, first_rank: impl Fn(&[Piece], usize) -> u32) -> u32 {
+    fn merge(&self, pieces: &mut Vec<Piece>, first_rank: impl Fn(&[Piece], usize) -> u32) {
         match pieces.len() {
             0..=16 => self.cpu.run(
                 #[inline(always)]
-                || merge::short::<16>(&self.pairs, pieces, first_rank),
+                |_| merge::short::<16>(&self.pairs, pieces, first_rank),
             ),
             17..=merge::SHORT => self.cpu.run(
                 #[inline(always)]
-                || merge::short::<64>(&self.pairs, pieces, first_rank),
+                |_| merge::short::<64>(&self.pairs, pieces, first_rank),
             ),
             _ => merge::any_length(&self.pairs, pieces),
         }
@@ -220,38 +235,6 @@ impl Bpe {
         pieces.extend(unknown);
         Ok(())
     }
-
-    fn backtracker(&self, spec: &spec::Bpe, word_len: usize) -> Option<&Backtracker> {
-        if self.backtracker.get().is_none()
-            && self.long_bytes.fetch_add(word_len, Relaxed) + word_len < 4 * spec.merges.len()
-        {
-            return None;
-        }
-        self.backtracker.get_or_init(|| Box::new(self.build_backtracker(spec))).as_ref()
-    }
-
-    fn build_backtracker(&self, spec: &spec::Bpe) -> Option<Backtracker> {
-        if affixes(spec) != ("", "") {
-            return None;
-        }
-        let (mut made, mut pieces) = (Vec::new(), Vec::new());
-        for (token, id) in spec.vocab.iter() {
-            let mut bytes = Vec::new();
-            pieces.clear();
-            if !self.reads_bytes() {
-                bytes.extend(token.bytes());
-                let symbol = |c: char| Piece::new(spec.vocab.id(c.encode_utf8(&mut [0; 4])).unwrap_or(NONE), 0, 0);
-                pieces.extend(token.chars().map(symbol));
-            } else if alphabet::unspell(token, &mut bytes) {
-                pieces.extend(bytes.iter().map(|&byte| Piece::new(self.symbols[usize::from(byte)], 0, 0)));
-            }
-            if pieces.iter().all(|piece| piece.id != NONE) {
-                let rank = self.merge(&mut pieces, |pieces, at| self.pairs.rank(pieces[at].id, pieces[at + 1].id));
-                made.extend(matches!(pieces[..], [only] if only.id == id).then_some((bytes, id, rank)));
-            }
-        }
-        Backtracker::new(&made, &spec.merges, spec.vocab.id_bound())
-    }
 }
 
 /// Bytes inside a character count as joined, and so do skipped bytes, whose neighbours meet.
@@ -282,7 +265,7 @@ mod tests {
         for (left, right) in picks {
             let (left, right) = (left.get(&tokens).clone(), right.get(&tokens).clone());
             let product = format!("{left}{right}");
-            if product.len() <= 8 {
+            if product.len() <= 80 {
                 if !tokens.contains(&product) {
                     spec.vocab.push(&product, tokens.len() as u64).unwrap();
                     tokens.push(product);
@@ -313,25 +296,19 @@ mod tests {
         fn every_method_merges_by_the_definition(
             picks in vec(any::<(Index, Index)>(), 1..40),
             swaps in vec(any::<(Index, Index)>(), 0..2),
-            words in vec("[abé]{1,20}|[ab]{1,130}|[abé]{60,130}|[ab]{40}x[ab]{40}", 6),
+            words in vec("[abé]{1,20}|[ab]{1,130}|[abé]{60,130}|[ab]{40}x[ab]{40}|b?a{100,300}|(ab){50,99}", 6),
         ) {
             let spec = model(&picks, &swaps);
             let bpe = Bpe::new(&spec, false).unwrap();
-            for word in words {
-                let mut scratch = Scratch::default();
-                bpe.encode(&spec, &word, false, &mut scratch).unwrap();
-                prop_assert_eq!(scratch.pieces, by_definition(&spec, &word));
+            let (mut all, mut scratch) = (super::super::Words::default(), Scratch::default());
+            words.iter().for_each(|word| all.push(["", word]));
+            bpe.encode_all(&spec, &mut all, &mut scratch);
+            for (index, word) in words.iter().enumerate() {
+                scratch.pieces.clear();
+                bpe.encode(&spec, word, false, &mut scratch).unwrap();
+                prop_assert_eq!(&scratch.pieces, &by_definition(&spec, word));
+                prop_assert!(all.pieces(index).map_or(word.len() > 62, |pieces| pieces == scratch.pieces));
             }
         }
-    }
-
-    #[test]
-    fn long_words_of_an_orderly_model_are_backtracked() {
-        let mut spec = spec::Bpe::default();
-        (0..).zip(["a", "b", "ab", "aab"]).for_each(|(id, token)| spec.vocab.push(token, id).unwrap());
-        ["a b", "a ab"].iter().for_each(|line| spec.push_merge_line(line).unwrap());
-        assert!(Bpe::new(&spec, false).unwrap().backtracker(&spec, 100).is_some());
-        spec.merges.reverse();
-        assert!(Bpe::new(&spec, false).unwrap().backtracker(&spec, 100).is_none());
     }
 }

@@ -4,12 +4,14 @@
 
 use std::hash::BuildHasher;
 
-use crate::{Result, bad_tokenizer};
+use crate::{Result, bad_tokenizer, pages};
 
 const ID_BITS: u32 = 21;
 const RANK_BITS: u32 = 22;
 /// The rank of a pair that does not merge. It is above all others.
 pub(super) const NO_MERGE: u32 = (1 << RANK_BITS) - 1;
+/// An id that no token has.
+pub(super) const NO_TOKEN: u32 = (1 << ID_BITS) - 1;
 const EMPTY: u64 = u64::MAX;
 
 pub(super) struct Pairs {
@@ -21,15 +23,16 @@ pub(super) struct Pairs {
     products: Vec<u32>,
 }
 
+/// Two ids above the bits of a rank.
 #[inline(always)]
-fn key(left: u32, right: u32) -> u64 {
-    u64::from(left) << ID_BITS | u64::from(right)
+pub(super) fn key(left: u32, right: u32) -> u64 {
+    (u64::from(left) << ID_BITS | u64::from(right)) << RANK_BITS
 }
 
 /// Maps a hash evenly onto `0..len`.
 #[inline(always)]
-fn scale(hash: u32, len: usize) -> usize {
-    ((u64::from(hash) * len as u64) >> 32) as usize
+fn scale(hash: u64, len: usize) -> usize {
+    ((u128::from(hash) * len as u128) >> 64) as usize
 }
 
 impl Pairs {
@@ -41,12 +44,12 @@ impl Pairs {
                 (1 << ID_BITS) - 1
             ));
         }
-        let entry = |(&[left, right, _], rank): (&[u32; 3], u64)| key(left, right) << RANK_BITS | rank;
+        let entry = |(&[left, right, _], rank): (&[u32; 3], u64)| key(left, right) | rank;
         let mut entries: Vec<u64> = merges.iter().zip(0..).map(entry).collect();
         entries.sort_unstable_by(|a, b| b.cmp(a));
         entries.dedup_by_key(|entry| *entry >> RANK_BITS);
         let mut table = Self {
-            slots: vec![EMPTY; entries.len() * 5 / 4 + 16],
+            slots: pages::filled(EMPTY, entries.len() * 5 / 4 + 16),
             displacements: vec![0; entries.len() / 3 + 1],
             multiplier: 0,
             products: merges.iter().map(|merge| merge[2]).collect(),
@@ -59,45 +62,50 @@ impl Pairs {
     fn fill(&mut self, entries: &mut [u64]) -> Option<()> {
         self.multiplier = foldhash::quality::RandomState::default().hash_one(self.multiplier) | 1;
         self.slots.fill(EMPTY);
-        entries.sort_by_cached_key(|entry| self.hash(entry >> RANK_BITS).0 as u32);
-        let mut buckets: Vec<_> =
-            entries.chunk_by(|a, b| self.hash(a >> RANK_BITS).0 == self.hash(b >> RANK_BITS).0).collect();
+        let hash = |entry: &u64| (entry >> RANK_BITS << RANK_BITS).wrapping_mul(self.multiplier);
+        let len = self.displacements.len();
+        entries.sort_unstable_by_key(hash);
+        let mut buckets: Vec<_> = entries.chunk_by(|a, b| scale(hash(a), len) == scale(hash(b), len)).collect();
         buckets.sort_by_key(|bucket| usize::MAX - bucket.len());
         let mut taken = Vec::new();
         for bucket in buckets {
-            let displacement = (0..=u16::MAX).find(|&displacement| {
+            self.displacements[scale(hash(&bucket[0]), len)] = (0..=u16::MAX).find(|&displacement| {
                 taken.clear();
                 bucket.iter().all(|entry| {
-                    let slot = self.slot(self.hash(entry >> RANK_BITS).1, displacement);
+                    let slot = self.slot(hash(entry), displacement);
                     (self.slots[slot] == EMPTY && !taken.contains(&slot), taken.push(slot)).0
                 })
             })?;
-            let index = self.hash(bucket[0] >> RANK_BITS).0;
-            self.displacements[index] = displacement;
             taken.iter().zip(bucket).for_each(|(&slot, &entry)| self.slots[slot] = entry);
         }
         Some(())
     }
 
-    /// A key's bucket, and the hash that chooses its slot.
     #[inline(always)]
-    fn hash(&self, key: u64) -> (usize, u32) {
-        let product = u128::from(key ^ 0x9E37_79B9_7F4A_7C15) * u128::from(self.multiplier);
-        let hash = product as u64 ^ (product >> 64) as u64;
-        (scale((hash >> 32) as u32, self.displacements.len()), hash as u32)
-    }
-
-    #[inline(always)]
-    fn slot(&self, hash: u32, displacement: u16) -> usize {
-        scale((hash ^ u32::from(displacement)).wrapping_mul(0x85EB_CA6B), self.slots.len())
+    fn slot(&self, hash: u64, displacement: u16) -> usize {
+        scale((hash.swap_bytes() ^ u64::from(displacement)).wrapping_mul(0x9E37_79B9_7F4A_7C15), self.slots.len())
     }
 
     #[inline(always)]
     pub fn rank(&self, left: u32, right: u32) -> u32 {
-        let key = key(left, right);
-        let (bucket, hash) = self.hash(key);
-        let entry = self.slots[self.slot(hash, self.displacements[bucket])];
-        std::hint::select_unpredictable(entry >> RANK_BITS == key, entry as u32 & NO_MERGE, NO_MERGE)
+        self.rank_at(self.find(key(left, right)), key(left, right))
+    }
+
+    /// The only slot that can have this key.
+    #[inline(always)]
+    pub fn find(&self, key: u64) -> usize {
+        let hash = key.wrapping_mul(self.multiplier);
+        self.slot(hash, self.displacements[scale(hash, self.displacements.len())])
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, slot: usize) {
+        pages::prefetch(self.slots.as_ptr().wrapping_add(slot));
+    }
+
+    #[inline(always)]
+    pub fn rank_at(&self, slot: usize, key: u64) -> u32 {
+        (self.slots[slot] ^ key).min(NO_MERGE.into()) as u32
     }
 
     #[inline(always)]

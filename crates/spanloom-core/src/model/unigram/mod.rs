@@ -2,15 +2,20 @@
 //!
 //! Sums are in `f64` from left to right, and of equal paths the one with the longer last token wins. Both decide ids.
 
+mod lockstep;
+
+pub(super) use lockstep::Matches;
+
 use super::{Piece, Scratch, fallback_ids, no_unknown};
 use crate::trie::Trie;
-use crate::{Result, spec};
+use crate::{Result, pages, spec};
 
 /// How far below the rarest token an unknown character scores.
 const UNKNOWN_PENALTY: f64 = 10.0;
 
 pub(super) struct Unigram {
     trie: Trie,
+    scores: Vec<f64>,
     unknown_score: f64,
     fallback: Vec<Option<u32>>,
 }
@@ -29,6 +34,7 @@ impl Unigram {
     pub fn new(spec: &spec::Unigram) -> Self {
         Self {
             trie: Trie::new(spec.vocab.iter().map(|(token, id)| (token.as_bytes(), id))),
+            scores: pages::copied(&spec.scores),
             unknown_score: spec.scores.iter().copied().fold(f64::INFINITY, f64::min) - UNKNOWN_PENALTY,
             fallback: fallback_ids(&spec.vocab, spec.byte_fallback),
         }
@@ -48,7 +54,7 @@ impl Unigram {
                 let Some(child) = self.trie.step(node, byte) else { break };
                 node = child;
                 if let Some(id) = node.id() {
-                    let score = spec.scores[id as usize] + so_far;
+                    let score = self.scores[id as usize] + so_far;
                     if score > best.score || best.start == UNREACHED.start {
                         *best = Best { score, id, start: start as u32 };
                     }
