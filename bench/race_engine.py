@@ -1,6 +1,9 @@
 """Races of the engine: encoding, loading and memory."""
 
 import importlib
+import multiprocessing
+import os
+import time
 
 import numpy as np
 from harness import Trial, race
@@ -69,7 +72,7 @@ def in_batches(who, model, texts, passes, **options):
 def ids_only_peers(model, _):
     if model in ("bert", "mbert"):
         return ["nanotoken", "splintr"]
-    return {"xlmr": ["splintr", "tokie"], "dna": ["tokie"]}.get(model, ["gigatoken", "fastokens"])
+    return {"xlmr": ["splintr", "tokie"], "dna": ["tokie"]}.get(model, ["gigatoken", "fastokens", "splintr"])
 
 
 @race(peers=ids_only_peers, cells=CELLS, oracle="tokenizers")
@@ -77,6 +80,107 @@ def encode(who, model, text):
     """spanloom with ids, character spans and word ids, against engines that give ids only."""
     # Peers remember whole DNA sequences, so a second pass would say nothing.
     return in_batches(who, model, documents(text), 1 if text == "dna" else 2)
+
+
+@race(peers=["gigatoken", "fastokens"], cells=[("ids",), ("count",)], oracle="tokenizers")
+def ids_only(who, call):
+    """`columns=("ids",)` and `count`, with GPT-2 on English."""
+    texts = documents("en")
+    trial = in_batches(who, "gpt2", texts, 2, columns=("ids",))
+    if call == "ids":
+        return trial
+    if who != "spanloom":
+        return Trial(trial.work, lambda: len(trial.evidence()), trial.amount, 2)
+    tok = load(who, "gpt2")
+    tok.count(["a"])
+
+    def work():
+        for at in range(0, len(texts), BATCH):
+            tok.count(texts[at : at + BATCH])
+
+    return Trial(work, lambda: int(sum(tok.count(texts[:200]))), trial.amount, 2)
+
+
+@race(peers=["tokenizers"], cells=[("gpt2",), ("bert",), ("xlmr",)])
+def sentence(who, model):
+    """One call for each of up to 40,000 different sentences of about 60 characters, with ids and spans read."""
+    tok, spans = load(who, model), "spans" if who == "spanloom" else "offsets"
+    texts = [part for text in documents("en")[:6000] for part in text.split(". ") if 40 <= len(part) <= 80]
+    texts = list(dict.fromkeys(texts))[:40_000]
+
+    def work():
+        for text in texts:
+            encoding = tok.encode(text)
+            _ = encoding.ids, getattr(encoding, spans)
+
+    return Trial(work, lambda: [[int(id) for id in tok.encode(text).ids] for text in texts[:500]], size(texts))
+
+
+@race(peers=["processes"], cells=[("batches",), ("document",)], cores=2)
+def threads(who, shape):
+    """Two threads, against two processes of spanloom with half each. The document has 50 MB. GPT-2."""
+    tok, texts = load("spanloom", "gpt2"), documents("en")
+    whole = ("\n".join(texts).encode("ascii", "ignore").decode() * 3)[:50_000_000]
+    halves = [[whole[:25_000_000]], [whole[25_000_000:]]] if shape == "document" else [texts[::2], texts[1::2]]
+    texts = [whole] if shape == "document" else texts
+
+    def encode(texts, threads):
+        for at in range(0, len(texts), 5 * BATCH):
+            tok.encode_batch(texts[at : at + 5 * BATCH], threads=threads)
+
+    def evidence():
+        return tok.encode_batch(
+            [text[:2_000_000] for text in texts[:500]], threads=2 if who == "spanloom" else 1
+        ).spans.tobytes()
+
+    if who == "spanloom":
+        return Trial(lambda: encode(texts, 2), evidence, size(texts))
+    barrier = multiprocessing.Barrier(3)
+
+    def half(texts, core):
+        os.sched_setaffinity(0, [core])
+        barrier.wait()
+        barrier.wait()
+        encode(texts, 1)
+        barrier.wait()
+
+    for arguments in zip(halves, os.sched_getaffinity(0)):
+        multiprocessing.get_context("fork").Process(target=half, args=arguments, daemon=True).start()
+    amount = size(texts)
+    barrier.wait()
+    return Trial(lambda: (barrier.wait(), barrier.wait()), evidence, amount)
+
+
+@race(peers=["gigatoken", "fastokens"], oracle="tokenizers", memory=True)
+def stream(who):
+    """English with every fifth word made up: 5.3 million different ones, ten times what the cache holds. GPT-2."""
+    words, random = " ".join(documents("en")).split(), np.random.default_rng(0)
+    syllables = np.array([first + second for first in "bcdfghlmnprstvwz" for second in "aeiou"], dtype=object)
+    made_up = random.choice(80**4, 5_300_000, replace=False)
+    made_up = sum((syllables[made_up // 80**place % 80] for place in range(1, 4)), syllables[made_up % 80])
+    texts = []
+    for at in range(0, len(made_up), 80):
+        start = 5 * at % (len(words) - 400)
+        row = words[start : start + 400]
+        row[::5] = made_up[at : at + 80]
+        texts.append(" ".join(row))
+    encode, ids = encoder(who, "gpt2")
+
+    def work():
+        speeds = []
+        for tenth in np.array_split(np.arange(len(texts)), 10):
+            part, start = texts[tenth[0] : tenth[-1] + 1], time.perf_counter()
+            for at in range(0, len(part), BATCH):
+                encode(part[at : at + BATCH])
+            speeds.append(sum(map(len, part)) / (time.perf_counter() - start) / 1e6)
+        return speeds
+
+    return Trial(
+        work,
+        lambda: [int(id) for id in ids(encode(texts[:200]))],
+        size(texts),
+        remark=lambda speeds: f"{speeds[0]:.0f} MB/s in the first tenth, {speeds[-1]:.0f} in the last",
+    )
 
 
 @race(peers=["tokenizers"], cells=[("gpt2", "en"), ("bert", "en"), ("xlmr", "en")])

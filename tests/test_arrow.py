@@ -102,3 +102,9 @@ def test_wrong_columns_are_named():
 
 def test_a_column_is_a_corpus():
     assert spanloom.corpus.count_words(COLUMNS["chunked"]()) == spanloom.corpus.count_words(filter(None, TEXTS))
+
+
+def test_a_pandas_column_in_which_all_are_missing():
+    assert pa.table(load("gpt2").encode_batch(pd.Series([float("nan")] * 2)))["ids"].to_pylist() == [None, None]
+    with pytest.raises(TypeError, match="strings"):
+        load("gpt2").encode_batch(pd.Series([float("nan"), 1.0]))

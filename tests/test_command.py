@@ -168,7 +168,7 @@ def test_bad_sentences_are_skipped_only_on_request(tmp_path):
 
 
 def test_a_phrase_file_in_a_legacy_encoding(tmp_path):
-    (tmp_path / "phrases.txt").write_bytes("CAFÉ CLOSED\\.".encode("cp1252"))
+    (tmp_path / "phrases.txt").write_bytes("CAFÉ CLOSED. \n".encode("cp1252"))
     line = ["template", "encode", "-v", tmp_path / "phrases.txt", "--rules", "plain", "Café closed."]
     assert "--encoding" in command(*line, code=1).stderr
     assert json_rows(command(*line, "--encoding", "cp1252").stdout)[0]["unmatched"] == []

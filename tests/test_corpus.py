@@ -1,5 +1,6 @@
 """Vocabularies, co-occurrence, word vectors and training."""
 
+import hashlib
 import json
 import pickle
 import random
@@ -111,6 +112,11 @@ def test_frozen_samples_open():
     for one in (counts, corpus.Cooccurrence.load(DATA / "frozen" / "counts-1.bin")):
         assert (one.tokens, plain(one.matrix.toarray())) == (["a", "b"], [[1, 2], [2, 0]])
     assert (vectors.tokens, vectors.matrix.shape) == (["a", "b"], (2, 1))
+
+
+def test_the_digest_of_a_vocabulary_never_changes():
+    stored = pickle.dumps(corpus.cooccurrence(["a b c"], vocabulary=["b", "a"]))
+    assert hashlib.sha256(b"a\xffb\xff").hexdigest()[:24].encode() in stored
 
 
 BASES = ["".join(random.Random(row).choices("ACGTacgt" * 20 + "NR", k=500)) for row in range(40)]

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -161,3 +162,24 @@ def test_a_passing_fault_is_waited_out(hub):
 def test_processes_at_once(hub):
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(lambda _: command("decode", "-m", NAME, "2").stdout, range(4))) == {"new\n"}
+
+
+def test_a_pause_that_the_hub_asks_for_is_kept(hub):
+    start = time.monotonic()
+    hub.fault = lambda request: (
+        (429, {"RateLimit": '"resolvers";r=0;t=2'}, b"") if time.monotonic() < start + 1.5 else None
+    )
+    assert word() == "new"
+
+
+def test_settings_are_read_as_huggingface_hub_reads_them(hub, monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_TOKEN", "secret")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_CACHE", "${HOME}/a")
+    monkeypatch.setenv("HTTPS_PROXY", hub.url)
+    assert word(token=False) == "new" and {request[2] for request in hub.requests} == {None}
+    assert word(token=True, cache_dir="~/b") == "new" and hub.requests[-1][2] == "Bearer secret"
+    assert all((tmp_path / name / "models--owner--model").is_dir() for name in "ab")
+    monkeypatch.setenv("TRANSFORMERS_OFFLINE", "1")
+    with pytest.raises(OSError, match="offline"):
+        word(revision="v1")

@@ -1,6 +1,7 @@
 """The transformers back end against the stock one."""
 
 import functools
+import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import datasets
 import pytest
 import tokenizers
 import transformers
+from spanloom import Tokenizer
 from support import DATA, MODELS, load, plain
 
 TEXTS = ["Ann Zebrowski came from New York on Monday.", "Café 中文 isn't  <mask> [MASK] far", ""]
@@ -170,3 +172,30 @@ def test_a_frozen_pickle_opens():
         "[PAD]",
         [None, 0, 0, None],
     )
+
+
+def test_what_only_the_configuration_says_is_kept(tmp_path):
+    model = {"type": "WordLevel", "vocab": {"?": 0, "a": 1}, "unk_token": "?"}
+    truncation = {"direction": "Left", "max_length": 9, "strategy": "LongestFirst", "stride": 0}
+    file = {"added_tokens": [], "model": model, "pre_tokenizer": {"type": "Whitespace"}, "truncation": truncation}
+    config = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "added_tokens_decoder": {"2": {"content": "<x>", "special": True}},
+        "pad_token": "<pad>",
+        "extra_special_tokens": {},
+        "additional_special_tokens": ["<x>"],
+    }
+    (tmp_path / "tokenizer.json").write_text(json.dumps(file))
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    ours, theirs = (
+        Tokenizer.from_file(tmp_path).for_transformers(),
+        transformers.AutoTokenizer.from_pretrained(tmp_path),
+    )
+    for read in (
+        lambda one: one("a <x>")["input_ids"],
+        lambda one: (one.pad_token_id, one.truncation_side, one.all_special_tokens),
+    ):
+        assert read(ours) == read(theirs)
+    for name, side in {"LlamaTokenizerFast": "left", "PreTrainedTokenizerFast": "right"}.items():
+        (tmp_path / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": name, "model_type": "llama"}))
+        assert Tokenizer.from_file(tmp_path).for_transformers().padding_side == side

@@ -52,11 +52,14 @@ def inputs(text: Any, pair: Any, presplit: bool) -> tuple[list[Any], Any, bool]:
     return list(text), None, True
 
 
-def padded_width(longest: int, padding: str, max_length: int | None, multiple_of: int | None) -> int:
+def padded_width(rows: int, longest: int, padding: str, max_length: int | None, multiple_of: int | None) -> int:
     if padding == "do_not_pad":
         return 0
     width = max_length if padding == "max_length" and max_length is not None else longest
-    return width + -width % (multiple_of or 1)
+    width += -width % (multiple_of or 1)
+    if rows * width > 1 << 31:
+        raise ValueError(f"{rows} rows of width {width} are over the limit of 2**31 cells; pass a smaller max_length")
+    return width
 
 
 def encode(engine: _native.Tokenizer, texts: list[Any], pairs: Any, call: Call) -> tuple[dict[str, Any], list[Row]]:
@@ -77,7 +80,9 @@ def encode(engine: _native.Tokenizer, texts: list[Any], pairs: Any, call: Call) 
 
     batch = run(texts, pairs, call.stride if overflows else None)
     lengths = np.diff(batch.row_splits)
-    width = padded_width(int(lengths.max(initial=0)), call.padding, call.max_length, call.pad_to_multiple_of)
+    width = padded_width(
+        len(lengths), int(lengths.max(initial=0)), call.padding, call.max_length, call.pad_to_multiple_of
+    )
     page = Page(batch, 1 if pairs is None else 2, width, call.padding_side == "left", call.pad)
     data, rows = _columns(page, lengths, call), [Row(page, row) for row in range(len(batch))]
     if overflows:

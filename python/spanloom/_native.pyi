@@ -37,7 +37,7 @@ class Tokenizer:
         model: _Path,
         *,
         revision: str | None = None,
-        token: str | None = None,
+        token: str | bool | None = None,
         cache_dir: _Path | None = None,
         local_files_only: bool = False,
     ) -> Tokenizer: ...
@@ -335,7 +335,7 @@ class Dna:
     def __new__(cls, files: dict[str, str]) -> Dna: ...
     @staticmethod
     def load(
-        model: _Path, revision: str | None, token: str | None, cache_dir: _Path | None, local_files_only: bool
+        model: _Path, revision: str | None, token: str | bool | None, cache_dir: _Path | None, local_files_only: bool
     ) -> Dna: ...
     def files(self) -> dict[str, str]: ...
     def save(self, folder: _Path, prefix: str | None) -> None: ...

@@ -10,7 +10,7 @@ import json
 import os
 from typing import Any
 
-from spanloom import _calls, _native
+from spanloom import _calls, _native, _pickles
 
 try:
     import tokenizers
@@ -18,7 +18,6 @@ try:
 except ImportError as error:
     raise ImportError("this needs transformers 5; install it with: pip install 'spanloom[transformers]'") from error
 
-_PICKLE_VERSION = 1
 # tokenizer.json decides the framing tokens, whatever these say.
 _IGNORED_SETTINGS = ("add_bos_token", "add_eos_token", "model_type", "tokenizer_class")
 _OUTPUTS = (
@@ -38,23 +37,22 @@ def _with_added_tokens(setting: Any) -> Any:
     return list(map(_with_added_tokens, setting)) if isinstance(setting, list) else setting
 
 
-def _describe(json_text: str) -> Any:
-    description = tokenizers.Tokenizer.from_str(json_text)
-    description.no_truncation()
-    description.no_padding()
-    return description
-
-
 def wrap(tokenizer: _native.Tokenizer, cls: Any = None, **overrides: Any) -> Any:
     files = _native.files_of(tokenizer)
     config = json.loads(files["tokenizer_config.json"])
     settings = {name: _with_added_tokens(value) for name, value in config.items() if name not in _IGNORED_SETTINGS}
+    if listed := settings.get("added_tokens_decoder"):
+        settings["added_tokens_decoder"] = {int(id): _with_added_tokens(token) for id, token in listed.items()}
+    if not settings.get("extra_special_tokens"):
+        settings.pop("extra_special_tokens", None)
     if "chat_template.jinja" in files:
         settings["chat_template"] = files["chat_template.jinja"]
     return (cls or SpanloomTokenizer)(tokenizer, **settings | overrides)
 
 
 def take_hub_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    if settings.pop("subfolder", None):
+        raise ValueError("subfolder is not supported; download the model, and pass the path of that folder")
     return {
         name: settings.pop(name) for name in ("revision", "token", "cache_dir", "local_files_only") if name in settings
     }
@@ -64,7 +62,11 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
     """Made by `Tokenizer.for_transformers`. Limits are per call, so it is safe under threads."""
 
     def __init__(self, engine: _native.Tokenizer, **settings: Any) -> None:
-        description = _describe(engine.to_str())
+        description = tokenizers.Tokenizer.from_str(engine.to_str())
+        if description.truncation:
+            settings.setdefault("truncation_side", description.truncation["direction"])
+        description.no_truncation()
+        description.no_padding()
         self._is_lent = False
         self._compiled: tuple[_native.Tokenizer, Any] = (engine, self._state(description))
         self._without_added: tuple[_native.Tokenizer, _native.Tokenizer] | None = None
@@ -178,7 +180,7 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
 
     def __reduce__(self) -> tuple[Any, ...]:
         settings = {name: value for name, value in self.__dict__.items() if name not in _UNPICKLED}
-        return restore, (_PICKLE_VERSION, self._engine, settings, type(self))
+        return restore, (_pickles.VERSION, self._engine, settings, type(self))
 
 
 class _Uncopied:
@@ -193,8 +195,7 @@ class _Uncopied:
 
 def restore(version: int, engine: _native.Tokenizer, settings: dict[str, Any], cls: Any) -> Any:
     """Stored pickles call this by its name and module."""
-    if version > _PICKLE_VERSION:
-        raise ValueError(f"this pickle has version {version}, which is too new; upgrade spanloom")
+    _pickles.check(version)
     restored = cls.__new__(cls)
     SpanloomTokenizer.__init__(restored, engine)
     restored.__dict__.update(settings)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from spanloom import _pickles
 from spanloom._native import Batch
 
 T = TypeVar("T")
 Span = tuple[int, int]
-_PICKLE_VERSION = 1
 _COLUMNS = (
     "ids",
     "type_ids",
@@ -86,7 +86,7 @@ class Row:
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = {name: getattr(self, name) for name in (*_COLUMNS, "n_sequences")}
-        return restore_row, (_PICKLE_VERSION, fields)
+        return restore_row, (_pickles.VERSION, fields)
 
     def _of(self, sequence_index: int) -> Iterator[int]:
         return (token for token, sequence in enumerate(self.sequence_ids) if sequence == sequence_index)
@@ -119,8 +119,7 @@ class Row:
 
 def restore_row(version: int, fields: dict[str, Any]) -> Row:
     """Stored pickles call this by its name and module."""
-    if version > _PICKLE_VERSION:
-        raise ValueError(f"this pickle has version {version}, which is too new; upgrade spanloom")
+    _pickles.check(version)
     row = Row.__new__(Row)
     row.__dict__.update(fields)
     return row

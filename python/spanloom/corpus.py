@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spanloom import _native
+from spanloom import _native, _pickles
 from spanloom._foreign import as_tokenizer
 
 __all__ = [
@@ -32,7 +32,6 @@ __all__ = [
 _Path = str | os.PathLike[str]
 _Texts = Iterable[_Path] | os.PathLike[str]
 _Vocabulary = tuple[dict[str, int], list[str]]
-_PICKLE_VERSION = 1
 
 
 def tokenize(text: str, *, legacy: bool = False) -> list[str]:
@@ -107,7 +106,7 @@ class Vectors:
 
     def __reduce__(self) -> tuple[Any, ...]:
         matrix = self._native.matrix()
-        return _restore_vectors, (_PICKLE_VERSION, self.tokens, matrix.shape[1], matrix.astype("<f4").tobytes())
+        return _restore_vectors, (_pickles.VERSION, self.tokens, matrix.shape[1], matrix.astype("<f4").tobytes())
 
 
 class Cooccurrence:
@@ -203,6 +202,5 @@ def _restore_counts(stored: bytes) -> Cooccurrence:
 
 def _restore_vectors(version: int, tokens: list[str], dim: int, values: bytes) -> Vectors:
     """Stored pickles call this by its name and module."""
-    if version > _PICKLE_VERSION:
-        raise ValueError(f"this pickle has version {version}, which is too new; upgrade spanloom")
+    _pickles.check(version)
     return Vectors(_native.RawVectors(tokens, dim, np.frombuffer(values, "<f4").astype(np.float32)))

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from spanloom import _calls, _native
+from spanloom import _calls, _native, _pickles
 from spanloom._errors import OutOfRangeError
 from spanloom._native import GenomeBatch
 
@@ -20,12 +20,11 @@ __all__ = ["DnaTokenizer", "GenomeBatch", "Resolution"]
 
 _Path = str | os.PathLike[str]
 _Unknown = Literal["raise", "infer"]
-_PICKLE_VERSION = 1
 _CONTEXT = 8192
 
 
 @dataclass(frozen=True)
-class Resolution:
+class Resolution(_pickles.Record):
     name: str
     status: Literal["exact", "loose", "lineage", "unknown"]
     id: int | None
@@ -98,7 +97,7 @@ class DnaTokenizer:
         model: _Path,
         *,
         revision: str | None = None,
-        token: str | None = None,
+        token: str | bool | None = None,
         cache_dir: _Path | None = None,
         local_files_only: bool = False,
     ) -> DnaTokenizer:
@@ -109,7 +108,7 @@ class DnaTokenizer:
         self._native.save(folder, filename_prefix or None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (_PICKLE_VERSION, self._native.files())
+        return _restore, (_pickles.VERSION, self._native.files())
 
     def __repr__(self) -> str:
         return f"DnaTokenizer({self.tokenizer.vocab_size} tokens, {len(self._names)} species)"
@@ -291,7 +290,7 @@ class DnaTokenizer:
         data.setdefault("attention_mask", [[1] * length for length in lengths])
         padding = _strategy(padding, "longest", "do_not_pad", ("max_length",))
         width = _calls.padded_width(
-            max(lengths, default=0), padding, max_length or self.model_max_length, pad_to_multiple_of
+            len(lengths), max(lengths, default=0), padding, max_length or self.model_max_length, pad_to_multiple_of
         )
         fillers = {
             "input_ids": self._pad_id(padding),
@@ -323,6 +322,5 @@ class DnaTokenizer:
 
 def _restore(version: int, files: dict[str, str]) -> DnaTokenizer:
     """Stored pickles call this by its name and module."""
-    if version > _PICKLE_VERSION:
-        raise ValueError(f"this pickle has version {version}, which is too new; upgrade spanloom")
+    _pickles.check(version)
     return DnaTokenizer(_native.Dna(files))

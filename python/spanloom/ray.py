@@ -64,9 +64,16 @@ def _joined(kept: Any, new: Any) -> Any:
     return pa.table([*kept.columns, *new.columns], names=kept.column_names + new.column_names)
 
 
+def _take(table: Any, rows: Any) -> Any:
+    """pyarrow cannot take rows from views."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    schema = pa.schema(field.with_type(plain.get(field.type, field.type)) for field in table.schema)
+    return (table if schema == table.schema else table.cast(schema)).take(pa.array(rows, pa.int64()))
+
+
 def _repeated(table: Any, without: str, rows: Any) -> Any:
     """The other columns, with a row for each of `rows`."""
-    return table.drop_columns([without]).take(pa.array(rows, pa.int64()))
+    return _take(table.drop_columns([without]), rows)
 
 
 def encode(dataset: Any, tokenizer: Any, column: str = "text", *, map_options: _Options = None, **options: Any) -> Any:
@@ -80,7 +87,7 @@ def encode(dataset: Any, tokenizer: Any, column: str = "text", *, map_options: _
 
     def work(engine: _native.Tokenizer, table: Any) -> Any:
         batch = engine.encode_batch(_column(table, column), pairs=pairs and _column(table, pairs), **options)
-        return _joined(table if len(batch) == len(table) else table.take(batch.source_rows), pa.table(batch))
+        return _joined(table if len(batch) == len(table) else _take(table, batch.source_rows), pa.table(batch))
 
     return _map(dataset, "encode", work, engine, map_options)
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from spanloom import _native
+from spanloom import _native, _pickles
 from spanloom._foreign import as_tokenizer
 from spanloom._native import extract_variables, pad_or_trunc
 
@@ -31,7 +31,7 @@ class Slot(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Report:
+class Report(_pickles.Record):
     """All spans point into the raw report, and have the shape (n, 2)."""
 
     ids: NDArray[np.int32]
@@ -44,7 +44,7 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Coverage:
+class Coverage(_pickles.Record):
     matched: float
     """The share of visible characters that lie in phrases."""
     unmatched: list[tuple[str, int]]

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spanloom import _native
+from spanloom import _native, _pickles
 from spanloom._foreign import as_tokenizer
 from spanloom._native import Subtokenized, calculate_spans, detokenize, wordize_and_map
 
@@ -39,7 +39,7 @@ _Path = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Sentence:
+class Sentence(_pickles.Record):
     text: str
     words: list[str]
     """The syntactic words. Those of one multiword token share its span, unless together they spell it."""
@@ -55,7 +55,7 @@ class Sentence:
 
 
 @dataclass(frozen=True)
-class QueryWindow:
+class QueryWindow(_pickles.Record):
     input_ids: list[int]
     position_id: int
     """The index in `input_ids` of the queried character's token."""

@@ -1,5 +1,8 @@
 //! The `spanloom` program.
 
+#[global_allocator]
+static ALLOCATOR: spanloom::HugeAligned = spanloom::HugeAligned;
+
 fn main() -> std::process::ExitCode {
     spanloom_cli::run(std::env::args_os()).into()
 }

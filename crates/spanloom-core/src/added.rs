@@ -10,7 +10,12 @@ use crate::normalize::Normalizer;
 use crate::spec::{AddedToken, Model};
 use crate::trie::Trie;
 use crate::vocab::ID_LIMIT;
-use crate::{Result, bad_input, bad_tokenizer};
+use crate::{Result, bad_input, bad_tokenizer, stop};
+
+/// In bytes. A search for added tokens can cost this much for each byte of text.
+pub(crate) const MAX_TOKEN_LEN: usize = 4096;
+/// Of all added tokens together, in bytes.
+const MAX_TOTAL_LEN: usize = 1 << 27;
 
 pub(crate) struct Added {
     /// Each distinct token once, with the id that is in force.
@@ -41,9 +46,16 @@ impl Added {
         if next_id >= u64::from(ID_LIMIT) {
             return Err(bad_tokenizer!("ids must be below {ID_LIMIT}"));
         }
-        let (mut passes, mut by_id) = ([Vec::new(), Vec::new()], HashMap::new());
+        let (mut passes, mut by_id, mut total) = ([Vec::new(), Vec::new()], HashMap::new(), 0);
         for token in &tokens {
             let content = if token.normalized { normalizer.normalize(&token.content)? } else { token.content.clone() };
+            total += content.len();
+            if content.len() > MAX_TOKEN_LEN || total > MAX_TOTAL_LEN {
+                return Err(bad_tokenizer!(
+                    "{:.40}: the limit is {MAX_TOKEN_LEN} bytes for a token, and {MAX_TOTAL_LEN} for all",
+                    token.content
+                ));
+            }
             by_id.insert(token.id as u32, content.clone());
             passes[usize::from(token.normalized)].push(AddedToken { content, ..token.clone() });
         }
@@ -122,6 +134,7 @@ impl Finder {
             if let Some((len, index)) = self.trie.longest(self.trie.root(), &bytes[at..]) {
                 return Some((at..at + len, &self.tokens[index as usize]));
             }
+            stop::tick(16);
             at += 1;
         }
         None

@@ -9,7 +9,7 @@ use crate::pipeline::Placer;
 use crate::plan::Spaced;
 use crate::row::Row;
 use crate::scan::{Ends, Known, Rule, scan};
-use crate::{Edges, Result, Unit, View, span};
+use crate::{Edges, Result, Unit, View, span, stop};
 
 /// The cache, and the chunks that are being looked up in it.
 #[derive(Default)]
@@ -75,6 +75,7 @@ impl Row<'_> {
 
     /// Makes the cache ready to copy these chunks.
     fn prepare(&mut self, cache: &mut Cache, new: &mut Vec<New>, plan: Option<&Spaced>, chunks: Chunks) {
+        stop::tick(8 * chunks.ends.len());
         cache.look_up(self.engine.cpu, chunks, self.kind(plan.is_none()), new);
         if !new.is_empty() {
             let lesson = Lesson { pipeline: &self.engine.pipeline, plan, request: self.request, chunks, new };

@@ -49,8 +49,7 @@ impl Columns {
         #[inline]
         fn grow<T>(column: &mut Vec<T>, more: usize) {
             if column.capacity() - column.len() < more {
-                column.reserve(more);
-                pages::prefer_huge(column);
+                pages::reserve(column, more);
             }
         }
         grow(&mut self.ids, more);
@@ -88,7 +87,7 @@ impl Columns {
 
     /// Gives back memory if most of it is unused.
     pub fn trim(&mut self) {
-        if self.ids.capacity() > 4 * self.ids.len() + 64 {
+        if self.ids.capacity() > 6 * self.ids.len() + 64 {
             self.ids.shrink_to_fit();
             self.spans.shrink_to_fit();
             self.words.shrink_to_fit();

@@ -156,3 +156,27 @@ pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
         |_| work(),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::Cpu;
+
+    proptest! {
+        #![proptest_config(crate::seeded!(500))]
+
+        #[test]
+        fn both_sets_of_instructions_agree(
+            (bytes, keep, set, flags) in any::<([u8; 16], [u32; 4], [u32; 4], [bool; 32])>(),
+            values in prop::array::uniform16(prop_oneof![Just(0), 0..3u32 << 20, any::<u32>()]),
+        ) {
+            let all = |cpu: Cpu| {
+                let same = [keep, [keep[0], keep[1], keep[2], set[3]]].map(|other| cpu.same(keep, other));
+                let matching = cpu.matching_or_zero(*values.first_chunk().unwrap(), values[15], 20);
+                (cpu.masked(&bytes, keep, set), same, matching, cpu.least(&values), cpu.bits(&flags))
+            };
+            prop_assert_eq!(all(Cpu::detect()), all(Cpu::PORTABLE));
+        }
+    }
+}

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::chars::{is_joiner, is_mark};
-use crate::{Result, Span, bad_input};
+use crate::{Result, Span, bad_input, stop};
 
 /// A stretch of edited text with one kind of origin. It starts where the run before it ends.
 #[derive(Clone, Copy, Debug)]
@@ -144,6 +144,7 @@ impl<'a> Editor<'a> {
 
     /// Writes `text` in place of `old`, whose alignment it takes byte for byte. The lengths must be equal.
     fn overwrite(&mut self, old: Range<usize>, text: &str) {
+        stop::tick(4);
         let mut end = self.output.text.len() as u32;
         if old.start < self.input.head {
             self.output.head = end as usize + self.input.head.min(old.end) - old.start;
@@ -168,6 +169,7 @@ impl<'a> Editor<'a> {
     /// Keeps the input up to `range`, and passes over `range` so that [`Editor::write`] can fill its place.
     #[inline]
     pub fn take(&mut self, range: Range<usize>) {
+        stop::tick(4);
         self.keep_to(range.start);
         self.done = range.end;
     }

@@ -16,7 +16,7 @@ use crate::plan::Plan;
 use crate::row::Row;
 use crate::spec::{AddedToken, Spec};
 use crate::split::{self, Stage};
-use crate::{Columns, Result, Slot, Span, Unit, UnitCursor, View, bad_input, place};
+use crate::{Columns, Result, Slot, Span, Unit, UnitCursor, View, bad_input, place, stop};
 
 /// The longest text, in bytes. Every position then fits an `i32`.
 pub const MAX_TEXT_BYTES: usize = i32::MAX as usize;
@@ -113,7 +113,8 @@ impl Engine {
         self.run(text, edges, request, scratch, out, true)
     }
 
-    pub(crate) fn run(
+    /// The same, and without `shortcuts` on the plain path alone, which is what the fast ones are tested against.
+    pub fn run(
         &self,
         text: &str,
         edges: Edges,
@@ -123,6 +124,7 @@ impl Engine {
         shortcuts: bool,
     ) -> Result<Progress> {
         check_len(text)?;
+        stop::tick(16);
         let (first_token, cursor) = (out.ids.len(), UnitCursor::new(text, request.unit));
         let mut row = Row { engine: self, text, edges, request, scratch, out, first_token, cursor, word: 0 };
         let result = row.encode(shortcuts);

@@ -83,3 +83,12 @@ macro_rules! bad_tokenizer {
 macro_rules! bad_input {
     ($($message:tt)*) => { $crate::Error::new($crate::ErrorKind::Input, format!($($message)*)) };
 }
+
+/// Fails if the system has no room for this many bytes, since an allocation that fails would end the process.
+pub fn check_memory(bytes: usize, advice: &str) -> Result<()> {
+    if bytes >= 1 << 26 && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_err() {
+        let message = format!("this needs {:.1} GB of memory, which the system refuses; {advice}", bytes as f64 / 1e9);
+        return Err(Error::new(ErrorKind::Io(io::ErrorKind::OutOfMemory), message));
+    }
+    Ok(())
+}

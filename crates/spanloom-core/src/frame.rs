@@ -1,5 +1,6 @@
 //! Post-processors, worked out once into the layout of a row.
 
+use crate::added::MAX_TOKEN_LEN;
 use crate::spec::{Nested, PostProcessor, SequenceName, TemplatePiece};
 use crate::{Result, bad_tokenizer};
 
@@ -62,6 +63,13 @@ fn set_type(slots: &mut [Slot], new: u32) {
     }
 }
 
+fn check_size(parts: &[Vec<Slot>]) -> Result<()> {
+    if parts.iter().map(Vec::len).sum::<usize>() > MAX_SLOTS {
+        return Err(bad_tokenizer!("a row may have at most {MAX_SLOTS} framing tokens"));
+    }
+    Ok(())
+}
+
 /// Each processor maps a list of parts to another, and the last list is joined.
 fn layout(steps: &[&PostProcessor], texts: usize, framed: bool) -> Result<Vec<Slot>> {
     let mut parts: Vec<_> = (0..texts).map(|index| vec![Slot::Sequence { index, type_id: index as u32 }]).collect();
@@ -101,20 +109,24 @@ fn layout(steps: &[&PostProcessor], texts: usize, framed: bool) -> Result<Vec<Sl
                             let missing =
                                 || bad_tokenizer!("TemplateProcessing: {id} is not in `special_tokens`; add it there");
                             let special = special_tokens.get(id).ok_or_else(missing)?;
+                            if special.tokens.iter().chain([id]).any(|name| name.len() > MAX_TOKEN_LEN) {
+                                return Err(bad_tokenizer!(
+                                    "a framing token is over the limit of {MAX_TOKEN_LEN} bytes"
+                                ));
+                            }
                             let name = |at: usize| special.tokens.get(at).unwrap_or(id).clone();
                             let ids = special.ids.iter().enumerate().take(MAX_SLOTS + 1);
                             filled.push(ids.map(|(at, &id)| Slot::Token { id, token: name(at), type_id }).collect());
                         }
                         TemplatePiece::SpecialToken { .. } => {}
                     }
+                    check_size(&filled)?;
                 }
                 parts = filled;
             }
             _ => {}
         }
-        if parts.iter().map(Vec::len).sum::<usize>() > MAX_SLOTS {
-            return Err(bad_tokenizer!("a row may have at most {MAX_SLOTS} framing tokens"));
-        }
+        check_size(&parts)?;
     }
     let slots = parts.concat();
     if let Some(Slot::Token { id, token, .. }) =

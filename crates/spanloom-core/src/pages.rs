@@ -1,13 +1,18 @@
 //! Hints to the processor and the kernel about memory. None changes a result.
 #![allow(unsafe_code)]
 
+use std::alloc::{GlobalAlloc, Layout, System};
+
+const HUGE: usize = 2 << 20;
+const HEADER: usize = 256;
+
 /// Asks for huge pages behind a large buffer. Faulting in 4 KiB pages can cost more than the tokenizing that fills them.
 pub fn prefer_huge<T>(buffer: &mut Vec<T>) {
     #[cfg(target_os = "linux")]
     {
         const PAGE: usize = 4096;
         let (start, len) = (buffer.as_mut_ptr() as usize, buffer.capacity() * size_of::<T>());
-        if len >= 2 << 20 {
+        if len >= HUGE - 2 * HEADER {
             // Whole pages are named, since advice for part of a mapping would split it and stop it growing in place.
             let first = start / PAGE * PAGE;
             // SAFETY: the pages are mapped, since each holds part of `buffer`, and this advice leaves their content alone.
@@ -33,21 +38,57 @@ pub fn prefetch<T>(item: *const T) {
     let _ = item;
 }
 
-/// An empty table with room for `len` items, on huge pages if it is large.
-fn table<T>(len: usize) -> Vec<T> {
-    let mut table = Vec::with_capacity(len);
-    prefer_huge(&mut table);
-    table
+/// Makes room for `more` items, on huge pages if the buffer is large.
+#[cold]
+pub(crate) fn reserve<T>(buffer: &mut Vec<T>, more: usize) {
+    let wanted = (buffer.len() + more).max(2 * buffer.capacity());
+    // Linux starts a mapping at a huge page if it is a whole number of them. The allocator adds a header.
+    let whole = ((wanted * size_of::<T>() + HEADER).next_multiple_of(HUGE) - HEADER) / size_of::<T>();
+    buffer.reserve_exact(
+        if 3 * whole <= 4 * wanted || whole * size_of::<T>() > HUGE { whole } else { wanted } - buffer.len(),
+    );
+    prefer_huge(buffer);
 }
 
 pub(crate) fn filled<T: Clone>(item: T, len: usize) -> Vec<T> {
-    let mut table = table(len);
+    let mut table = Vec::new();
+    reserve(&mut table, len);
     table.resize(len, item);
     table
 }
 
 pub(crate) fn copied<T: Clone>(items: &[T]) -> Vec<T> {
-    let mut table = table(items.len());
+    let mut table = Vec::new();
+    reserve(&mut table, items.len());
     table.extend_from_slice(items);
     table
+}
+
+/// The system's allocator, except that a buffer of whole huge pages starts at one. Otherwise its first part is faulted
+/// in as small pages whenever the allocator takes it from its heap.
+pub struct HugeAligned;
+
+// SAFETY: every call goes to the system's allocator. On Linux that is `posix_memalign`, `realloc` and `free`, which do
+// not care what alignment a block was asked for with.
+unsafe impl GlobalAlloc for HugeAligned {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let is_whole = cfg!(target_os = "linux") && (layout.size() + HEADER).is_multiple_of(HUGE);
+        // SAFETY: the size is the caller's, and the alignment no weaker.
+        unsafe { System.alloc(if is_whole { layout.align_to(HUGE).unwrap_or(layout) } else { layout }) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as the caller promised.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: see the impl.
+        unsafe { System.realloc(block, layout, size) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: see the impl.
+        unsafe { System.dealloc(block, layout) }
+    }
 }

@@ -9,7 +9,7 @@ use crate::normalize::Normalizer;
 use crate::place::{self, View};
 use crate::span::share_out_of_order;
 use crate::split::{self, Stage};
-use crate::{Columns, Edges, Request, Result, Span};
+use crate::{Columns, Edges, Request, Result, Span, stop};
 
 pub(crate) struct Pipeline {
     pub normalizer: Normalizer,
@@ -82,6 +82,7 @@ impl Placer<'_> {
     /// Runs the model on one word.
     #[inline]
     pub fn word(&mut self, text: Aligned, range: Range<usize>, word: i32, scratch: &mut model::Scratch) -> Result<()> {
+        stop::tick(range.len());
         let (model, hf) = (&self.pipeline.model, self.request.spans == Some(View::Hf));
         model.encode(&text.text[range.clone()], hf, scratch)?;
         self.out.reserve(scratch.pieces.len(), self.request.spans.is_some(), self.request.words);
@@ -100,6 +101,7 @@ impl Placer<'_> {
             return Ok(());
         }
         for piece in &scratch.pieces {
+            stop::tick(4);
             let token = range.start + piece.start as usize..range.start + piece.end as usize;
             let matched = text.text.get(token.clone()).filter(|_| hf && model.is_spelled_as_text(piece.id));
             self.token(piece.id, word, text, token, matched);

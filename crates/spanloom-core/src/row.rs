@@ -6,7 +6,7 @@ use crate::added::Part;
 use crate::cache::Base;
 use crate::edit::{Aligned, Run};
 use crate::pipeline::{Placer, Stretch};
-use crate::{Columns, Edges, Engine, Request, Result, Scratch, UnitCursor};
+use crate::{Columns, Edges, Engine, Request, Result, Scratch, UnitCursor, stop};
 
 pub(crate) struct Row<'a> {
     pub engine: &'a Engine,
@@ -91,6 +91,7 @@ impl<'a> Row<'a> {
     }
 
     fn added(&mut self, id: u32, own: Range<usize>, all: Range<usize>) -> Result<()> {
+        stop::tick(16);
         let (opens_row, is_first, text) = (self.edges.start, self.is_first(), self.text);
         let spellings = &mut self.scratch.learner.plain.spellings;
         let (pipeline, request) = (&self.engine.pipeline, self.request);

@@ -10,7 +10,8 @@ use crate::testing::text_of;
 use crate::{Columns, Edges, Engine, Progress, Request, Scratch, Span, Unit, View, alphabet};
 
 const TEXT: &str = "a|b|ab|ba|A|abab| | | | a| b|  |\n|\t|.|,|'s|1|22|é|e\u{301}|\u{301}|中|中中|▁|\u{a0}|\u{1}|´|ﬁ|😀|<s>|[x]|a b|\
-    abababababababababab|中中中中中中中é";
+    abababababababababab|中中中中中中中é|\
+    abbaababbbabaaabababbaabababababbbbbaaaaababababababbabaabbaababababaaabbbababab";
 
 fn normalizers() -> Vec<Value> {
     let replace = |pattern: Value, content: &str| json!({"type": "Replace", "pattern": pattern, "content": content});

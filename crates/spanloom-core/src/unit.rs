@@ -86,9 +86,10 @@ impl<'a> UnitCursor<'a> {
         Self { bytes: text.as_bytes(), unit, byte: 0, position: 0 }
     }
 
-    /// The position of `byte`, which must be a character boundary.
+    /// The position of `byte`, which must be a character boundary. Beyond the text it is the end's.
     #[inline]
     pub fn position(&mut self, byte: usize) -> u32 {
+        let byte = byte.min(self.bytes.len());
         if byte >= self.byte {
             self.position += self.unit.count(&self.bytes[self.byte..byte]);
         } else {

@@ -91,8 +91,7 @@ pub(crate) fn entities(all: &Any) -> PyResult<Vec<Vec<Entity>>> {
         arguments::each(&format!("row {row}: its entities"), own, |index, entity| {
             let name = format_args!("row {row}: entity {index}");
             let parts = match entity.cast::<PyMapping>() {
-                Ok(fields) => [&["start"][..], &["end"], &["label", "name", "entity_group", "type"]]
-                    .map(|keys| keys.iter().find_map(|key| fields.get_item(key).ok())),
+                Ok(fields) => Entity::KEYS.map(|keys| keys.iter().find_map(|key| fields.get_item(key).ok())),
                 Err(_) => [0, 1, 2].map(|at| entity.get_item(at).ok().filter(|_| entity.len().ok() == Some(3))),
             };
             let [Some(start), Some(end), Some(label)] = parts else {

@@ -87,6 +87,9 @@ pub(crate) fn each<'py, T>(
         .ok_or_else(|| wrong_type(name, "a list or another iterable", values))?;
     let mut all = Vec::with_capacity(values.cast::<PyList>().map_or(0, |list| list.len()));
     for value in items {
+        if all.len() % 4096 == 4095 {
+            values.py().check_signals()?;
+        }
         all.push(item(all.len(), &value?)?);
     }
     Ok(all)
@@ -191,4 +194,11 @@ pub(crate) fn limited(options: Options, max_length: Option<i64>, truncation: &st
 
 pub(crate) fn strings(name: &str, values: &Any) -> PyResult<Vec<String>> {
     Ok(texts(name, values)?.iter().map(|text| text.as_ref().to_owned()).collect())
+}
+
+/// Runs library code on the argument `text`, which must be within the limit.
+pub(crate) fn with_text<T: Send>(value: &Any, work: impl FnOnce(&str) -> spanloom::Result<T> + Send) -> PyResult<T> {
+    let text = text("text", value)?;
+    let text = text.as_ref();
+    crate::detached_if_long(value.py(), text.len(), || spanloom::check_len(text).and_then(|()| work(text)))
 }

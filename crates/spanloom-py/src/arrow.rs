@@ -119,6 +119,8 @@ impl Column {
         let kind = kind.map_err(failed)?;
         match &kind {
             DataType::Dictionary(_, values) if holds_text(values) => {}
+            // pandas gives this type to a column in which all are missing.
+            DataType::Float64 => {}
             DataType::Struct(fields) => {
                 let names: Vec<_> = fields.iter().map(|field| field.name()).collect();
                 return Err(PyTypeError::new_err(format!("{name} is a table; pass one of its columns {names:?}")));
@@ -146,7 +148,10 @@ impl Column {
         let Some(chunk) = chunk.filter(|array| !array.is_released()) else { return Ok(None) };
         let first = self.rows;
         self.rows += chunk.len();
-        if self.kind == DataType::Null {
+        if self.kind == DataType::Float64 && chunk.null_count() != chunk.len() {
+            return Err(PyTypeError::new_err(format!("{} must hold strings, not Float64; cast the column", self.name)));
+        }
+        if matches!(self.kind, DataType::Null | DataType::Float64) {
             return Ok(Some((first..self.rows).map(|_| Text::Null).collect()));
         }
         // SAFETY: the producer vouches that its array has the layout of its type. UTF-8 is checked below.

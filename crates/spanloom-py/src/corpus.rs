@@ -25,17 +25,14 @@ fn csr(py: Python<'_>, matrix: Sparse) -> PyResult<Any<'_>> {
 #[pyfunction]
 pub(crate) fn corpus_tokenize<'py>(text: &Any<'py>, legacy: bool) -> PyResult<(Vec<String>, Any<'py>)> {
     let tokenize = if legacy { corpus::legacy_tokenize } else { corpus::tokenize };
-    let (words, spans): (_, Vec<_>) = tokenize(arguments::text("text", text)?.as_ref()).into_iter().unzip();
+    let (words, spans): (_, Vec<_>) = arguments::with_text(text, |text| Ok(tokenize(text).into_iter().unzip()))?;
     Ok((words, arrays::pairs(text.py(), spans)))
 }
 
 #[pyfunction]
 pub(crate) fn build_vocabulary(tokens: &Any, min_frequency: f64, max_vocab: Option<i64>) -> PyResult<Vec<String>> {
-    Ok(corpus::build_vocabulary(
-        arguments::texts("tokens", tokens)?,
-        min_frequency,
-        optional_size("max_vocab", max_vocab)?,
-    ))
+    let (all, max_vocab) = (arguments::texts("tokens", tokens)?, optional_size("max_vocab", max_vocab)?);
+    detached(tokens.py(), || Ok(corpus::build_vocabulary(all, min_frequency, max_vocab)))
 }
 
 #[pyfunction]
@@ -132,7 +129,7 @@ impl Counts {
     }
 
     fn matrix<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        csr(py, py.detach(|| self.0.matrix()))
+        csr(py, detached(py, || Ok(self.0.matrix()))?)
     }
 
     fn vectors(&self, py: Python, dim: i64, seed: i64, threads: Option<i64>) -> PyResult<RawVectors> {

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
@@ -13,8 +13,8 @@ use spanloom::files::Input;
 
 use crate::arguments::{self, Any, choice};
 use crate::batch::Batch;
-use crate::tokenizer::{Tokenizer, hub};
-use crate::{OrRaise, align, arrays, detached, warn};
+use crate::tokenizer::{Token, Tokenizer, hub};
+use crate::{OrRaise, align, arrays, detached, lock, warn};
 
 /// The name, how it was found, its id, the table's spelling, suggestions, whether it is a species, the genome, the line.
 type Resolved = (String, String, Option<u32>, Option<String>, Vec<String>, bool, Option<String>, usize);
@@ -49,7 +49,7 @@ impl Dna {
         py: Python,
         model: PathBuf,
         revision: Option<String>,
-        token: Option<String>,
+        token: Option<Token>,
         cache_dir: Option<PathBuf>,
         local_files_only: bool,
     ) -> PyResult<Self> {
@@ -99,7 +99,7 @@ impl Dna {
 
     fn resolve(&self, py: Python, names: &Any) -> PyResult<Vec<Resolved>> {
         let names = arguments::texts("names", names)?;
-        Ok(py.detach(|| names.iter().map(|name| self.resolved(self.0.species().resolve(name.as_ref()))).collect()))
+        detached(py, || Ok(names.iter().map(|name| self.resolved(self.0.species().resolve(name.as_ref()))).collect()))
     }
 
     fn resolve_file(
@@ -150,7 +150,7 @@ impl GenomeBatches {
 
     fn __next__(&self, py: Python) -> PyResult<Option<Py<GenomeBatch>>> {
         let (next, warnings) = detached(py, || {
-            let mut windows = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut windows = lock(&self.0)?;
             Ok((windows.next_as().transpose()?, windows.take_warnings()))
         })?;
         warn(py, warnings)?;

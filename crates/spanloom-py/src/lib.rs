@@ -14,9 +14,11 @@ mod template;
 mod tokenizer;
 mod words;
 
+use std::cell::Cell;
 use std::ffi::OsString;
+use std::sync::{Mutex, MutexGuard};
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use spanloom::ErrorKind;
@@ -24,6 +26,9 @@ use spanloom::ErrorKind;
 pyo3::import_exception!(spanloom._errors, LegacyError);
 pyo3::import_exception!(spanloom._errors, OutOfRangeError);
 pyo3::import_exception!(spanloom._errors, UnknownKeyError);
+
+#[global_allocator]
+static ALLOCATOR: spanloom::HugeAligned = spanloom::HugeAligned;
 
 /// Turns the library's errors into exceptions.
 trait OrRaise<T> {
@@ -47,9 +52,18 @@ fn warn(py: Python, warnings: impl IntoIterator<Item = String>) -> PyResult<()> 
     warnings.into_iter().try_for_each(|warning| WARN.import(py, "warnings", "warn")?.call1((warning,)).map(|_| ()))
 }
 
-/// Runs library code while other Python threads run too.
+/// Runs library code while other Python threads run too. A signal's handler that raises, as Ctrl-C's does, stops it.
 fn detached<T: Send>(py: Python, work: impl FnOnce() -> spanloom::Result<T> + Send) -> PyResult<T> {
-    py.detach(work).or_raise()
+    thread_local!(static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) });
+    let is_raised =
+        || Python::try_attach(|py| py.check_signals().map_err(|error| RAISED.set(Some(error))).is_err()) == Some(true);
+    let result = py.detach(|| spanloom::stop::watch(is_raised, work));
+    result.ok_or_else(|| RAISED.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())))?.or_raise()
+}
+
+/// A reader that was stopped has lost its place.
+fn lock<T>(reader: &Mutex<T>) -> spanloom::Result<MutexGuard<'_, T>> {
+    reader.lock().map_err(|_| spanloom::bad_input!("reading this file was interrupted; open it again"))
 }
 
 /// Like [`detached`], unless the text is so short that letting go of the interpreter would cost more than the work.

@@ -30,6 +30,7 @@ pub(crate) fn feed(
                 };
                 let block = std::iter::from_fn(|| texts.next_if(&mut fits)).collect();
                 detached(corpus.py(), || feed(block))?;
+                corpus.py().check_signals()?;
             }
             Ok(())
         });

@@ -14,7 +14,8 @@ type Coverage = (f64, Vec<(String, u64)>, usize, usize, usize);
 
 #[pyfunction]
 pub(crate) fn clean_text(text: &Any, rules: &str) -> PyResult<String> {
-    choice::<Rules>(rules)?.clean(arguments::text("text", text)?.as_ref()).or_raise()
+    let rules: Rules = choice(rules)?;
+    arguments::with_text(text, |text| rules.clean(text))
 }
 
 /// The numbers and severity words of a text, and the text with `<#>` for each.

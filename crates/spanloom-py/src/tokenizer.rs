@@ -24,13 +24,26 @@ const PICKLE_VERSION: u32 = 1;
 #[pyclass(frozen, module = "spanloom")]
 pub(crate) struct Tokenizer(pub spanloom::Tokenizer);
 
+/// An access token, or whether to send the saved one.
+#[derive(FromPyObject)]
+pub(crate) enum Token {
+    #[pyo3(annotation = "str")]
+    Given(String),
+    #[pyo3(annotation = "bool")]
+    Saved(bool),
+}
+
 pub(crate) fn hub(
     revision: Option<String>,
-    token: Option<String>,
+    token: Option<Token>,
     cache_dir: Option<PathBuf>,
     local_files_only: bool,
 ) -> Hub {
     let hub = revision.into_iter().fold(Hub::from_env(), Hub::revision);
+    let token = token.and_then(|token| match token {
+        Token::Given(token) => Some(token),
+        Token::Saved(wanted) => (!wanted).then(String::new),
+    });
     let hub = cache_dir.into_iter().fold(token.into_iter().fold(hub, Hub::token), Hub::cache_dir);
     if local_files_only { hub.offline(true) } else { hub }
 }
@@ -69,7 +82,7 @@ impl Tokenizer {
         py: Python,
         model: PathBuf,
         revision: Option<String>,
-        token: Option<String>,
+        token: Option<Token>,
         cache_dir: Option<PathBuf>,
         local_files_only: bool,
     ) -> PyResult<Self> {

@@ -2,7 +2,7 @@
 #![expect(clippy::too_many_arguments, reason = "they are keyword arguments")]
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use numpy::{AllowTypeChange, IntoPyArray, PyArrayLike2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -17,7 +17,7 @@ use crate::align::{self, Labels};
 use crate::arguments::{self, Any, Text, choice};
 use crate::batch::Batch;
 use crate::tokenizer::Tokenizer;
-use crate::{OrRaise, arrays, detached, detached_if_long};
+use crate::{OrRaise, arrays, detached, detached_if_long, lock};
 
 type Pairs = Vec<(u32, u32)>;
 type Lists = (Vec<String>, Vec<Option<u32>>, Pairs);
@@ -71,7 +71,8 @@ pub(crate) fn detokenize<'py>(
 pub(crate) fn calculate_spans(original_spans: &Any, encoding_offsets: &Any, legacy: bool) -> PyResult<Vec<Vec<u32>>> {
     let (own, subwords) =
         (arguments::spans("original_spans", original_spans)?, arguments::spans("encoding_offsets", encoding_offsets)?);
-    (if legacy { legacy::calculate_spans } else { words::calculate_spans })(&own, &subwords).or_raise()
+    let calculate = if legacy { legacy::calculate_spans } else { words::calculate_spans };
+    detached_if_long(original_spans.py(), subwords.len(), || calculate(&own, &subwords))
 }
 
 #[pyfunction]
@@ -187,9 +188,10 @@ pub(crate) fn pool<'py>(vectors: &Any<'py>, ranges: &Any, mode: &str) -> PyResul
 #[pyfunction]
 #[pyo3(signature = (text, *, legacy=false))]
 pub(crate) fn wordize_and_map(text: &Any, legacy: bool) -> PyResult<Lists> {
-    Ok(lists((if legacy { legacy::wordize_and_map } else { words::wordize_and_map })(
-        arguments::text("text", text)?.as_ref(),
-    )))
+    arguments::with_text(text, |text| {
+        Ok(if legacy { legacy::wordize_and_map(text) } else { words::wordize_and_map(text) })
+    })
+    .map(lists)
 }
 
 #[pyfunction]
@@ -234,8 +236,7 @@ impl Sentences {
     }
 
     fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
-        let Some(one) = detached(py, || self.0.lock().unwrap_or_else(PoisonError::into_inner).next().transpose())?
-        else {
+        let Some(one) = detached(py, || lock(&self.0)?.next().transpose())? else {
             return Ok(None);
         };
         let entities: Vec<_> =
@@ -262,8 +263,7 @@ impl Sentences {
             .names(names.map(align::names).transpose()?);
         let budget = align::budget(max_tokens, overlap)?;
         let (windows, labels) = detached(py, || {
-            let sentences =
-                self.0.lock().unwrap_or_else(PoisonError::into_inner).by_ref().collect::<spanloom::Result<Vec<_>>>()?;
+            let sentences = lock(&self.0)?.by_ref().collect::<spanloom::Result<Vec<_>>>()?;
             words::label_sentences(&sentences, &tokenizer.0, budget, &options)
         })?;
         Ok((Batch(windows), Labels::new(py, labels)))

@@ -7,7 +7,7 @@ use std::ops::Range;
 use spanloom_core::{Columns, Engine, Slot};
 
 use crate::parallel::{Encoded, check_tokens, push_framing};
-use crate::{Offsets, Options, Result, Side, Span, Truncation, bad_input};
+use crate::{Offsets, Options, Result, Side, Span, Truncation, bad_input, check_memory, stop};
 
 /// Which tokens a row shows.
 #[derive(Clone, Copy, Debug)]
@@ -94,6 +94,7 @@ pub(crate) fn cuts(sequences: &[Encoded], frame: &[Slot], options: &Options) -> 
             let width = shares[0].min(lens[0]) + shares[1].min(lens[1]) + framing_len(frame);
             tokens = tokens.saturating_add(first.len().saturating_mul(second.len()).saturating_mul(width));
             check_tokens(tokens)?;
+            check_memory(first.len() * second.len() * size_of::<Cut>(), "use less overlap")?;
             // Every combination, in the order of `tokenizers`: the first text's first window is used up last.
             let (head, cut) = (first.next().unwrap_or_default(), |a, b| Cut { source: row as u32, kept: [a, b] });
             cuts.extend(second.clone().take(1).map(|b| cut(head, b)));
@@ -117,6 +118,8 @@ pub(crate) fn fill(
 ) -> Result<(Columns, Vec<u32>)> {
     let tokens =
         cuts.iter().map(|cut| cut.kept[0].len() + cut.kept[1].len()).sum::<usize>() + cuts.len() * framing_len(frame);
+    let width = 4 + 8 * usize::from(options.spans) + 4 * usize::from(options.words);
+    check_memory(tokens * width, "use less overlap, or fewer texts at a time")?;
     let (mut columns, mut splits) = (Columns::recycled(tokens), vec![0]);
     columns.reserve(tokens, options.spans, options.words);
     for cut in cuts {
@@ -134,6 +137,7 @@ pub(crate) fn fill(
             push_framing(slot, options, &mut columns);
         }
         check_tokens(columns.ids.len())?;
+        stop::tick(16 + cut.kept[0].len() + cut.kept[1].len());
         splits.push(columns.ids.len() as u32);
     }
     Ok((columns, splits))

@@ -14,7 +14,24 @@ use crate::{Encoding, Options, Result, Span, Tokenizer, Unit, bad_input};
 pub struct Batch<S>(pub(crate) Arc<Rows<S>>);
 
 /// Of a text and of its pair.
-type Extents = Arc<[Vec<Span>; 2]>;
+/// What was last computed by encoding a text again, so that its windows need not each do so.
+pub(crate) struct Latest<T>(Mutex<Option<([usize; 2], Arc<T>)>>);
+
+impl<T> Latest<T> {
+    fn new() -> Self {
+        Self(Mutex::new(None))
+    }
+
+    /// `key` is the text's row and sequence. Without `keep`, nothing is remembered.
+    pub fn get(&self, key: [usize; 2], keep: bool, compute: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let known = self.0.try_lock().ok().and_then(|latest| latest.clone()).filter(|latest| latest.0 == key);
+        let value = known.map_or_else(|| compute().map(Arc::new), |latest| Ok(latest.1))?;
+        if let Some(mut latest) = self.0.try_lock().ok().filter(|_| keep) {
+            *latest = Some((key, value.clone()));
+        }
+        Ok(value)
+    }
+}
 
 pub(crate) struct Rows<S> {
     pub tokenizer: Tokenizer,
@@ -31,8 +48,10 @@ pub(crate) struct Rows<S> {
     pub cuts: Vec<Cut>,
     /// Whether each row stands for a missing text. Empty if none does.
     pub nulls: Vec<bool>,
-    /// The extents of the text last asked about, so that its windows need not each encode it again.
-    pub extents: Mutex<Option<(usize, Extents)>>,
+    pub extents: Latest<[Vec<Span>; 2]>,
+    pub dropped: Latest<Vec<Span>>,
+    /// For each sequence.
+    pub spellings: [Latest<Vec<(usize, String)>>; 2],
 }
 
 impl<S> Rows<S> {
@@ -43,8 +62,23 @@ impl<S> Rows<S> {
         sizes: [Vec<Size>; 2],
         (columns, splits): (Columns, Vec<u32>),
     ) -> Self {
-        let (tokenizer, cuts, nulls, extents) = (tokenizer.clone(), Vec::new(), Vec::new(), Mutex::default());
-        Self { tokenizer, options, texts, sizes, is_pair: false, document: 0, columns, splits, cuts, nulls, extents }
+        let (tokenizer, cuts, nulls) = (tokenizer.clone(), Vec::new(), Vec::new());
+        let (extents, dropped, spellings) = (Latest::new(), Latest::new(), [Latest::new(), Latest::new()]);
+        Self {
+            tokenizer,
+            options,
+            texts,
+            sizes,
+            is_pair: false,
+            document: 0,
+            columns,
+            splits,
+            cuts,
+            nulls,
+            extents,
+            dropped,
+            spellings,
+        }
     }
 
     fn into_batch(mut self, is_pair: bool, document: usize, cuts: Vec<Cut>) -> Batch<S> {

@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
 
 use spanloom_core::{Columns, Edges, Request, Slot, UnitCursor, View};
 
 use crate::align::SpanMap;
 use crate::batch::{sequence_id, type_id};
-use crate::{Batch, Offsets, Result, Span, Unit, bad_input};
+use crate::{Batch, Offsets, Result, Span, Unit, bad_input, stop};
 
 /// The tokens of one text, pair or window.
 ///
@@ -77,6 +76,11 @@ impl<S> Encoding<S> {
         self.batch.cut(self.row).source as usize
     }
 
+    /// Whether other rows may be of the same text.
+    fn is_part(&self) -> bool {
+        !self.batch.0.cuts.is_empty()
+    }
+
     fn sequence(&self, sequence: Option<usize>) -> Result<usize> {
         match sequence {
             Some(index) if index > usize::from(self.batch.0.is_pair) => {
@@ -88,22 +92,27 @@ impl<S> Encoding<S> {
 
     /// The tokens whose spans overlap `range` and are not empty. The result is empty if there is none.
     pub fn tokens_for(&self, range: Span, sequence: Option<usize>) -> Result<Range<usize>> {
-        let (sequence, spans) = (self.sequence(sequence)?, self.spans()?);
-        check_span(range, self.batch.0.sizes[sequence][self.source()].len)?;
-        let seat = self.batch.seat(self.row, sequence).tokens;
-        let own = &spans[seat.clone()];
-        let found = if self.batch.0.options.offsets == Offsets::Hf {
-            SpanMap::scan(own, range)
-        } else {
-            SpanMap::new(own).overlapping(range)
-        };
-        Ok(seat.start + found.start..seat.start + found.end)
+        self.finder(sequence)?(range)
+    }
+
+    fn finder(&self, sequence: Option<usize>) -> Result<impl Fn(Span) -> Result<Range<usize>>> {
+        let sequence = self.sequence(sequence)?;
+        let (seat, len) = (self.batch.seat(self.row, sequence).tokens, self.batch.0.sizes[sequence][self.source()].len);
+        let own = &self.spans()?[seat.clone()];
+        let is_ordered = self.batch.0.options.offsets == Offsets::Source
+            || own.is_sorted_by(|a, b| a.start <= b.start && a.end <= b.end);
+        Ok(move |range| {
+            check_span(range, len)?;
+            stop::tick(if is_ordered { 16 } else { own.len() });
+            let found = if is_ordered { SpanMap::new(own).overlapping(range) } else { SpanMap::scan(own, range) };
+            Ok(seat.start + found.start..seat.start + found.end)
+        })
     }
 
     /// The token range of each of the caller's words. A range may be empty, and a token may belong to two words.
     pub fn word_tokens(&self, words: &[Span], sequence: Option<usize>) -> Result<Vec<Range<usize>>> {
-        let tokens =
-            |(index, &word)| self.tokens_for(word, sequence).map_err(|error| error.at(format_args!("word {index}")));
+        let find = self.finder(sequence)?;
+        let tokens = |(index, &word)| find(word).map_err(|error| error.at(format_args!("word {index}")));
         words.iter().enumerate().map(tokens).collect()
     }
 }
@@ -138,10 +147,13 @@ impl<S: AsRef<str>> Encoding<S> {
                 {
                     let (text, kept) = (self.text(Some(index))?, self.batch.cut(self.row).kept[index].range());
                     let as_text = options.request().special_as_text;
-                    let spellings =
-                        tokenizer.with_scratch(|scratch| tokenizer.engine().hf_spellings(text, as_text, scratch))?;
-                    for (at, spelling) in spellings.into_iter().filter(|(at, _)| kept.contains(at)) {
-                        tokens[seat.start + at - kept.start] = spelling.into();
+                    let spell =
+                        || tokenizer.with_scratch(|scratch| tokenizer.engine().hf_spellings(text, as_text, scratch));
+                    let all = self.batch.0.spellings[index].get([self.source(), index], self.is_part(), spell)?;
+                    for (at, spelling) in
+                        all[all.partition_point(|one| one.0 < kept.start)..].iter().take_while(|one| one.0 < kept.end)
+                    {
+                        tokens[seat.start + at - kept.start] = spelling.clone().into();
                     }
                 }
                 Slot::Sequence { .. } => {}
@@ -163,11 +175,7 @@ impl<S: AsRef<str>> Encoding<S> {
     /// Framing tokens get an empty range where they stand.
     pub fn extents(&self) -> Result<Vec<Span>> {
         let (rows, cut, source) = (&self.batch.0, self.batch.cut(self.row), self.source());
-        let cached = rows.extents.try_lock().ok().and_then(|last| last.clone()).filter(|last| last.0 == source);
-        let whole = cached.map_or_else(|| self.whole_extents().map(Arc::new), |last| Ok(last.1))?;
-        if let Some(mut last) = rows.extents.try_lock().ok().filter(|_| !rows.cuts.is_empty()) {
-            *last = Some((source, whole.clone()));
-        }
+        let whole = rows.extents.get([source, 0], self.is_part(), || self.whole_extents())?;
         let mut extents = Vec::with_capacity(self.len());
         let mut at = whole[0].get(cut.kept[0].start as usize).map_or(0, |first| first.start);
         for (slot, _) in self.batch.layout(self.row) {
@@ -202,8 +210,12 @@ impl<S: AsRef<str>> Encoding<S> {
     /// The ranges of the text that produced no token, whitespace aside. For what a limit cut off, see
     /// [`Encoding::truncated`].
     pub fn dropped(&self, sequence: Option<usize>) -> Result<Vec<Span>> {
-        let (text, index) = (self.text(sequence)?, self.sequence(sequence)?);
-        let seat = self.batch.seat(self.row, index).tokens;
+        let index = self.sequence(sequence)?;
+        Ok(self.batch.0.dropped.get([self.source(), index], self.is_part(), || self.find_dropped(index))?.to_vec())
+    }
+
+    fn find_dropped(&self, index: usize) -> Result<Vec<Span>> {
+        let (text, seat) = (self.text(Some(index))?, self.batch.seat(self.row, index).tokens);
         let is_whole = seat.len() == self.batch.0.sizes[index][self.source()].tokens as usize;
         let spans = match self.spans() {
             Ok(spans) if is_whole && self.batch.0.options.offsets == Offsets::Source => Cow::from(&spans[seat]),

@@ -3,7 +3,7 @@
 //! It reads any `tokenizer.json`, gives the ids that `tokenizers` gives, and gives each token its true span in the
 //! text that you passed.
 //!
-//! ```no_run
+//! ```
 //! use spanloom::{Options, Tokenizer};
 //!
 //! let tokenizer = Tokenizer::from_pretrained("openai-community/gpt2")?;
@@ -33,6 +33,7 @@ mod padding;
 mod parallel;
 mod tally;
 pub mod template;
+mod text;
 mod tokenizer;
 pub mod train;
 pub mod view;
@@ -42,6 +43,7 @@ pub use align::align;
 pub use batch::Batch;
 pub use decode::DecodeStream;
 pub use encoding::Encoding;
+pub use files::{Charset, Input};
 #[cfg(feature = "hub")]
 pub use load::hub::Hub;
 pub use load::roles::Role;
@@ -49,5 +51,6 @@ pub use options::{Column, Offsets, Options, Side, Special, Truncation};
 pub use padding::{Padded, Padding};
 pub use spanloom_core::{Error, ErrorKind, Result, Span, Unit, UnitCursor};
 #[doc(hidden)]
-pub use spanloom_core::{bad_input, bad_tokenizer};
+pub use spanloom_core::{HugeAligned, bad_input, check_len, stop};
+use spanloom_core::{bad_tokenizer, check_memory};
 pub use tokenizer::{AddedToken, StoredLimits, Tokenizer};

@@ -8,7 +8,7 @@ use std::collections::{BinaryHeap, HashMap};
 
 use spanloom_core::{prefer_huge, prefetch};
 
-use crate::{Result, bad_input};
+use crate::{Result, bad_input, check_memory, stop};
 
 const NONE: u32 = u32::MAX;
 /// The most symbols in all sequences together. Each takes about 30 bytes.
@@ -55,6 +55,7 @@ impl Merger {
                 "there are {symbols} symbols to learn from, over the limit of {MAX_SYMBOLS}; use a sample"
             ));
         }
+        check_memory(symbols * (size_of::<Place>() + 8), "learn from a sample")?;
         let (mut places, (weights, pairs, first_pairs, queue)) = (Vec::with_capacity(symbols), Default::default());
         prefer_huge(&mut places);
         Ok(Self {
@@ -74,6 +75,9 @@ impl Merger {
     pub fn push(&mut self, symbols: impl IntoIterator<Item = u32>, weight: u64) {
         let (first, mut previous) = (self.places.len(), NONE);
         for symbol in symbols {
+            if previous.is_multiple_of(1024) {
+                stop::tick(4096);
+            }
             let at = self.places.len() as u32;
             if let Some(before) = self.places.get_mut(previous as usize) {
                 let symbols = [before.symbol, symbol];
@@ -124,6 +128,9 @@ impl Merger {
         self.lens.push(self.lens[left as usize] + self.lens[right as usize]);
         self.latest.push([NONE; 2]);
         for (nth, &at) in places.iter().enumerate() {
+            if nth.is_multiple_of(256) {
+                stop::tick(2048);
+            }
             if let Some(&ahead) = places.get(nth + 12) {
                 prefetch(self.places.as_ptr().wrapping_add(ahead as usize).wrapping_sub(1));
                 prefetch(self.places.as_ptr().wrapping_add(ahead as usize + 3));

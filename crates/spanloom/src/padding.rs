@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Batch, Result, Role, Side, bad_input};
+use crate::{Batch, Result, Role, Side, bad_input, check_memory};
 
 /// The most cells in one padded array: 16 GiB of ids.
 const MAX_CELLS: usize = 1 << 31;
@@ -94,6 +94,7 @@ impl<S> Batch<S> {
 
     fn spread<T: Copy>(&self, padding: &Padding, fill: T, write: impl Fn(&mut [T], Range<usize>)) -> Result<Vec<T>> {
         let width = self.padded_width(padding)?;
+        check_memory(self.len() * width * size_of::<T>(), "pad fewer or shorter rows")?;
         let mut cells = vec![fill; self.len() * width];
         (0..self.len()).for_each(|row| write(&mut cells[self.cells(row, width, padding.side)], self.tokens_of(row)));
         Ok(cells)

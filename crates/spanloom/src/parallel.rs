@@ -4,14 +4,16 @@
 //! are still in the processor's cache. Threads live only as long as the call, so a fork finds none.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
 use spanloom_core::{Columns, Edges, Progress, Scratch, Slot, check_len};
 
-use crate::{Error, Options, Result, Span, Tokenizer, bad_input};
+use crate::{Error, Options, Result, Span, Tokenizer, bad_input, stop};
 
+const MAX_THREADS: usize = 256;
 /// Bytes of text in a unit.
 const UNIT: usize = 1 << 16;
 /// What a row costs besides its text, in bytes of text.
@@ -57,19 +59,32 @@ pub(crate) struct Job<'a, S> {
 /// A row and a byte in it.
 type Place = (usize, usize);
 
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 pub(crate) fn thread_count(wanted: Option<NonZeroUsize>) -> usize {
-    wanted.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    wanted.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(MAX_THREADS)
 }
 
 /// Runs `work` on this thread and on up to `threads - 1` others. If the system refuses a thread, fewer do the job.
 pub(crate) fn on_threads(threads: usize, work: impl Fn() + Sync) {
+    if threads < 2 {
+        return work();
+    }
+    let (team, (alive, all_gone)) = (stop::Team::around_this_thread(), mpsc::channel::<()>());
     std::thread::scope(|scope| {
         for _ in 1..threads {
-            if std::thread::Builder::new().spawn_scoped(scope, &work).is_err() {
+            let (team, work, alive) = (&team, &work, alive.clone());
+            if std::thread::Builder::new().spawn_scoped(scope, move || (team.join(work), drop(alive))).is_err() {
                 break;
             }
         }
+        drop(alive);
         work();
+        while all_gone.recv_timeout(stop::INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+            stop::check();
+        }
     });
 }
 
@@ -97,7 +112,7 @@ impl<S: AsRef<str> + Sync> Job<'_, S> {
         }
         let mut all = Encoded { sizes: Vec::with_capacity(self.texts.len()), ..Encoded::default() };
         if self.keep {
-            let tokens = bytes / 3 + self.texts.len() * (1 + self.frame[0].len() + self.frame[1].len()) + 16;
+            let tokens = bytes / 2 + self.texts.len() * (1 + self.frame[0].len() + self.frame[1].len()) + 16;
             all.columns = Columns::recycled(tokens);
             all.columns.reserve(tokens.min(1 << 26), self.options.spans, self.options.words);
         }
@@ -157,42 +172,43 @@ impl<S: AsRef<str> + Sync> Job<'_, S> {
     }
 
     fn run_units(&self, places: &[Place], threads: usize, all: Encoded) -> Result<Encoded> {
-        struct Queue {
-            all: Result<Encoded>,
-            next: usize,
-            waiting: BTreeMap<usize, Result<Encoded>>,
-            spare: Vec<Encoded>,
-        }
-        let queue = Mutex::new(Queue { all: Ok(all), next: 0, waiting: BTreeMap::new(), spare: Vec::new() });
-        let (taken, failed) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let (ready, spare) = (Mutex::new(BTreeMap::new()), Mutex::new(Vec::new()));
+        let (all, taken, failed) = (Mutex::new((0, Ok(all))), AtomicUsize::new(0), AtomicBool::new(false));
+        let append_ready = |(next, all): &mut (usize, Result<Encoded>)| {
+            while let Ok(whole) = all
+                && let Some(part) = { lock(&ready).remove(next) }
+            {
+                let continues = places[std::mem::replace(next, *next + 1)].1 > 0;
+                match Result::and_then(part, |mut part| self.append(whole, &mut part, continues).map(|()| part)) {
+                    Ok(part) => lock(&spare).push(part),
+                    Err(error) => *all = Err(error),
+                }
+            }
+            failed.store(all.is_err(), Relaxed);
+        };
         let work = |scratch: &mut Scratch| {
-            let mut own = Encoded::default();
             while !failed.load(Relaxed)
                 && let unit = taken.fetch_add(1, Relaxed)
                 && let Some(&[from, to]) = places.get(unit..unit + 2)
             {
+                let mut own: Encoded = lock(&spare).pop().unwrap_or_default();
                 own.columns.truncate(0);
                 own.sizes.clear();
                 let result = self.encode(from, to, scratch, &mut own).map(|()| own);
-                let queue = &mut *queue.lock().unwrap_or_else(PoisonError::into_inner);
-                queue.waiting.insert(unit, result);
-                while let Ok(all) = &mut queue.all
-                    && let Some(result) = queue.waiting.remove(&queue.next)
-                {
-                    match result
-                        .and_then(|mut part| self.append(all, &mut part, places[queue.next].1 > 0).map(|()| part))
-                    {
-                        Ok(part) => queue.spare.push(part),
-                        Err(error) => queue.all = Err(error),
-                    }
-                    queue.next += 1;
+                let waiting = {
+                    let mut ready = lock(&ready);
+                    (ready.insert(unit, result), ready.len()).1
+                };
+                // A thread that is appending takes this unit along, so there is no need to wait unless it falls behind.
+                if let Some(mut all) = if waiting > 4 * threads { Some(lock(&all)) } else { all.try_lock().ok() } {
+                    append_ready(&mut all);
                 }
-                failed.store(queue.all.is_err(), Relaxed);
-                own = queue.spare.pop().unwrap_or_default();
             }
         };
         on_threads(threads, || self.tokenizer.with_scratch(work));
-        queue.into_inner().unwrap_or_else(PoisonError::into_inner).all
+        let mut all = all.into_inner().unwrap_or_else(PoisonError::into_inner);
+        append_ready(&mut all);
+        all.1
     }
 
     /// Appends a unit. If it `continues` a text, its first spans and word ids count on from there.
@@ -222,12 +238,25 @@ impl<S: AsRef<str> + Sync> Job<'_, S> {
 pub(crate) fn map<T: Send, U: Send>(items: Vec<T>, threads: usize, work: impl Fn(T) -> U + Sync) -> Vec<U> {
     let (threads, done) = (threads.min(items.len()), Mutex::new(BTreeMap::new()));
     let items = Mutex::new(items.into_iter().enumerate());
-    let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let next = || lock(&items).next();
     on_threads(threads, || {
         while let Some((index, item)) = next() {
+            stop::tick(1024);
             let result = work(item);
-            done.lock().unwrap_or_else(PoisonError::into_inner).insert(index, result);
+            lock(&done).insert(index, result);
         }
     });
     done.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect()
+}
+
+/// Runs work that cannot be stopped on a thread of its own, so that the wait for it can be.
+pub(crate) fn stoppable<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || _ = sender.send(work()))?;
+    loop {
+        match receiver.recv_timeout(stop::INTERVAL) {
+            Err(mpsc::RecvTimeoutError::Timeout) => stop::check(),
+            result => return result.map_err(io::Error::other),
+        }
+    }
 }

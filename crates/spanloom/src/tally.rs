@@ -4,6 +4,8 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 
+use crate::stop;
+
 #[derive(Clone, Default)]
 pub(crate) struct Tally {
     text: String,
@@ -58,12 +60,16 @@ impl Tally {
     pub fn add(&mut self, word: &str, count: u64) -> u32 {
         let id = self.id(word).unwrap_or_else(|| self.insert(word));
         self.counts[id as usize] = self.counts[id as usize].saturating_add(count);
+        if self.counts[id as usize].is_multiple_of(1024) {
+            stop::tick(8192);
+        }
         id
     }
 
     #[inline(never)]
     fn insert(&mut self, word: &str) -> u32 {
         let (Self { text, ends, counts, table, hasher }, summary) = (self, summary(word.as_bytes()));
+        stop::tick(32 + word.len());
         let id = ends.len() as u32;
         text.push_str(word);
         ends.push(text.len());
@@ -78,6 +84,7 @@ impl Tally {
     pub fn ranked(&self) -> Vec<u32> {
         let mut ids: Vec<u32> = (0..self.len() as u32).collect();
         ids.sort_unstable_by(|&a, &b| {
+            stop::tick(4);
             self.counts[b as usize].cmp(&self.counts[a as usize]).then_with(|| self.word(a).cmp(self.word(b)))
         });
         ids

@@ -78,7 +78,7 @@ impl Trainer {
     /// The most threads that count words. `None` means one for each core.
     pub fn threads(mut self, threads: Option<NonZeroUsize>) -> Self {
         let used = self.tallies.iter().rposition(|tally| tally.len() > 0).map_or(0, |last| last + 1);
-        self.tallies.resize_with(parallel::thread_count(threads).min(256).max(used), Tally::default);
+        self.tallies.resize_with(parallel::thread_count(threads).max(used), Tally::default);
         self
     }
 

@@ -51,8 +51,8 @@ pub(crate) struct Label {
 fn entity(value: &Value) -> Option<Entity> {
     let part = |index: usize, keys: &[&str]| value.get(index).or_else(|| keys.iter().find_map(|key| value.get(key)));
     let position = |value: &Value| u32::try_from(value.as_u64()?).ok();
-    let span = (position(part(0, &["start", "start_offset"])?)?, position(part(1, &["end", "end_offset"])?)?);
-    Some(Entity::new(span, part(2, &["label", "name", "entity_group", "type"])?.as_str()?))
+    let span = (position(part(0, Entity::KEYS[0])?)?, position(part(1, Entity::KEYS[1])?)?);
+    Some(Entity::new(span, part(2, Entity::KEYS[2])?.as_str()?))
 }
 
 /// A spreadsheet holds the list as text.
@@ -82,6 +82,7 @@ impl Label {
             ("tags", Shape::Texts),
         ])?;
         let (mut names, mut all_tags) = (self.names.clone().unwrap_or_default(), Vec::new());
+        let mut seen = std::collections::HashSet::new();
         while let Some((block, before)) = job.block()? {
             let found = block.iter().map(|record| {
                 record.extra[fields.len() - 1]
@@ -91,7 +92,7 @@ impl Label {
             });
             let found = found.collect::<Result<Vec<_>>>()?;
             for entity in found.iter().flatten().filter(|_| self.names.is_none()) {
-                names.extend((!names.contains(&entity.name)).then(|| entity.name.clone()));
+                names.extend(seen.insert(entity.name.clone()).then(|| entity.name.clone()));
             }
             let windows = tokenizer.windows(&block, None, budget, &self.tokens.options()).map_err(in_block(&block))?;
             let labels =

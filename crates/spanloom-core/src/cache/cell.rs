@@ -5,7 +5,11 @@
 //! the four extras    token count | advance of the position | advance of the word | which lanes begin a word
 //! ```
 //!
-//! Nearly every chunk fits one such cell. Counts above four mark the other forms, which [`Form`] lists.
+//! Nearly every chunk fits one such cell. Counts above four mark the other forms:
+//!
+//! - *Spilled*: several cells, which lie in the arena.
+//! - *Wide*, only in the arena: an advance of any size, and then a token with its length. A *jump* has no token.
+//! - *Unknown*: nothing. The chunk must be encoded where it stands.
 
 use std::ops::Range;
 
@@ -45,16 +49,6 @@ impl Base {
 #[repr(C, align(16))]
 pub(crate) struct Cell(pub(super) Quad);
 
-/// What a cell holds if it is not lanes.
-pub(super) enum Form {
-    /// An advance of any size, and then perhaps a token with its length.
-    Wide(Base, Option<(u32, u32)>),
-    /// Several cells, which lie in the arena.
-    Spilled(Range<usize>),
-    /// Nothing. The chunk must be encoded where it stands.
-    Unknown,
-}
-
 impl Cell {
     pub const UNKNOWN: Self = Self([UNKNOWN, 0, 0, 0]);
 
@@ -69,14 +63,15 @@ impl Cell {
     }
 
     #[inline(always)]
-    pub(super) fn form(&self) -> Form {
+    pub(super) fn spilled_cells(&self) -> Option<Range<usize>> {
+        (self.0[0] == SPILLED).then_some(self.0[1] as usize..self.0[2] as usize)
+    }
+
+    /// The advance, and perhaps a token with its length.
+    #[inline(always)]
+    pub(super) fn wide(&self) -> (Base, Option<(u32, u32)>) {
         let [first, position, len, word] = self.0;
-        match first & 15 << 28 {
-            WIDE => Form::Wide(Base { position, word: word as i32 }, Some((first ^ WIDE, len))),
-            JUMP => Form::Wide(Base { position, word: word as i32 }, None),
-            SPILLED => Form::Spilled(position as usize..len as usize),
-            _ => Form::Unknown,
-        }
+        (Base { position, word: word as i32 }, (first != JUMP).then_some((first ^ WIDE, len)))
     }
 
     /// Where the text of a long chunk lies. Such a chunk is always spilled or unknown, which leaves a lane free.

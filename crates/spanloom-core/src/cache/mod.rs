@@ -123,6 +123,7 @@ pub(crate) struct Cache {
     hasher: RandomState,
     /// For each chunk of the latest block.
     cells: Box<[Cell; BLOCK]>,
+    hashes: Box<[u32; BLOCK]>,
     is_missed: Box<[bool; BLOCK]>,
     missed: Vec<Missed>,
 }
@@ -142,6 +143,7 @@ impl Default for Cache {
             seed: [0, 1, 2, 3].map(|lane| hasher.hash_one(lane) as u32),
             hasher,
             cells: boxed(),
+            hashes: boxed(),
             is_missed: boxed(),
             missed: Vec::new(),
         }
@@ -193,11 +195,17 @@ impl Cache {
     #[inline(always)]
     fn ask_front<const MARKED: bool>(&mut self, cpu: Cpu, chunks: Chunks, masks: &[Masks; 2]) {
         let (text, front, seed, mut start) = (chunks.text.as_bytes(), &*self.front, self.seed, chunks.start as u32);
-        for ((&end, cell), is_missed) in chunks.ends.iter().zip(&mut *self.cells).zip(&mut *self.is_missed) {
+        // Two short loops keep more loads in flight than one long one. The cells hold the keys in between.
+        for ((&end, cell), hash) in chunks.ends.iter().zip(&mut *self.cells).zip(&mut *self.hashes) {
             let (end, masks) = if MARKED { (end & !CONTINUES, &masks[(end >> 31) as usize]) } else { (end, &masks[0]) };
             let key = short_key(cpu, text, start as usize, end.wrapping_sub(start) as usize, masks);
-            let slot = &front[cpu.hash(key, seed) as usize % FRONT];
-            (*cell, *is_missed, start) = (slot.cell, !cpu.same(key, slot.key), end);
+            (*cell, *hash, start) = (Cell(key), cpu.hash(key, seed), end);
+        }
+        for ((&hash, cell), is_missed) in
+            self.hashes.iter().zip(&mut self.cells[..chunks.ends.len()]).zip(&mut *self.is_missed)
+        {
+            let slot = &front[hash as usize % FRONT];
+            (*is_missed, *cell) = (!cpu.same(cell.0, slot.key), slot.cell);
         }
     }
 
@@ -213,7 +221,7 @@ impl Cache {
                 let (chunk, masks) = (chunks.range(index), &masks[usize::from(chunks.continues(index))]);
                 let key = match chunk.len() {
                     ..=SHORT_CHUNK => short_key(cpu, text, chunk.start, chunk.len(), masks),
-                    ..=MAX_CHUNK => {
+                    len if len <= MAX_CHUNK => {
                         let hash = self.hasher.hash_one(&text[chunk.clone()]);
                         // The filling with a text byte after it marks this as no short key.
                         [hash as u32, (hash >> 32) as u32, (chunk.len() as u32) << 16 | 0xFF, masks[0][1][3]]

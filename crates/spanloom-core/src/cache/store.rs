@@ -87,9 +87,11 @@ impl Store {
         let len = self.buckets.len() * 4;
         self.buckets = pages::filled(Bucket::default(), len);
         // Memory that is only reserved costs nothing, and then the entries are never copied again.
-        if len * LOAD * 16 >= MAX_ENTRIES {
-            self.entries.reserve_exact(MAX_ENTRIES.saturating_sub(self.entries.len()));
-            pages::prefer_huge(&mut self.entries);
+        if len * LOAD * 16 >= MAX_ENTRIES && self.entries.capacity() < MAX_ENTRIES {
+            let mut entries = Vec::new();
+            pages::reserve(&mut entries, MAX_ENTRIES);
+            entries.extend_from_slice(&self.entries);
+            self.entries = entries;
         }
         cpu.run(
             #[inline(always)]

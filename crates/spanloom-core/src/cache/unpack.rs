@@ -1,7 +1,7 @@
 //! From cells to columns. A cell's four lanes are all stored, and only the real ones counted, so there is no branch.
 #![allow(unsafe_code)]
 
-use super::cell::{Base, Cell, Form, ID_BITS, LANES};
+use super::cell::{Base, Cell, ID_BITS, LANES};
 use crate::cpu::Cpu;
 use crate::{Columns, Span};
 
@@ -24,69 +24,119 @@ pub(super) fn unpack<const SPANS: bool, const WORDS: bool>(
     base: &mut Base,
     out: &mut Columns,
 ) -> usize {
-    // The cells being read, and those to come back to after a spilled result.
-    let (mut rest, mut later) = (cells, None);
-    loop {
-        rest = &rest[lanes::<SPANS, WORDS>(cpu, rest, base, out)..];
-        let Some(cell) = rest.split_off_first() else {
-            let Some(after) = later.take() else { return cells.len() };
-            rest = after;
+    let mut writer = Writer::<SPANS, WORDS>::new(out, *base, cells.len());
+    let mut rest = cells.iter();
+    let mut left = 0;
+    while let Some(cell) = rest.next() {
+        if cell.has_lanes() {
+            // SAFETY: there is room for this cell and all the rest.
+            unsafe { writer.lanes(cpu, cell) };
             continue;
+        }
+        let Some(own) = cell.spilled_cells().map(|own| &arena[own]) else {
+            left = rest.len() + 1;
+            break;
         };
-        match cell.form() {
-            Form::Unknown => return cells.len() - rest.len() - 1,
-            Form::Spilled(own) => later = Some(std::mem::replace(&mut rest, &arena[own])),
-            Form::Wide(by, token) => {
-                base.advance(by);
-                if let Some((id, len)) = token {
-                    out.ids.push(id);
-                    out.spans.extend(SPANS.then(|| Span::new(base.position, base.position.wrapping_add(len))));
-                    out.words.extend(WORDS.then_some(base.word));
-                }
+        writer.make_room(own.len() + rest.len());
+        for cell in own {
+            // SAFETY: room was just made for these and all the rest.
+            unsafe { if cell.has_lanes() { writer.lanes(cpu, cell) } else { writer.wide(cell) } }
+        }
+    }
+    writer.commit();
+    let end = writer.unpacker.base();
+    *base = Base { position: if SPANS { end.position } else { 0 }, word: if WORDS { end.word } else { 0 } };
+    cells.len() - left
+}
+
+/// Writes behind the ends of the wanted columns.
+struct Writer<'a, const SPANS: bool, const WORDS: bool> {
+    out: &'a mut Columns,
+    starts: (*mut u32, *mut Span, *mut i32),
+    /// The tokens written, and how many fit.
+    len: usize,
+    capacity: usize,
+    unpacker: Unpacker,
+}
+
+impl<'a, const SPANS: bool, const WORDS: bool> Writer<'a, SPANS, WORDS> {
+    #[inline(always)]
+    fn new(out: &'a mut Columns, base: Base, cells: usize) -> Self {
+        let (len, starts) = (out.ids.len(), Default::default());
+        assert!((!SPANS || out.spans.len() == len) && (!WORDS || out.words.len() == len));
+        let mut writer = Self { out, starts, len, capacity: 0, unpacker: Unpacker::new(base) };
+        writer.make_room(cells);
+        writer
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, cells: usize) {
+        if self.len + cells * LANES > self.capacity {
+            self.commit();
+            self.out.reserve(cells * LANES, SPANS, WORDS);
+            let Columns { ids, spans, words } = self.out;
+            let capacity = |is_wanted: bool, own: usize| if is_wanted { own } else { usize::MAX };
+            self.capacity =
+                ids.capacity().min(capacity(SPANS, spans.capacity())).min(capacity(WORDS, words.capacity()));
+            self.starts = (ids.as_mut_ptr(), spans.as_mut_ptr(), words.as_mut_ptr());
+        }
+    }
+
+    /// # Safety
+    /// There must be room for a cell, and `count` may be at most `LANES`.
+    #[inline(always)]
+    unsafe fn write(&mut self, (ids, spans, words): Lanes, count: usize) {
+        // SAFETY: the caller made room.
+        unsafe {
+            self.starts.0.add(self.len).cast::<[u32; LANES]>().write(ids);
+            if SPANS {
+                self.starts.1.add(self.len).cast::<[Span; LANES]>().write(spans);
+            }
+            if WORDS {
+                self.starts.2.add(self.len).cast::<[i32; LANES]>().write(words);
+            }
+        }
+        self.len += count;
+    }
+
+    /// # Safety
+    /// There must be room for a cell, and it must have lanes.
+    #[inline(always)]
+    unsafe fn lanes(&mut self, cpu: Cpu, cell: &Cell) {
+        let lanes = self.unpacker.next(cpu, cell);
+        // SAFETY: the caller made room, and such a cell counts at most `LANES`.
+        unsafe { self.write(lanes, cell.extra(0) as usize) }
+    }
+
+    /// # Safety
+    /// There must be room for a cell.
+    #[inline(always)]
+    unsafe fn wide(&mut self, cell: &Cell) {
+        let ((by, token), mut base) = (cell.wide(), self.unpacker.base());
+        base.advance(by);
+        self.unpacker = Unpacker::new(base);
+        let (id, len) = token.unwrap_or_default();
+        let span = Span::new(base.position, base.position.wrapping_add(len));
+        // SAFETY: the caller made room.
+        unsafe { self.write(([id; LANES], [span; LANES], [base.word; LANES]), token.is_some().into()) }
+    }
+
+    #[inline(always)]
+    fn commit(&mut self) {
+        // SAFETY: `len` only ever moved over lanes that had just been written in each wanted column.
+        unsafe {
+            self.out.ids.set_len(self.len);
+            if SPANS {
+                self.out.spans.set_len(self.len);
+            }
+            if WORDS {
+                self.out.words.set_len(self.len);
             }
         }
     }
 }
 
-/// The hot loop. It stops at the first cell that is not lanes, and returns how many it read.
-#[inline(always)]
-fn lanes<const SPANS: bool, const WORDS: bool>(cpu: Cpu, cells: &[Cell], base: &mut Base, out: &mut Columns) -> usize {
-    let (mut len, mut read, mut unpacker) = (out.ids.len(), 0, Unpacker::new(*base));
-    assert!((!SPANS || out.spans.len() == len) && (!WORDS || out.words.len() == len));
-    out.reserve(cells.len() * LANES, SPANS, WORDS);
-    let starts = (out.ids.as_mut_ptr(), out.spans.as_mut_ptr(), out.words.as_mut_ptr());
-    while let Some(cell) = cells.get(read).filter(|cell| cell.has_lanes()) {
-        let (ids, spans, words) = unpacker.next(cpu, cell);
-        // SAFETY: each wanted column has room for `LANES` tokens for each cell, and no cell has counted more.
-        unsafe {
-            starts.0.add(len).cast::<[u32; LANES]>().write(ids);
-            if SPANS {
-                starts.1.add(len).cast::<[Span; LANES]>().write(spans);
-            }
-            if WORDS {
-                starts.2.add(len).cast::<[i32; LANES]>().write(words);
-            }
-        }
-        (len, read) = (len + cell.extra(0) as usize, read + 1);
-    }
-    // SAFETY: `len` only ever moved over lanes that had just been written in each wanted column.
-    unsafe {
-        out.ids.set_len(len);
-        if SPANS {
-            out.spans.set_len(len);
-        }
-        if WORDS {
-            out.words.set_len(len);
-        }
-    }
-    if SPANS {
-        base.position = unpacker.position[0];
-    }
-    if WORDS {
-        base.word = unpacker.word[0];
-    }
-    read
-}
+type Lanes = ([u32; LANES], [Span; LANES], [i32; LANES]);
 
 /// A [`Base`] in every lane.
 struct Unpacker {
@@ -101,7 +151,12 @@ impl Unpacker {
     }
 
     #[inline(always)]
-    fn next(&mut self, cpu: Cpu, cell: &Cell) -> ([u32; LANES], [Span; LANES], [i32; LANES]) {
+    fn base(&self) -> Base {
+        Base { position: self.position[0], word: self.word[0] }
+    }
+
+    #[inline(always)]
+    fn next(&mut self, cpu: Cpu, cell: &Cell) -> Lanes {
         let steps = WORD_STEPS[cell.extra(3) as usize];
         #[cfg(target_arch = "x86_64")]
         if cpu.has_avx2() {

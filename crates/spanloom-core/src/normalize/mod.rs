@@ -11,7 +11,7 @@ use crate::chars::{Traits, is_ideograph};
 use crate::edit::{Aligned, Edited, Editor, Source};
 use crate::pattern::Pattern;
 use crate::spec::{self, Nested};
-use crate::{Edges, Result, alphabet};
+use crate::{Edges, Result, alphabet, stop};
 
 pub(crate) enum Step {
     /// BERT's cleaning: controls vanish and whitespace becomes spaces.
@@ -87,6 +87,7 @@ impl Normalizer {
             if printable && step.keeps_printable(before.text) {
                 continue;
             }
+            stop::tick(before.text.len());
             let mut editor = Editor::new(source, before, 0..before.text.len(), next);
             step.apply(&mut editor, edges)?;
             if editor.finish()? {

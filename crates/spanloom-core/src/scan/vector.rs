@@ -55,6 +55,15 @@ mod avx2 {
     #[derive(Clone, Copy)]
     struct Halves([__m256i; 2]);
 
+    /// The empty assembly hides where the bits came from. LLVM would otherwise treat them as 64 flags, one by one.
+    #[inline(always)]
+    fn joined(first: i32, second: i32) -> u64 {
+        let mut bits = u64::from(first as u32) | u64::from(second as u32) << 32;
+        // SAFETY: there is no instruction.
+        unsafe { std::arch::asm!("/* {0} */", inout(reg) bits, options(pure, nomem, nostack, preserves_flags)) };
+        bits
+    }
+
     impl Window for Halves {
         #[inline(always)]
         fn within(self, low: u8, high: u8) -> u64 {
@@ -65,7 +74,7 @@ mod avx2 {
                 let limit = _mm256_set1_epi8((high - low).wrapping_add(0x81) as i8);
                 let first = _mm256_movemask_epi8(_mm256_cmpgt_epi8(limit, _mm256_add_epi8(self.0[0], shift)));
                 let second = _mm256_movemask_epi8(_mm256_cmpgt_epi8(limit, _mm256_add_epi8(self.0[1], shift)));
-                u64::from(first as u32) | u64::from(second as u32) << 32
+                joined(first, second)
             }
         }
 
@@ -76,7 +85,7 @@ mod avx2 {
                 let byte = _mm256_set1_epi8(byte as i8);
                 let first = _mm256_movemask_epi8(_mm256_cmpeq_epi8(self.0[0], byte));
                 let second = _mm256_movemask_epi8(_mm256_cmpeq_epi8(self.0[1], byte));
-                u64::from(first as u32) | u64::from(second as u32) << 32
+                joined(first, second)
             }
         }
     }

@@ -4,7 +4,13 @@ use crate::{Result, bad_tokenizer};
 
 const WORD: &str = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D}";
 
+/// Translating can take time for each two bytes.
+const MAX_LEN: usize = 1 << 16;
+
 pub(super) fn from_fancy_regex(pattern: &str) -> Result<String> {
+    if pattern.len() > MAX_LEN {
+        return Err(bad_tokenizer!("a fancy_regex pattern is longer than the limit of {MAX_LEN} bytes"));
+    }
     let refuse = |what: &str| {
         bad_tokenizer!(
             "the fancy_regex pattern `{pattern}` uses {what}, which is not supported; save it with the syntax oniguruma"
@@ -53,6 +59,9 @@ pub(super) fn from_fancy_regex(pattern: &str) -> Result<String> {
                 }
             }
             '{' if !in_class && rest[through('}')..].starts_with('+') => {
+                if groups.last().is_some_and(|&open| atom <= open) {
+                    return Err(refuse("a repetition of nothing"));
+                }
                 len = through('}') + 1;
                 out.insert_str(atom, "(?>");
                 out.extend([&rest[..len - 1], ")"]);
@@ -87,5 +96,6 @@ mod tests {
             assert_eq!(from_fancy_regex(fancy).unwrap(), oniguruma);
         }
         assert!(from_fancy_regex(r"(?m)^a").unwrap_err().to_string().contains("the flags `m`"));
+        assert!(from_fancy_regex("😀({2}+){2}+").is_err());
     }
 }

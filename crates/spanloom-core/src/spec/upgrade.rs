@@ -1,5 +1,7 @@
 //! Format 2.0, which `tokenizers` 1.0 saves, rewritten into the components of format 1.0.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value, json};
 
 use super::{File, Model, dialect};
@@ -16,9 +18,11 @@ pub(super) fn rewrite_as_1_0(file: &mut File, model: &Model, byte_level: bool) -
         patterns(component).map_err(|error| error.at(name))?;
     }
     file.pre_tokenizer = pre_tokenizer(&file.piece_normalizer, file.pre_tokenizer.take(), byte_level)?;
-    let added = file.added_tokens.as_array().map_or(&[][..], Vec::as_slice);
+    let added = file.added_tokens.as_array().into_iter().flatten().rev();
+    let added: HashMap<_, _> =
+        added.filter_map(|token| Some((token["id"].as_u64()?, token["content"].as_str()?))).collect();
     let token = |id: &Value| {
-        let added = added.iter().find(|token| token["id"] == *id).and_then(|token| token["content"].as_str());
+        let added = id.as_u64().and_then(|id| added.get(&id).copied());
         added.or_else(|| model.vocab().token(id.as_u64()?.try_into().ok()?)).map_or(id.to_string(), str::to_owned)
     };
     templates(&mut file.post_processor, &token);

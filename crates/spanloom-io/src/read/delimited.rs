@@ -11,11 +11,21 @@ use crate::{ReadOptions, Value};
 
 /// How many lines may stand above the header.
 const MAX_TITLE_LINES: usize = 32;
+const MAX_COLUMNS: usize = 1 << 20;
 
-/// The cells of a row, or `None` if it ends inside quotes.
-fn cells(row: &str, delimiter: char) -> Result<Option<Vec<String>>> {
-    let (mut cells, mut rest) = (Vec::new(), Some(row));
+/// The cells of a line, unless it is broken or ends inside quotes.
+fn cells(line: &str, delimiter: char) -> Option<Vec<String>> {
+    let mut cells = Vec::new();
+    matches!(push_cells(line, delimiter, &mut cells), Ok(None)).then_some(cells)
+}
+
+/// Appends the cells of a row. If it ends inside quotes, returns where that cell starts.
+fn push_cells(row: &str, delimiter: char, cells: &mut Vec<String>) -> Result<Option<usize>> {
+    let mut rest = Some(row);
     while let Some(text) = rest {
+        if cells.len() == MAX_COLUMNS {
+            return Err(bad_input!("the row has more than the limit of {MAX_COLUMNS} cells; check the delimiter"));
+        }
         let plain = text.split_once(delimiter).map_or((text, None), |(cell, after)| (cell, Some(after)));
         let Some(quoted) = text.trim_start_matches(' ').strip_prefix('"') else {
             cells.push(plain.0.into());
@@ -24,7 +34,7 @@ fn cells(row: &str, delimiter: char) -> Result<Option<Vec<String>>> {
         };
         let mut quotes = quoted.match_indices('"').map(|(at, _)| at);
         let end = loop {
-            let Some(at) = quotes.next() else { return Ok(None) };
+            let Some(at) = quotes.next() else { return Ok(Some(row.len() - text.len())) };
             if !quoted[at + 1..].starts_with('"') || quotes.next().is_none() {
                 break at;
             }
@@ -43,7 +53,7 @@ fn cells(row: &str, delimiter: char) -> Result<Option<Vec<String>>> {
             ));
         }
     }
-    Ok(Some(cells))
+    Ok(None)
 }
 
 pub(crate) struct Delimited {
@@ -64,7 +74,7 @@ impl Delimited {
                 delimiters = vec![named];
                 continue;
             }
-            let readings = delimiters.iter().filter_map(|&delimiter| Some((delimiter, cells(line, delimiter).ok()??)));
+            let readings = delimiters.iter().filter_map(|&delimiter| Some((delimiter, cells(line, delimiter)?)));
             let names_field = |header: &[String]| header.iter().any(|name| find_field(&[name], &options.field).is_ok());
             let Some((delimiter, header)) = readings.max_by_key(|(_, header)| (names_field(header), header.len()))
             else {
@@ -86,8 +96,10 @@ impl Delimited {
     pub fn read(&mut self) -> Result<Option<(usize, Result<Fields>)>> {
         while self.lines.advance()? {
             let (first, mut row) = (self.lines.number(), self.lines.text()?.to_owned());
-            let mut parsed = cells(&row, self.delimiter);
-            while matches!(parsed, Ok(None)) {
+            let mut cells = Vec::new();
+            let mut open = push_cells(&row, self.delimiter, &mut cells);
+            while let Ok(Some(start)) = &mut open {
+                row.drain(..std::mem::take(start));
                 if row.len() > MAX_LINE || !self.lines.advance()? {
                     let name = self.lines.name();
                     return Err(bad_input!(
@@ -98,10 +110,10 @@ impl Delimited {
                 row.extend(["\n", line]);
                 // Only a quote that is not doubled can close the cell.
                 if line.replace("\"\"", "").contains('"') {
-                    parsed = cells(&row, self.delimiter);
+                    open = push_cells(&row, self.delimiter, &mut cells);
                 }
             }
-            match parsed.map(Option::unwrap_or_default) {
+            match open.map(|_| cells) {
                 // Files that were joined repeat their header.
                 Ok(cells)
                     if cells.iter().all(|cell| cell.trim().is_empty()) || (cells.len() > 1 && cells == self.header) => {

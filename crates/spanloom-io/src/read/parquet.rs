@@ -14,7 +14,7 @@ use arrow_schema::DataType;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::file::metadata::RowGroupMetaData;
-use spanloom::files::Input;
+use spanloom::files::{Input, MAX_LINE, check_expansion};
 use spanloom::{Error, Result, bad_input};
 
 use super::fields::{Fields, find_field};
@@ -85,6 +85,13 @@ impl Parquet {
             texts.fold(0, i64::saturating_add).max(group.total_byte_size()) / group.num_rows().max(1)
         };
         let widest = builder.metadata().row_groups().iter().map(row_size).fold(1, i64::max);
+        for column in builder.metadata().row_groups().iter().flat_map(|group| group.columns()) {
+            check_expansion(column.compressed_size() as u64, column.uncompressed_size() as u64)
+                .map_err(|error| Error::from(error).at(&name))?;
+        }
+        if widest > MAX_LINE as i64 {
+            return Err(bad_input!("{name}: its rows are longer than the limit of {MAX_LINE} bytes; split them"));
+        }
         let mask = ProjectionMask::roots(builder.parquet_schema(), roots);
         let builder = builder.with_projection(mask).with_batch_size((BATCH / widest).clamp(1, 1024) as usize);
         Ok(Self { batches: guarded(&name, || builder.build())?, name, options, columns, rest: Vec::new(), row: 0 })

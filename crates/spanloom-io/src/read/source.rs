@@ -34,7 +34,7 @@ fn list(path: &Path, depth: usize, files: &mut Vec<Source>) -> Result<()> {
         .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>, _>>())
         .map_err(failed)?;
     names.retain(|name| {
-        !name.to_string_lossy().starts_with('.')
+        ![".", "_committed", "_started", "_temporary"].iter().any(|start| name.to_string_lossy().starts_with(start))
             && !["_SUCCESS", "_metadata", "_common_metadata", "__MACOSX", "Thumbs.db", "desktop.ini"]
                 .iter()
                 .any(|litter| name == litter)

@@ -1,4 +1,19 @@
-//! From spans to a model and back.
+//! From spans to a model and back: windows, labels, answers and chunks.
+//!
+//! The calls are methods: [`Tokenizer::windows`](crate::Tokenizer::windows) and
+//! [`Tokenizer::chunks`](crate::Tokenizer::chunks) cut texts to a [`Budget`], and [`Batch::label`](crate::Batch::label)
+//! turns entities into a label for each token.
+//!
+//! ```
+//! use spanloom::align::{Budget, Entity, LabelOptions};
+//! use spanloom::{Options, Tokenizer};
+//!
+//! let tokenizer = Tokenizer::from_pretrained("google-bert/bert-base-uncased")?;
+//! let windows = tokenizer.windows(["Ada lives in Paris"], None, Budget::new(16), &Options::new())?;
+//! let labels = windows.label(&[vec![Entity::new((13, 18), "LOC")]], &LabelOptions::new())?;
+//! assert_eq!(labels.ids, [-100, 0, 0, 0, 1, -100]);
+//! # Ok::<(), spanloom::Error>(())
+//! ```
 
 mod answers;
 mod boundaries;

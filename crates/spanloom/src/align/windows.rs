@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::SpanMap;
 use crate::batch::{Seat, check_same_len};
-use crate::{Batch, Offsets, Options, Result, Side, Span, Tokenizer, Truncation, arrange, bad_input};
+use crate::{Batch, Offsets, Options, Result, Side, Span, Tokenizer, Truncation, arrange, bad_input, stop};
 
 /// The size of windows or chunks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +103,7 @@ impl<S> Batch<S> {
         let (mut document, mut rows) = (Document::default(), (0..self.len()).peekable());
         for (source, size) in self.0.sizes[sequence].iter().enumerate() {
             let Document { spans: own_spans, words: own_words, views, .. } = &mut document;
+            stop::tick(16 + size.tokens as usize);
             views.clear();
             while let Some(row) = rows.next_if(|&row| self.cut(row).source as usize == source) {
                 let (Seat { tokens, first }, start) = (self.seat(row, sequence), self.tokens_of(row).start);

@@ -4,6 +4,7 @@
 //! temporary file once they are many. They are then counted a block at a time: all places of one word are visited
 //! together, which makes its row in one go.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Seek, Write};
 use std::num::NonZeroUsize;
 use std::ops::Range;
@@ -17,13 +18,13 @@ use super::rows::{Adder, Rows};
 use super::words::each_word;
 use super::{Cooccurrence, build_vocabulary_from_counts};
 use crate::tally::Tally;
-use crate::{Column, Error, Options, Result, Tokenizer, bad_input, parallel};
+use crate::{Column, Error, Options, Result, Tokenizer, bad_input, parallel, stop};
 
 /// Ends a text, in the stream of numbers.
 const END: u32 = u32::MAX;
 /// The least tokens in a block.
 const BLOCK: usize = if cfg!(test) { 50 } else { 1 << 22 };
-const MAX_WINDOW: usize = 1000;
+pub(super) const MAX_WINDOW: usize = 1000;
 
 /// Counts the words, or a tokenizer's tokens, of a stream of texts. Memory follows the distinct ones.
 #[derive(Default)]
@@ -94,6 +95,7 @@ impl WordCounter {
         let mut counted = parallel::map(shares, threads, |(texts, mut tally): (_, Tally)| {
             let (mut numbers, mut buffer) = (Vec::new(), String::new());
             for text in texts {
+                stop::tick(16 + text.as_ref().len());
                 each_word(text.as_ref(), &mut buffer, |word| numbers.push(tally.add(word, 1)));
                 numbers.push(END);
             }
@@ -123,8 +125,10 @@ fn in_temporary_file(error: std::io::Error) -> Error {
     Error::from(error).at("a temporary file, which takes 4 bytes for each token (TMPDIR names its folder)")
 }
 
-fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().take(12).map(|byte| format!("{byte:02x}")).collect()
+/// It is stored with the counts, so it must never change: the first 12 bytes of the SHA-256 of each token and 0xFF.
+fn digest<'a>(tokens: impl IntoIterator<Item = &'a str>) -> String {
+    let hash = tokens.into_iter().fold(Sha256::new(), |hash, token| hash.chain_update(token).chain_update([0xFF]));
+    hash.finalize().iter().take(12).map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Counter {
@@ -196,23 +200,14 @@ impl Counter {
         (0..).zip(&kept).for_each(|(row, &id)| rank[id as usize] = Some(row));
         let (tokens, counts): (Vec<String>, Vec<u64>) =
             kept.iter().map(|&id| (tally.word(id).to_owned(), tally.counts[id as usize])).unzip();
-        let sorted = || {
-            tokens
-                .iter()
-                .map(|token| format!("{token:?}"))
-                .collect::<std::collections::BTreeSet<_>>()
-                .into_iter()
-                .collect::<String>()
-        };
-        let (tokenizer, vocabulary) = (
-            self.words.tokenizer.as_ref().map(|tokenizer| digest(&tokenizer.to_json())),
-            listed.map(|_| digest(&sorted())),
-        );
+        let tokenizer = self.words.tokenizer.as_ref().map(|tokenizer| {
+            digest((0..tokenizer.vocab_size() as u32).map(|id| tokenizer.engine().spelling(id).unwrap_or_default()))
+        });
+        let vocabulary = listed.map(|_| digest(tokens.iter().map(String::as_str).collect::<BTreeSet<_>>()));
         let method = Method { window: self.window, tokenizer, vocabulary, min_frequency: self.min_frequency };
 
         let threads = parallel::thread_count(self.words.threads);
-        let mut parts: Vec<_> =
-            shares(&counts, threads.min(256) * 4).into_iter().map(|rows| (rows, Rows::default())).collect();
+        let mut parts: Vec<_> = shares(&counts, threads * 4).into_iter().map(|rows| (rows, Rows::default())).collect();
         let (mut block, mut bytes, mut whole_texts) = (Vec::new(), Vec::new(), 0);
         self.noted.rewind().map_err(in_temporary_file)?;
         loop {
@@ -222,6 +217,7 @@ impl Counter {
                 .read_to_end(&mut bytes)
                 .map_err(in_temporary_file)?
                 == 0;
+            stop::tick(bytes.len());
             let before = block.len();
             block.extend(
                 bytes
@@ -307,6 +303,9 @@ impl<'a> Places<'a> {
         for row in rows.clone() {
             old.row(row - rows.start).for_each(|(column, weight)| adder.add(column, weight));
             for nth in self.starts[row] as usize..self.starts[row + 1] as usize {
+                if nth.is_multiple_of(256) {
+                    stop::tick(1024 * window);
+                }
                 if let Some(&ahead) = self.sorted.get(nth + 8) {
                     prefetch(self.block.as_ptr().wrapping_add(ahead as usize).wrapping_sub(5));
                     prefetch(self.block.as_ptr().wrapping_add(ahead as usize + 5));

@@ -6,7 +6,10 @@ use nalgebra::DMatrix;
 use spanloom_core::{prefer_huge, prefetch, vectorized};
 
 use super::Sparse;
+use crate::Result;
+use crate::check_memory;
 use crate::parallel;
+use crate::stop;
 
 /// Directions beyond those wanted. The last wanted ones converge faster for them.
 const SPARE: usize = 24;
@@ -30,6 +33,7 @@ fn multiply(matrix: &Sparse<f32>, basis: &Basis, product: &mut Basis, threads: u
             #[inline(always)]
             || {
                 for (row, sum) in (index * ROWS..).zip(vectors.chunks_mut(dim)) {
+                    stop::tick((matrix.row_splits[row + 1] - matrix.row_splits[row]) * dim / 8);
                     sum.fill(0.0);
                     for cell in matrix.row_splits[row]..matrix.row_splits[row + 1] {
                         if let Some(&ahead) = matrix.columns.get(cell + 4) {
@@ -47,20 +51,29 @@ fn multiply(matrix: &Sparse<f32>, basis: &Basis, product: &mut Basis, threads: u
 }
 
 /// The directions within a basis, longest first, each scaled by its length to this power.
-fn axes(basis: &Basis, count: usize, power: f64) -> Basis {
+fn axes(basis: &Basis, count: usize, power: f64) -> Result<Basis> {
     let mut gram = DMatrix::<f64>::zeros(basis.nrows(), basis.nrows());
     for start in (0..basis.ncols()).step_by(2048) {
         let part = basis.columns(start, (basis.ncols() - start).min(2048));
+        stop::tick(part.len());
         gram += (part * part.transpose()).cast::<f64>();
     }
-    let eigen = gram.symmetric_eigen();
+    let eigen = parallel::stoppable(|| gram.symmetric_eigen())?;
     let mut order: Vec<usize> = (0..basis.nrows()).collect();
     order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
     let noise = eigen.eigenvalues.max() * 1e-7;
-    Basis::from_fn(count, basis.nrows(), |axis, part| match eigen.eigenvalues[order[axis]] {
+    Ok(Basis::from_fn(count, basis.nrows(), |axis, part| match eigen.eigenvalues[order[axis]] {
         square if square > noise => (eigen.eigenvectors[(part, order[axis])] * square.powf(power / 2.0)) as f32,
         _ => 0.0,
-    })
+    }))
+}
+
+fn project(axes: &Basis, basis: &Basis, product: &mut Basis) {
+    for start in (0..basis.ncols()).step_by(2048) {
+        let len = (basis.ncols() - start).min(2048);
+        stop::tick(len * axes.nrows());
+        axes.mul_to(&basis.columns(start, len), &mut product.columns_mut(start, len));
+    }
 }
 
 /// The left singular vectors, scaled by the square roots of the singular values, a word after another.
@@ -70,9 +83,10 @@ pub(super) fn embed(
     dim: usize,
     mut seed: u64,
     threads: usize,
-) -> Vec<f32> {
+) -> Result<Vec<f32>> {
     let words = matrix.row_splits.len() - 1;
     let width = words.min(dim + SPARE);
+    check_memory(2 * width * words * size_of::<f32>(), "lower dim, or raise min_frequency")?;
     let (mut basis, mut product) = (zeros(width, words), zeros(width, words));
     // SplitMix64, written out so that a seed gives the same vectors in every release.
     basis.iter_mut().for_each(|cell| {
@@ -84,8 +98,11 @@ pub(super) fn embed(
     });
     for side in [matrix, transposed].into_iter().cycle().skip(1).take(2 * ROUNDS - 1) {
         multiply(side, &basis, &mut product, threads);
-        axes(&product, width, -1.0).mul_to(&product, &mut basis);
+        project(&axes(&product, width, -1.0)?, &product, &mut basis);
     }
     multiply(matrix, &basis, &mut product, threads);
-    (axes(&product, dim, -0.5) * product).data.into()
+    drop(basis);
+    basis = zeros(dim, words);
+    project(&axes(&product, dim, -0.5)?, &product, &mut basis);
+    Ok(basis.data.into())
 }

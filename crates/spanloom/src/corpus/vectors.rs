@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::{Cooccurrence, Sparse, svd};
 use crate::files::AtomicFile;
-use crate::{Error, ErrorKind, Result, bad_input, parallel};
+use crate::{Error, ErrorKind, Result, bad_input, parallel, stop};
 
 /// Raising context counts to this power keeps rare contexts from looking informative.
 const SMOOTHING: f64 = 0.75;
@@ -67,6 +67,7 @@ impl Cooccurrence {
         let mut tables = [0, 1].map(|_| Sparse { row_splits: vec![0], columns: Vec::new(), values: Vec::new() });
         for ((part, row), own) in self.rows().zip(&logs) {
             for (column, weight) in part.row(row) {
+                stop::tick(8);
                 let (joint, other) = ((weight as f64).ln(), logs[column as usize]);
                 for (table, value) in tables
                     .iter_mut()
@@ -99,7 +100,7 @@ impl Cooccurrence {
         Ok(Vectors {
             tokens: self.tokens.clone(),
             dim,
-            values: svd::embed(&matrix, &transposed, dim, seed, parallel::thread_count(threads)),
+            values: svd::embed(&matrix, &transposed, dim, seed, parallel::thread_count(threads))?,
         })
     }
 }
@@ -159,6 +160,7 @@ impl Vectors {
         }
         writeln!(output, "{} {}", self.tokens.len(), self.dim)?;
         for (token, vector) in self.tokens.iter().zip(self.values.chunks(self.dim)) {
+            stop::tick(16 * self.dim);
             output.write_all(token.as_bytes())?;
             if binary {
                 output.write_all(

@@ -6,6 +6,7 @@ use super::species::species_field;
 use super::{Match, SpeciesTable};
 use crate::Result;
 use crate::files::{Input, Lines};
+use crate::stop;
 
 /// What a name stands for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +60,7 @@ fn header(line: &str, headers: &[&str]) -> Option<(u8, usize)> {
 impl SpeciesTable {
     /// Finds a name, or else suggestions for it.
     pub fn resolve(&self, name: &str) -> Resolution {
+        stop::tick(4096);
         let (found, lower) = (self.find(name), name.to_lowercase());
         let is_unclassified = lower.starts_with("unclassified") || ["", "unknown", "n/a"].contains(&&*lower);
         let is_species = found.is_some()
@@ -77,7 +79,7 @@ impl SpeciesTable {
         self.resolve_input(Input::open(path.as_ref(), None)?, column)
     }
 
-    #[doc(hidden)]
+    /// The same for any stream, or a file in another encoding.
     pub fn resolve_input(&self, input: Input, column: Option<&str>) -> Result<Vec<Resolution>> {
         const HEADER_LINES: usize = 32;
         let (mut lines, mut rows) = (Lines::new(input), Vec::new());

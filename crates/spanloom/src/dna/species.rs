@@ -9,7 +9,8 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::suggest::Suggester;
 use crate::options::choice;
-use crate::{Error, ErrorKind, Result, bad_input};
+use crate::text::is_space;
+use crate::{Error, ErrorKind, Result, bad_input, stop};
 
 choice! {
     /// How a name was found.
@@ -52,11 +53,6 @@ pub struct SpeciesTable {
     exact: HashMap<String, u32>,
     pub(super) loose: HashMap<String, u32>,
     pub(super) suggester: OnceLock<Suggester>,
-}
-
-/// Python's idea of whitespace, which the ids of published tables depend on.
-fn is_space(c: char) -> bool {
-    c.is_whitespace() || matches!(c, '\u{1C}'..='\u{1F}')
 }
 
 pub(super) fn loose_key(name: &str) -> String {
@@ -133,6 +129,7 @@ impl SpeciesTable {
     ) -> Result<SpeciesIds> {
         let (mut found, mut reported) = (SpeciesIds::default(), HashSet::new());
         for name in names {
+            stop::tick(256);
             let id = name.and_then(|name| Some(self.find(name)?.0));
             match (name.filter(|_| id.is_none()), unknown) {
                 (Some(name), _) if self.is_empty() => {

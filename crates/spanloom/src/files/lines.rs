@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::Input;
 use super::text::not_utf8;
-use crate::{Error, Result, bad_input};
+use crate::{Error, Result, bad_input, stop};
 
 /// The longest line, in bytes.
 pub const MAX_LINE: usize = 1 << 30;
@@ -55,7 +55,10 @@ impl Lines {
         loop {
             let buffer = match self.input.reader.fill_buf() {
                 Ok(buffer) => buffer,
-                Err(error) if error.kind() == std::io::ErrorKind::Interrupted => continue,
+                Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {
+                    stop::check();
+                    continue;
+                }
                 Err(error) => return Err(error.into()),
             };
             if buffer.is_empty() {
@@ -68,6 +71,7 @@ impl Lines {
             self.after_cr = end.is_some_and(|end| buffer[end] == b'\r');
             let used = end.map_or(buffer.len(), |end| end + 1);
             self.input.reader.consume(used);
+            stop::tick(16 + used);
             if self.line.len() > MAX_LINE {
                 return Err(bad_input!("the line is longer than the limit of {MAX_LINE} bytes; split it"));
             }

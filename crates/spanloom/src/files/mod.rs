@@ -8,7 +8,9 @@ use std::path::Path;
 
 pub use atomic::{AtomicFile, write};
 pub use lines::{Lines, MAX_LINE};
-pub use text::{Charset, Input, decode_text, read_text};
+#[cfg(feature = "hub")]
+pub(crate) use text::decode_text;
+pub use text::{Charset, Input, check_expansion, read_text};
 
 use crate::Error;
 

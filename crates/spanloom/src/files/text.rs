@@ -4,11 +4,13 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::at_path;
-use crate::{Error, Result, bad_input};
+use crate::{Error, Result, bad_input, stop};
 
 const BUFFER: usize = 1 << 16;
 
@@ -43,8 +45,10 @@ type Source = Box<dyn Read + Send>;
 /// A stream of text with the name that errors call it by. Its bytes are UTF-8 if the file was sound.
 pub struct Input {
     /// The path, or "standard input".
+    #[doc(hidden)]
     pub name: String,
     /// Without a byte-order mark.
+    #[doc(hidden)]
     pub reader: Box<dyn BufRead + Send>,
 }
 
@@ -63,7 +67,7 @@ impl Input {
     }
 
     /// Reads any stream. A byte-order mark overrules `charset`.
-    pub fn new(name: String, source: Source, charset: Option<Charset>) -> Result<Self> {
+    pub fn new(name: String, source: Box<dyn Read + Send>, charset: Option<Charset>) -> Result<Self> {
         let reader = Self::unwrap(source, charset).map_err(|error| error.at(&name))?;
         Ok(Self { name, reader: Box::new(BufReader::with_capacity(BUFFER, reader)) })
     }
@@ -71,9 +75,11 @@ impl Input {
     fn unwrap(source: Source, charset: Option<Charset>) -> Result<Source> {
         let (magic, source) = peek(source)?;
         let (start, mut source) = match magic[..] {
-            [0x1F, 0x8B, ..] => peek(Box::new(Unpacked(flate2::read::MultiGzDecoder::new(source))))?,
+            [0x1F, 0x8B, ..] => {
+                peek(Unpacked::around(source, |source| Ok(Box::new(flate2::read::MultiGzDecoder::new(source))))?)?
+            }
             [0x28, 0xB5, 0x2F, 0xFD] | [0x50..=0x5F, 0x2A, 0x4D, 0x18] => {
-                peek(Box::new(Unpacked(zstd::Decoder::new(source)?)))?
+                peek(Unpacked::around(source, |source| Ok(Box::new(zstd::Decoder::new(source)?)))?)?
             }
             _ => (magic, source),
         };
@@ -100,17 +106,48 @@ impl Input {
     }
 }
 
-/// Says what a decompressor's errors mean.
-struct Unpacked<R>(R);
+/// Refuses compressed data that grows beyond 256 MiB and 500 times its size. Text grows about 4 times.
+pub fn check_expansion(packed: u64, unpacked: u64) -> io::Result<()> {
+    if unpacked > packed.saturating_mul(500).saturating_add(256 << 20) {
+        let advice = "if that is as it should be, unpack it first";
+        return Err(invalid(format!("the compressed data grows more than the limit of 500 times; {advice}")));
+    }
+    Ok(())
+}
 
-impl<R: Read> Read for Unpacked<R> {
+struct Counted(Source, Arc<AtomicU64>);
+
+impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| match error.raw_os_error() {
+        self.0.read(buffer).inspect(|&len| _ = self.1.fetch_add(len as u64, Relaxed))
+    }
+}
+
+/// Limits a decompressor, and says what its errors mean.
+struct Unpacked {
+    decoder: Source,
+    packed: Arc<AtomicU64>,
+    unpacked: u64,
+}
+
+impl Unpacked {
+    fn around(source: Source, decoder: fn(Counted) -> io::Result<Source>) -> io::Result<Source> {
+        let packed = Arc::<AtomicU64>::default();
+        Ok(Box::new(Self { decoder: decoder(Counted(source, packed.clone()))?, packed, unpacked: 0 }))
+    }
+}
+
+impl Read for Unpacked {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.decoder.read(buffer).map_err(|error| match error.raw_os_error() {
             Some(_) => error,
             None => {
                 invalid(format!("the compressed data is cut off or damaged ({error}); download or copy the file again"))
             }
-        })
+        })?;
+        stop::tick(len);
+        self.unpacked += len as u64;
+        check_expansion(self.packed.load(Relaxed), self.unpacked).map(|()| len)
     }
 }
 
@@ -151,12 +188,13 @@ impl Read for Transcoded {
 
 pub(super) fn not_utf8(byte: u8) -> Error {
     bad_input!(
-        "the byte 0x{byte:02X} is not UTF-8; save the file as UTF-8, or name its encoding, as in --encoding windows-1252"
+        "the byte 0x{byte:02X} is not UTF-8; save the file as UTF-8, or name its encoding, as in --encoding windows-1252 or encoding=\"windows-1252\""
     )
 }
 
 impl Input {
     /// Reads all the text, which may have at most `limit` bytes.
+    #[doc(hidden)]
     pub fn read_all(self, limit: usize) -> Result<String> {
         let mut bytes = Vec::new();
         self.reader
@@ -182,6 +220,7 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
 }
 
 /// The text of a download.
-pub fn decode_text(bytes: Vec<u8>) -> Result<String> {
+#[cfg(feature = "hub")]
+pub(crate) fn decode_text(bytes: Vec<u8>) -> Result<String> {
     Input::new("the download".into(), Box::new(Cursor::new(bytes)), None)?.read_all(spanloom_core::spec::MAX_FILE_BYTES)
 }

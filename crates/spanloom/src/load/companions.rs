@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
+use spanloom_core::Engine;
 
 use super::Fetch;
-use super::roles::Roles;
+use super::roles::{Roles, content};
 use crate::{Result, bad_tokenizer};
 
 const CONFIG: &str = "tokenizer_config.json";
@@ -51,13 +52,19 @@ impl Companions {
     }
 
     /// The files to save. They spell out what defaults gave, and name the class that takes tokenizer.json as it is.
-    pub fn to_files(&self, roles: &Roles) -> BTreeMap<String, String> {
+    pub fn to_files(&self, roles: &Roles, engine: &Engine) -> BTreeMap<String, String> {
         let mut config = self.config.clone();
         // These repeat or point away from what tokenizer.json says.
         for stale in ["added_tokens_decoder", "auto_map", "name_or_path", "special_tokens_map_file", "tokenizer_file"] {
             config.remove(stale);
         }
-        config.extend(roles.settings());
+        // Tokens that only the configuration names are not the engine's, but transformers adds them.
+        let is_extra = |token: &Value| content(token).is_some_and(|token| engine.token_to_id(token).is_none());
+        let listed = self.setting("added_tokens_decoder").as_object().into_iter().flatten();
+        let extra: Map<_, _> =
+            listed.filter(|entry| is_extra(entry.1)).map(|(id, token)| (id.clone(), token.clone())).collect();
+        config.extend((!extra.is_empty()).then(|| ("added_tokens_decoder".into(), extra.into())));
+        config.extend(roles.settings().filter(|(name, value)| !value.is_null() || !is_extra(self.setting(name))));
         config.insert("tokenizer_class".into(), "PreTrainedTokenizerFast".into());
         let template = self.chat_template.clone().map(|template| (CHAT_TEMPLATE.into(), template));
         [(CONFIG.into(), format!("{:#}\n", Value::from(config)))].into_iter().chain(template).collect()

@@ -8,8 +8,12 @@ use spanloom_core::spec::MAX_FILE_BYTES;
 use ureq::http::{HeaderMap, Uri};
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 
+use crate::parallel::stoppable;
+
 const MAX_REDIRECTS: usize = 10;
 const ATTEMPTS: u32 = 3;
+/// The longest pause, in seconds, that a server may ask for.
+const MAX_PAUSE: u64 = 60;
 
 /// The answer at the end of the redirects.
 pub(super) struct Reply {
@@ -25,12 +29,19 @@ impl Reply {
         self.headers.iter().find_map(|headers| headers.get(name)?.to_str().ok())
     }
 
+    /// The seconds that the server asks to wait.
+    fn pause(&self) -> Option<u64> {
+        let reset = || self.header("ratelimit")?.split(';').find_map(|part| part.trim().strip_prefix("t="));
+        self.header("retry-after").or_else(reset)?.trim().parse().ok()
+    }
+
     /// Whether the server may do better later.
     pub fn is_passing_fault(&self) -> bool {
         self.status == 429 || self.status >= 500
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Client {
     agent: ureq::Agent,
     token: Option<String>,
@@ -71,6 +82,23 @@ fn resolve(base: &str, location: &str) -> Option<String> {
     })
 }
 
+/// The proxy for a URL, chosen as curl and Python's clients do.
+fn proxy(url: &str) -> io::Result<Option<ureq::Proxy>> {
+    let read = |name: String| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let variable = |kind: &str| read(format!("{kind}_proxy")).or_else(|| read(format!("{kind}_proxy").to_uppercase()));
+    let uri: Uri = url.parse().map_err(io::Error::other)?;
+    let host = uri.host().unwrap_or_default().to_lowercase();
+    let with_port = format!("{host}:{}", uri.port_u16().unwrap_or_default());
+    let exempts = |entry: &str| {
+        let domain = entry.trim().trim_start_matches(['*', '.']).to_lowercase();
+        let is_within = |name: &String| *name == domain || name.ends_with(&format!(".{domain}"));
+        entry.trim() == "*" || (!domain.is_empty() && [&host, &with_port].into_iter().any(is_within))
+    };
+    let named = variable(uri.scheme_str().unwrap_or_default()).or_else(|| variable("all"));
+    let named = named.filter(|_| !variable("no").unwrap_or_default().split(',').any(exempts));
+    named.map(|proxy| ureq::Proxy::new(&proxy).map_err(ureq::Error::into_io)).transpose()
+}
+
 impl Client {
     pub fn new(token: Option<String>) -> Self {
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time")]
@@ -82,6 +110,7 @@ impl Client {
             .user_agent(concat!("spanloom/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
             .max_redirects(0)
+            .proxy(None)
             .timeout_connect(seconds("HF_HUB_ETAG_TIMEOUT", 10))
             .timeout_recv_response(seconds("HF_HUB_ETAG_TIMEOUT", 10))
             .timeout_per_read(seconds("HF_HUB_DOWNLOAD_TIMEOUT", 10));
@@ -90,24 +119,35 @@ impl Client {
 
     /// Asks only for the headers, once.
     pub fn head(&self, url: &str) -> io::Result<Reply> {
-        self.follow(url, false)
+        self.after(Duration::ZERO, url, false)
     }
 
     /// Downloads, and tries again after a fault that may pass.
     pub fn get(&self, url: &str) -> io::Result<Reply> {
+        let mut reply = self.after(Duration::ZERO, url, true);
         for attempt in 1..ATTEMPTS {
-            match self.follow(url, true) {
-                Ok(reply) if !reply.is_passing_fault() => return Ok(reply),
-                _ => std::thread::sleep(Duration::from_millis(200 << attempt)),
-            }
+            let pause = match &reply {
+                Ok(reply) if !reply.is_passing_fault() || reply.pause() > Some(MAX_PAUSE) => break,
+                Ok(reply) => reply.pause().map(Duration::from_secs),
+                Err(_) => None,
+            };
+            reply = self.after(pause.unwrap_or(Duration::from_millis(200 << attempt)), url, true);
         }
-        self.follow(url, true)
+        reply
+    }
+
+    fn after(&self, pause: Duration, url: &str, with_body: bool) -> io::Result<Reply> {
+        let (client, url) = (self.clone(), url.to_owned());
+        stoppable(move || (std::thread::sleep(pause), client.follow(&url, with_body)).1)?
     }
 
     fn follow(&self, first_url: &str, with_body: bool) -> io::Result<Reply> {
         let (mut url, mut headers) = (first_url.to_owned(), Vec::new());
         while headers.len() <= MAX_REDIRECTS {
             let mut request = if with_body { self.agent.get(&url) } else { self.agent.head(&url) };
+            if let Some(proxy) = proxy(&url)? {
+                request = request.config().proxy(Some(proxy)).build();
+            }
             if let Some(token) = self.token.as_ref().filter(|_| origin(&url) == origin(first_url)) {
                 request = request.header("authorization", format!("Bearer {token}"));
             }

@@ -10,7 +10,10 @@
 //! Every file appears whole or not at all, so processes can share the cache without locks.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::{env, fmt, fs, io};
+
+use regex::{Captures, Regex};
 
 use super::http::{Client, Reply};
 use super::{Fetch, MAIN_FILE, in_folder};
@@ -33,8 +36,14 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn folder_variable(name: &str) -> Option<PathBuf> {
-    let path = PathBuf::from(variable(name)?);
-    Some(path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest))).unwrap_or(path))
+    static REFERENCE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$([0-9A-Z_a-z]+)|\$\{([^}]+)\}").expect("valid"));
+    let value = |found: &Captures| env::var(found.extract::<1>().1[0]).unwrap_or_else(|_| found[0].into());
+    Some(with_home(REFERENCE.replace_all(&variable(name)?, value).into_owned().into()))
+}
+
+fn with_home(path: PathBuf) -> PathBuf {
+    path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest))).unwrap_or(path)
 }
 
 fn is_on(name: &str) -> bool {
@@ -73,7 +82,11 @@ impl Hub {
                 .map(|token| token.trim().to_owned())
                 .filter(|token| !token.is_empty() && !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")),
             revision: "main".into(),
-            offline: is_on("HF_HUB_OFFLINE"),
+            offline: is_on(if variable("HF_HUB_OFFLINE").is_some() {
+                "HF_HUB_OFFLINE"
+            } else {
+                "TRANSFORMERS_OFFLINE"
+            }),
         }
     }
 
@@ -82,14 +95,14 @@ impl Hub {
         Self { revision: revision.into(), ..self }
     }
 
-    /// The access token for private and gated models.
+    /// The access token for private and gated models. With an empty one, none is sent.
     pub fn token(self, token: impl Into<String>) -> Self {
-        Self { token: Some(token.into()), ..self }
+        Self { token: Some(token.into()).filter(|token| !token.is_empty()), ..self }
     }
 
     /// The folder that holds the models.
     pub fn cache_dir(self, cache: impl Into<PathBuf>) -> Self {
-        Self { cache: cache.into(), ..self }
+        Self { cache: with_home(cache.into()), ..self }
     }
 
     /// Whether to use the cache alone.
@@ -137,13 +150,17 @@ impl Hub {
                 .filter(|result| !is_incomplete(result))
                 .unwrap_or_else(|| Err(failure(io::ErrorKind::NotFound, message)));
         }
-        let mut remote = Remote { hub: self, name, folder, client: None, commit: known.clone().filter(|_| is_pinned) };
+        let has = |file: &str| known.as_ref().is_some_and(|commit| snapshots.join(commit).join(file).is_file());
+        let is_cached = [MAIN_FILE, "vocab.txt", "vocab.json"].into_iter().any(has);
+        let mut remote =
+            Remote { hub: self, name, folder, is_cached, client: None, commit: known.clone().filter(|_| is_pinned) };
         let online = remote.find_commit().and_then(|()| load(&mut |file| remote.fetch(file)));
         if is_incomplete(&online) {
             return from_cache().filter(|result| !is_incomplete(result)).unwrap_or(online);
         }
         if let Some(commit) = remote.commit.filter(|commit| Some(commit) != known.as_ref()) {
-            store(&reference, commit.as_bytes())?;
+            // A cache that is shared read-only has served all the same.
+            let _ = store(&reference, commit.as_bytes());
         }
         online
     }
@@ -169,6 +186,8 @@ struct Remote<'a> {
     hub: &'a Hub,
     name: &'a str,
     folder: PathBuf,
+    /// Whether there is a copy to fall back on, so that a fault is not worth waiting out.
+    is_cached: bool,
     client: Option<Client>,
     commit: Option<String>,
 }
@@ -214,7 +233,7 @@ impl Remote<'_> {
         for file in [MAIN_FILE, "vocab.txt", "vocab.json", "config.json"] {
             if self.commit.is_none() && !is_there {
                 let reply = self.ask(file, Client::head).or_else(|error| match error.kind() {
-                    ErrorKind::Io(io::ErrorKind::Other) if !self.folder.exists() => self.ask(file, Client::get),
+                    ErrorKind::Io(io::ErrorKind::Other) if !self.is_cached => self.ask(file, Client::get),
                     _ => Err(error),
                 })?;
                 self.commit = reply.header("x-repo-commit").filter(|commit| is_plain(commit)).map(str::to_owned);

@@ -5,7 +5,7 @@ pub(crate) mod companions;
 mod http;
 #[cfg(feature = "hub")]
 pub(crate) mod hub;
-mod legacy;
+mod older;
 pub(crate) mod roles;
 
 use std::collections::BTreeMap;
@@ -44,10 +44,10 @@ impl Tokenizer {
         }
         let (text, mut beside) = (read(path)?, in_folder(path.parent().unwrap_or(path)));
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-        if legacy::FILES.contains(&name) {
+        if older::FILES.contains(&name) {
             let mut own_family = |wanted: &str| match wanted {
                 MAIN_FILE => Ok(None),
-                _ if legacy::FILES.contains(&wanted) && (wanted == "vocab.txt") != (name == "vocab.txt") => Ok(None),
+                _ if older::FILES.contains(&wanted) && (wanted == "vocab.txt") != (name == "vocab.txt") => Ok(None),
                 _ => beside(wanted),
             };
             return Self::from_files(&mut own_family, &path.display());
@@ -68,7 +68,7 @@ impl Tokenizer {
         let companions = Companions::fetch(fetch).map_err(in_place)?;
         let spec = match main {
             Some(text) => Some(Spec::from_json(&text).map_err(|error| in_place(error.at(MAIN_FILE)))?),
-            None => legacy::spec(fetch, &companions).map_err(in_place)?,
+            None => older::spec(fetch, &companions).map_err(in_place)?,
         };
         let missing = || {
             let advice =
@@ -101,7 +101,7 @@ impl Tokenizer {
 
     /// What [`Tokenizer::save_pretrained`] writes, by file name. Equal tokenizers give equal files.
     pub fn to_files(&self) -> BTreeMap<String, String> {
-        let mut files = self.0.companions.to_files(&self.0.roles);
+        let mut files = self.0.companions.to_files(&self.0.roles, self.engine());
         files.insert(MAIN_FILE.into(), self.to_json());
         files
     }

@@ -51,6 +51,7 @@ const FAMILIES: [(&str, &str); 12] = [
     ("dna", "[PAD] [BOS] [EOS] - - - -"),
     ("qwen2 qwen3", "<|endoftext|> - <|endoftext|> <|endoftext|> - - -"),
 ];
+const PADS_LEFT: [&str; 5] = ["codellama", "cohere", "ergo", "llama", "siglip2"];
 const WITHOUT_TYPE_IDS: [&str; 4] = ["albert", "distilbert", "modernbert", "xlnet"];
 
 /// The model type, or else what the tokenizer's class says of it.
@@ -120,8 +121,11 @@ impl Roles {
                     && engine.frame(true, true).is_ok_and(|frame| frame.iter().any(is_typed))
             }
         };
+        // For these the class decides: a Llama that names the general one pads on the right.
+        let class = companions.setting("tokenizer_class").as_str().map(str::to_lowercase).or(model_type.clone());
         let pads_left =
-            model_type.as_deref().or(family).is_some_and(|name| name.starts_with("gemma") || name == "xlnet");
+            model_type.as_deref().or(family).is_some_and(|name| name.starts_with("gemma") || name == "xlnet")
+                || class.is_some_and(|class| PADS_LEFT.contains(&class.split("tokenizer").next().unwrap_or_default()));
         let side = companions.setting("padding_side").as_str().and_then(|side| side.parse().ok());
         let new_tokens =
             spec.added_tokens.iter().filter(|token| spec.model.vocab().id(&token.content).is_none()).count();

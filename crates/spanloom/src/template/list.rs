@@ -10,6 +10,8 @@ use super::rules::{is_letter, variables};
 use super::{Report, Rules, SLOT, Slot, pad_or_trunc};
 use crate::{Error, Result, Span, bad_input};
 
+const MAX_PHRASE_LEN: usize = 1 << 14;
+
 const SPECIALS: [&str; 5] = ["[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]"];
 const SEPARATOR: &str = "‡";
 
@@ -51,6 +53,11 @@ impl PhraseList {
                 "there are {} phrases, but must be from 1 to {}; put one on each line",
                 phrases.len(),
                 super::MAX_PHRASES
+            ));
+        }
+        if let Some(long) = phrases.iter().find(|phrase| phrase.len() > MAX_PHRASE_LEN) {
+            return Err(bad_input!(
+                "the phrase \"{long:.40}…\" is over the limit of {MAX_PHRASE_LEN} bytes; put one on each line"
             ));
         }
         let (slots, trie) = (

@@ -4,15 +4,18 @@ use std::ops::Range;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use spanloom_core::Tracked;
 use unicode_general_category::{GeneralCategory, get_general_category};
 
 use super::SLOT;
 use crate::flags::pairs_where;
-use crate::{Error, Result, bad_input};
+use crate::text::is_space;
+use crate::{Error, Result, bad_input, stop};
 
+/// Bytes of all compiled patterns.
+const MAX_COMPILED: usize = 1 << 28;
 const MAX_STEPS: usize = 1000;
 const SEVERITIES: [&str; 6] = ["MODERATE/SEVERE", "MILD/MODERATE", "MILD", "MODERATE", "SEVERE", "VERY SEVERE"];
 
@@ -51,6 +54,9 @@ enum Step {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Written {
+    /// Of this format. Rules that do not say are of version 1.
+    #[serde(default, skip_serializing)]
+    version: Option<u32>,
     clean: Vec<Step>,
     /// Literal replacements in the text whose variables have become slots.
     #[serde(default)]
@@ -60,10 +66,6 @@ pub(super) struct Written {
 /// How a report is cleaned before phrases are matched. `docs/templates.md` has the steps.
 #[derive(Clone, Debug)]
 pub struct Rules(Arc<(Written, Vec<Option<Regex>>)>);
-
-fn is_space(c: char) -> bool {
-    c.is_whitespace() || matches!(c, '\u{1C}'..='\u{1F}')
-}
 
 fn is_digit(c: char) -> bool {
     c.is_ascii_digit() || (!c.is_ascii() && get_general_category(c) == GeneralCategory::DecimalNumber)
@@ -101,6 +103,9 @@ impl Rules {
     }
 
     pub(super) fn new(written: Written) -> Result<Self> {
+        if let Some(version) = written.version.filter(|&version| version != 1) {
+            return Err(bad_input!("these rules have version {version}, which is unknown; upgrade spanloom"));
+        }
         if written.clean.len() + written.rewrite.len() > MAX_STEPS {
             return Err(bad_input!("there may be at most {MAX_STEPS} rules"));
         }
@@ -121,7 +126,11 @@ impl Rules {
                 }
                 _ => return Ok(None),
             };
-            Regex::new(&pattern).map(Some).map_err(|error| bad_input!("the pattern of a rule is not valid: {error}"))
+            RegexBuilder::new(&pattern)
+                .size_limit((MAX_COMPILED / written.clean.len()).min(10 << 20))
+                .build()
+                .map(Some)
+                .map_err(|error| bad_input!("the pattern of a rule is not valid: {error}"))
         };
         let patterns = written.clean.iter().map(compile).collect::<Result<_>>()?;
         Ok(Self(Arc::new((written, patterns))))
@@ -139,6 +148,8 @@ impl Rules {
     pub(super) fn apply<'a>(&self, mut tracked: Tracked<'a>) -> Result<Tracked<'a>> {
         let is_long_enough = tracked.text().chars().nth(1).is_some();
         for (step, regex) in self.0.0.clean.iter().zip(&self.0.1).filter(|_| is_long_enough) {
+            stop::tick(tracked.text().len());
+            let mut is_done = true;
             tracked.edit(|text, put| match (step, regex) {
                 (Step::Upper, _) if text.is_ascii() => put(0..text.len(), &text.to_ascii_uppercase()),
                 (Step::Upper, _) => {
@@ -154,11 +165,16 @@ impl Rules {
                 (Step::Squeeze, _) => squeeze(text, put),
                 (Step::Append { text: tail }, _) => put(text.len()..text.len(), tail),
                 (Step::Replace { with, place, .. }, Some(regex)) => {
-                    replace(text, regex, *place, |found| put(found, with))
+                    is_done = replace(text, regex, *place, |found| put(found, with))
                 }
-                (Step::StopAfter { .. }, Some(regex)) => replace(text, regex, Place::Anywhere, |end| put(end, ".")),
+                (Step::StopAfter { .. }, Some(regex)) => {
+                    is_done = replace(text, regex, Place::Anywhere, |end| put(end, "."))
+                }
                 _ => {}
             })?;
+            if let Some(regex) = regex.as_ref().filter(|_| !is_done) {
+                return Err(bad_input!("the rule `{regex:.200}` is over its limit of work on this text; simplify it"));
+            }
         }
         Ok(tracked)
     }
@@ -185,8 +201,9 @@ fn squeeze(text: &str, put: &mut dyn FnMut(Range<usize>, &str)) {
     }
 }
 
-fn replace(text: &str, regex: &Regex, place: Place, mut found: impl FnMut(Range<usize>)) {
-    let (mut at, mut groups) = (0, None);
+/// Returns `false` if the matches that are turned down, and so searched again, come to 64 times the text.
+fn replace(text: &str, regex: &Regex, place: Place, mut found: impl FnMut(Range<usize>)) -> bool {
+    let (mut at, mut groups, mut again) = (0, None, 0);
     while let Some(whole) = (at <= text.len()).then(|| regex.find_at(text, at)).flatten() {
         let mut range = whole.range();
         if regex.captures_len() > 1 {
@@ -203,10 +220,16 @@ fn replace(text: &str, regex: &Regex, place: Place, mut found: impl FnMut(Range<
         };
         let after_first = whole.start() + text[whole.start()..].chars().next().map_or(1, char::len_utf8);
         at = if fits { range.end.max(after_first) } else { after_first };
+        again += whole.end().saturating_sub(at);
+        if again > 64 * text.len() + (1 << 20) {
+            return false;
+        }
+        stop::tick(256);
         if fits {
             found(range);
         }
     }
+    true
 }
 
 /// The numbers and severity words of a text. With `legacy`, a number swallows a full stop after it.

@@ -10,6 +10,8 @@ use crate::{Batch, Error, Options, Result, Span, Tokenizer, Unit, bad_input};
 
 /// The most lines in a sentence.
 const MAX_LINES: usize = 1 << 22;
+/// In a sentence.
+const MAX_CELLS: usize = 1 << 24;
 
 /// A sentence with its words placed in its text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -88,7 +90,7 @@ impl ConllReader {
         Ok(Self::new(Input::open(path.as_ref(), None)?, format))
     }
 
-    #[doc(hidden)]
+    /// Reads any stream, or a file in another encoding.
     pub fn new(input: Input, format: ConllFormat) -> Self {
         Self { lines: Lines::new(input), format, shape: None, has_failed: false }
     }
@@ -100,7 +102,7 @@ impl ConllReader {
     /// The next sentence. The outer error ends the file; the inner one is only that sentence's.
     #[doc(hidden)]
     pub fn read(&mut self) -> Result<Option<Result<Sentence>>> {
-        let (mut sentence, mut rows) = (Sentence::default(), Vec::<Row>::new());
+        let (mut sentence, mut rows, mut cells) = (Sentence::default(), Vec::<Row>::new(), 0);
         while self.lines.advance()? {
             let (line, is_conllu) =
                 (self.lines.text()?.trim_matches([' ', '\t']), matches!(self.format, ConllFormat::Conllu));
@@ -123,6 +125,12 @@ impl ConllReader {
             } else if !line.is_empty() && !line.starts_with("-DOCSTART-") {
                 let separator = if line.contains('\t') { '\t' } else { ' ' };
                 let columns = line.split(separator).filter(|column| separator == '\t' || !column.is_empty());
+                cells += columns.clone().count();
+                if cells > MAX_CELLS {
+                    return Err(self.lines.error(format_args!(
+                        "a sentence may have at most {MAX_CELLS} cells; put blank lines between them"
+                    )));
+                }
                 rows.push((self.lines.number(), columns.map(|column| column.trim_matches(' ').into()).collect()));
             }
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Detokenized;
 use crate::align::SpanMap;
 use crate::options::choice;
-use crate::{Batch, Column, Offsets, Options, Result, Span, Tokenizer, Unit, bad_input};
+use crate::{Batch, Column, Offsets, Options, Result, Span, Tokenizer, Unit, bad_input, stop};
 
 /// Calls `belongs` with each word and subword that go together, in the order of the subwords.
 fn assign(words: &[Span], subwords: &[Span], mut belongs: impl FnMut(usize, usize)) -> Result<()> {
@@ -17,12 +17,17 @@ fn assign(words: &[Span], subwords: &[Span], mut belongs: impl FnMut(usize, usiz
             indices[at + 1]
         ));
     }
+    let mut room = 64 * (words.len() + subwords.len()) + (1 << 20);
     for (index, &subword) in subwords.iter().enumerate() {
         let mut own = SpanMap::new(&solid).overlapping(subword);
         if own.is_empty() {
             let next = solid.partition_point(|word| word.end <= subword.end);
             own = next..solid.len().min(next + 1);
         }
+        room = room
+            .checked_sub(own.len())
+            .ok_or_else(|| bad_input!("the spans overlap more than 64 times on average; check them"))?;
+        stop::tick(16);
         own.for_each(|word| belongs(indices[word], index));
     }
     Ok(())

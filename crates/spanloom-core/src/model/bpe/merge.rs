@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::pairs::{NO_MERGE, Pairs};
 use crate::model::Piece;
+use crate::stop;
 
 /// The most symbols for [`short`].
 pub(super) const SHORT: usize = 64;
@@ -67,6 +68,7 @@ pub(super) fn any_length(pairs: &Pairs, pieces: &mut Vec<Piece>) {
     first.sort_unstable();
     let mut later = BinaryHeap::new();
     while let Some(Reverse(best)) = if first.last() > later.peek() { first.pop() } else { later.pop() } {
+        stop::tick(16);
         let (rank, at) = ((best >> 32) as u32, best as u32);
         let (before, right) = links[at as usize];
         if pieces[at as usize].id == GONE || candidate(pieces, at, right) != Some(Reverse(best)) {

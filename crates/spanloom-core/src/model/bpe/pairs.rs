@@ -19,8 +19,9 @@ pub(super) struct Pairs {
     slots: Vec<u64>,
     displacements: Vec<u16>,
     multiplier: u64,
-    /// By rank.
+    /// By rank. Empty if they count up from `first_product`, as they mostly do.
     products: Vec<u32>,
+    first_product: u32,
 }
 
 /// Two ids above the bits of a rank.
@@ -48,11 +49,14 @@ impl Pairs {
         let mut entries: Vec<u64> = merges.iter().zip(0..).map(entry).collect();
         entries.sort_unstable_by(|a, b| b.cmp(a));
         entries.dedup_by_key(|entry| *entry >> RANK_BITS);
+        let first_product = merges.first().map_or(0, |merge| merge[2]);
+        let count_up = merges.iter().zip(first_product..).all(|(merge, id)| merge[2] == id);
         let mut table = Self {
             slots: pages::filled(EMPTY, entries.len() * 5 / 4 + 16),
             displacements: vec![0; entries.len() / 3 + 1],
             multiplier: 0,
-            products: merges.iter().map(|merge| merge[2]).collect(),
+            products: merges.iter().filter(|_| !count_up).map(|merge| merge[2]).collect(),
+            first_product,
         };
         // An attempt fails only if a bucket cannot be placed, which a fresh random multiplier makes unlikely again.
         while table.fill(&mut entries).is_none() {}
@@ -110,6 +114,6 @@ impl Pairs {
 
     #[inline(always)]
     pub fn product(&self, rank: u32) -> u32 {
-        self.products[rank as usize]
+        self.products.get(rank as usize).copied().unwrap_or(self.first_product + rank)
     }
 }

@@ -145,3 +145,29 @@ impl Unigram {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*};
+    use serde_json::json;
+
+    use crate::model::{Model, Scratch, Words};
+    use crate::spec::Spec;
+
+    proptest! {
+        #![proptest_config(crate::seeded!(300))]
+
+        #[test]
+        fn many_words_get_what_each_gets_alone(vocab in vec(("[abé?]{1,4}", -4..0), 1..40), words in vec("[abé?]{1,30}", 1..90)) {
+            let file = json!({"model": {"type": "Unigram", "unk_id": 0, "vocab": vocab}});
+            let model = Model::new(Spec::from_json(&file.to_string()).unwrap().model, false).unwrap();
+            let (mut all, mut scratch) = (Words::default(), Scratch::default());
+            words.iter().for_each(|word| all.push(["", word]));
+            model.encode_all(&mut all, &mut scratch);
+            for (index, word) in words.iter().enumerate() {
+                model.encode(word, false, &mut scratch).unwrap();
+                prop_assert_eq!(all.pieces(index), Some(&scratch.pieces[..]));
+            }
+        }
+    }
+}

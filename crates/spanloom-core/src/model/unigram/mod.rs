@@ -8,7 +8,7 @@ pub(super) use lockstep::Matches;
 
 use super::{Piece, Scratch, fallback_ids, no_unknown};
 use crate::trie::Trie;
-use crate::{Result, pages, spec};
+use crate::{Result, pages, spec, stop};
 
 /// How far below the rarest token an unknown character scores.
 const UNKNOWN_PENALTY: f64 = 10.0;
@@ -48,6 +48,7 @@ impl Unigram {
         lattice[0].score = 0.0;
         let mut start = 0;
         while start < bytes.len() {
+            stop::tick(8);
             let width = (bytes[start].leading_ones() as usize).max(1);
             let (so_far, mut node, mut has_single) = (lattice[start].score, self.trie.root(), false);
             for (len, (&byte, best)) in (1..).zip(bytes[start..].iter().zip(&mut lattice[start + 1..])) {

@@ -1,0 +1,19 @@
+//! Any file for the command. Its first byte chooses the extension.
+#![no_main]
+
+use spanloom_io::{ReadOptions, Records, Source};
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let [choice, content @ ..] = data else { return };
+    // The Parquet library panics on some damage. The reader catches that, but the fuzzer would see it first.
+    if content.starts_with(b"PAR1") {
+        return;
+    }
+    let suffix = ["", ".txt", ".csv", ".tsv", ".json", ".jsonl", ".fa", ".fastq"][usize::from(choice % 8)];
+    let file = tempfile::NamedTempFile::with_suffix(suffix).unwrap();
+    std::fs::write(&file, content).unwrap();
+    let options = ReadOptions { field: "text".into(), skip_bad: choice & 8 != 0, ..ReadOptions::default() };
+    if let Ok(mut records) = Records::new(vec![Source::Path(file.path().into())], options) {
+        while records.block(1 << 16).is_ok_and(|block| !block.is_empty()) {}
+    }
+});

@@ -1,0 +1,66 @@
+"""Threads, forks, spawned processes and the lifetime of arrays."""
+
+import gc
+import multiprocessing
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from spanloom import Tokenizer
+from support import load
+
+RANDOM = random.Random(0)
+TEXTS = [" ".join("".join(RANDOM.choices("etaoinshé", k=RANDOM.randint(1, 9))) for _ in range(300)) for _ in range(200)]
+
+
+def columns(tokenizer, texts=TEXTS, threads=2):
+    batch = tokenizer.encode_batch(texts, threads=threads)
+    return [column.tobytes() for column in (batch.ids, batch.spans, batch.word_ids, batch.row_splits)]
+
+
+def test_threads_share_a_tokenizer():
+    tokenizer = load("gpt2")
+    parts = [TEXTS[at:] for at in range(0, 160, 10)]
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda texts: columns(tokenizer, texts, 3), parts))
+    assert found == [columns(tokenizer, texts, 1) for texts in parts]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("method", sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()}))
+def test_processes_that_start_during_parallel_work(method):
+    tokenizer = load("gpt2")
+    wanted = columns(tokenizer)
+    with ThreadPoolExecutor(1) as busy:
+        work = busy.submit(lambda: [columns(tokenizer) for _ in range(20)])
+        with multiprocessing.get_context(method).Pool(2) as pool:
+            assert pool.map_async(columns, [tokenizer] * 2).get(120) == [wanted] * 2
+    assert work.result() == [wanted] * 20
+
+
+def test_arrays_outlive_their_batch_and_are_never_reused():
+    tokenizer = Tokenizer.from_str(load("gpt2").to_str())
+    batch = tokenizer.encode_batch(TEXTS)
+    held = [batch.ids, batch.spans[5:], batch.word_ids, batch[3].spans, pa.table(batch)["ids"].chunk(0).values]
+    copies = [np.array(array) for array in held]
+    del batch
+    for at in range(8):
+        tokenizer.encode_batch(TEXTS[at:][::-1])
+    del tokenizer
+    gc.collect()
+    assert all(np.array_equal(array, copy) for array, copy in zip(held, copies))
+
+
+@pytest.mark.weights
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_pytorch_loader_workers(method):
+    import functools
+
+    from torch.utils.data import DataLoader
+
+    tokenizer = load("gpt2")
+    wanted = [columns(tokenizer, TEXTS[at : at + 100]) for at in (0, 100)]
+    collate = functools.partial(columns, tokenizer)
+    assert list(DataLoader(TEXTS, 100, num_workers=2, collate_fn=collate, multiprocessing_context=method)) == wanted

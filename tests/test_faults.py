@@ -1,0 +1,90 @@
+"""Ctrl-C stops long work, and leaves things usable."""
+
+import contextlib
+import json
+import os
+import random
+import signal
+import socket
+
+import pytest
+from spanloom import Tokenizer, corpus, train
+from spanloom.dna import DnaTokenizer
+from spanloom.template import TemplateTokenizer
+from support import DATA, plain
+
+RANDOM = random.Random(0)
+BASES = "".join(RANDOM.choices("ACGT", k=1_000_000))
+WORDS = " ".join(f"w{RANDOM.randrange(3000)}" for _ in range(200_000))
+DNA = Tokenizer.from_file(DATA / "dna" / "tokenizer.json")
+
+
+class Stop(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def interrupted():
+    """Python runs a handler only when asked to. Work that never asks makes the test hang."""
+
+    def stop(*_):
+        raise Stop
+
+    before = signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    try:
+        with pytest.raises(Stop):
+            yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+
+
+def slow_pattern():
+    stage = {"type": "Split", "pattern": {"Regex": "(?:a|b){0,40}[cd]|."}, "behavior": "Isolated"}
+    model = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
+    return Tokenizer.from_str(json.dumps({"model": model, "pre_tokenizer": stage}))
+
+
+# Each would take many minutes.
+ENDLESS = {
+    "one thread": lambda: DNA.count([BASES] * 100_000, threads=1),
+    "two threads": lambda: DNA.count([BASES] * 100_000, threads=2),
+    "a pattern": lambda: slow_pattern().count(["a" * 10_000_000] * 1000),
+    "training": lambda: train([BASES] * 1_000_000, preset="dna"),
+    "co-occurrence": lambda: corpus.cooccurrence([WORDS] * 100_000, 1000),
+    "learning": lambda: TemplateTokenizer.learn([WORDS] * 1000),
+}
+
+
+@pytest.mark.parametrize("name", ENDLESS)
+def test_long_work_is_stopped(name):
+    before = plain(DNA.encode(BASES[:5000]).ids)
+    with interrupted():
+        ENDLESS[name]()
+    assert plain(DNA.encode(BASES[:5000]).ids) == before
+
+
+def test_a_download_is_stopped(monkeypatch, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings = {
+            "ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}",
+            "HOME": tmp_path,
+            "HUB_ETAG_TIMEOUT": 9999,
+        }
+        for name, value in settings.items():
+            monkeypatch.setenv(f"HF_{name}", str(value))
+        monkeypatch.setenv("no_proxy", "*")
+        with interrupted():
+            Tokenizer.from_pretrained("owner/model")
+
+
+def test_a_reader_that_was_stopped_does_not_go_on_with_a_gap():
+    source, sink = os.pipe()
+    with open(source, "rb"), open(sink, "wb", buffering=0) as pipe:
+        pipe.write(b">one\n" + b"ACGT\n" * 1000)
+        batches = DnaTokenizer.from_pretrained(DATA / "dna").fasta_windows(f"/dev/fd/{source}")
+        with interrupted():
+            next(batches)
+    with pytest.raises(ValueError, match="interrupted"):
+        next(batches)

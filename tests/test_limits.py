@@ -1,0 +1,86 @@
+"""Past a limit, the refusal is quick and clear under a cap on memory."""
+
+import gzip
+import json
+import subprocess
+import sys
+
+import pytest
+from spanloom import Tokenizer, corpus, words
+from spanloom.template import TemplateTokenizer, clean_text
+from support import command
+
+MODEL = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
+
+
+def tokenizer(**parts):
+    return Tokenizer.from_str(json.dumps({"model": MODEL, **parts}))
+
+
+def splitting(pattern):
+    return tokenizer(pre_tokenizer={"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated"})
+
+
+def added(content):
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)
+    return [{"id": 1, "content": content, **flags}]
+
+
+def framing(ids):
+    single = [{"SpecialToken": {"id": "s", "type_id": 0}}] * 4000 + [{"Sequence": {"id": "A", "type_id": 0}}]
+    special = {"s": {"id": "s", "ids": ids, "tokens": ["s"] * len(ids)}}
+    return {"type": "TemplateProcessing", "single": single, "pair": single, "special_tokens": special}
+
+
+WHOLE_WORDS = json.dumps({"clean": [{"step": "replace", "pattern": "[A-Z]+", "with": "", "where": "whole_words"}]})
+REFUSED = {
+    "an exponential pattern": (lambda: splitting(r"(a|aa)+\1b|x").encode("a" * 60 + "cb"), "simplify"),
+    "a quadratic pattern": (lambda: splitting("(?:a|b)*[cd]|a").encode("a" * 100_000), "limit of work"),
+    "a long pattern": (lambda: splitting("a" * 2_000_000), "limit"),
+    "a long added token": (lambda: tokenizer(added_tokens=added("a" * 5000)), "limit is 4096"),
+    "framing tokens": (lambda: tokenizer(post_processor=framing([0] * 4000)), "at most 4096"),
+    "nesting": (lambda: Tokenizer.from_str('{"normalizer": ' + "[" * 100_000), "."),
+    "a quadratic rule": (lambda: clean_text("A" * 100_000 + "1", rules=WHOLE_WORDS), "limit of work"),
+    "rules from a later release": (lambda: clean_text("ab", rules='{"version": 2, "clean": []}'), "upgrade"),
+    "a long phrase": (lambda: TemplateTokenizer.from_phrases(["A" * 20_000]), "limit"),
+    "a window": (lambda: corpus.build_cooccurrence_matrix(["a"] * 5000, {"a": 0}, 4000), "limit of 1000"),
+    "overlapping spans": (lambda: words.calculate_spans([(0, 9)] * 3000, [(0, 9)] * 3000), "overlap"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_is_past_a_limit_is_refused(name):
+    call, mention = REFUSED[name]
+    with pytest.raises(ValueError, match=mention):
+        call()
+
+
+def test_a_long_search_within_the_limit_is_finished():
+    text = "ab " * 200_000
+    assert len(splitting("[ab]+[cd]|[xy]").encode(text + "x" + text).ids) == 3
+
+
+def test_a_compression_bomb(tmp_path):
+    (tmp_path / "model.json").write_text(tokenizer().to_str())
+    (tmp_path / "bomb.txt.gz").write_bytes(gzip.compress(b"a" * (1 << 24)) * 60)
+    assert "500 times" in command("count", "-m", tmp_path / "model.json", "-i", tmp_path / "bomb.txt.gz", code=1).stderr
+
+
+def test_a_row_that_opens_and_closes_a_quote_on_every_line(tmp_path):
+    (tmp_path / "model.json").write_text(tokenizer().to_str())
+    (tmp_path / "a.csv").write_text('text,b\n"a\n' + '","\n' * 100_000 + '"\n')
+    assert "100001 cells" in command("count", "-m", tmp_path / "model.json", "-i", tmp_path / "a.csv", code=1).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
+def test_memory_that_the_system_refuses_is_an_error():
+    script = f"""
+import resource, spanloom
+batch = spanloom.Tokenizer.from_str({tokenizer().to_str()!r}).encode_batch(["a"])
+resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+try:
+    batch.padded(length=2**31, pad_id=0)
+except MemoryError as error:
+    print(error)
+"""
+    assert "GB of memory" in subprocess.check_output([sys.executable, "-c", script], text=True)
