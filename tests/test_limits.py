@@ -63,13 +63,13 @@ def test_a_long_search_within_the_limit_is_finished():
 def test_a_compression_bomb(tmp_path):
     (tmp_path / "model.json").write_text(tokenizer().to_str())
     (tmp_path / "bomb.txt.gz").write_bytes(gzip.compress(b"a" * (1 << 24)) * 60)
-    assert "500 times" in command("count", "-m", tmp_path / "model.json", "-i", tmp_path / "bomb.txt.gz", code=1).stderr
+    assert "500 times" in command("count", "-m", tmp_path / "model.json", tmp_path / "bomb.txt.gz", code=1).stderr
 
 
 def test_a_row_that_opens_and_closes_a_quote_on_every_line(tmp_path):
     (tmp_path / "model.json").write_text(tokenizer().to_str())
     (tmp_path / "a.csv").write_text('text,b\n"a\n' + '","\n' * 100_000 + '"\n')
-    assert "100001 cells" in command("count", "-m", tmp_path / "model.json", "-i", tmp_path / "a.csv", code=1).stderr
+    assert "100001 cells" in command("count", "-m", tmp_path / "model.json", tmp_path / "a.csv", code=1).stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")

@@ -168,6 +168,14 @@ def test_pickles_do_not_depend_on_use_or_on_the_process():
     assert pickle.dumps(fresh) == pickle.dumps(load("t5")) == pickle.dumps(pickle.loads(pickle.dumps(fresh)))
 
 
+def test_frozen_records_open():
+    report, coverage, sentence, window, resolution, dna = pickle.loads(
+        (DATA / "frozen" / "records-1.pickle").read_bytes()
+    )
+    assert (report.slots[0].value, coverage.reports, sentence.words) == ("7", 1, ["a"])
+    assert (window.position_id, resolution.name, dna("Zebras", species="b")["species_ids"]) == (1, "b", 1)
+
+
 def test_a_frozen_pickle_opens():
     tokenizer = pickle.loads((DATA / "frozen" / "tokenizer-1.pickle").read_bytes())
     assert (plain(tokenizer.encode("Zebras").ids), tokenizer.pad_id) == ([2, 5, 6, 3], 0)

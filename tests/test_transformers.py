@@ -182,6 +182,7 @@ def test_what_only_the_configuration_says_is_kept(tmp_path):
         "tokenizer_class": "PreTrainedTokenizerFast",
         "added_tokens_decoder": {"2": {"content": "<x>", "special": True}},
         "pad_token": "<pad>",
+        "unk_token": "?",
         "extra_special_tokens": {},
         "additional_special_tokens": ["<x>"],
     }

@@ -53,7 +53,7 @@ pub struct Request {
 pub struct Progress {
     /// Its length in the unit, if spans were wanted.
     pub position: u32,
-    /// How many words it began.
+    /// How many words it began, if word ids were wanted.
     pub words: i32,
 }
 
@@ -133,7 +133,7 @@ impl Engine {
             scratch.learner.plain.release();
             scratch.learner.tokens = Columns::default();
         }
-        result.map(|()| Progress { position: end.position, words: end.word + 1 })
+        result.map(|()| Progress { position: end.position, words: if request.words { end.word + 1 } else { 0 } })
     }
 
     /// A place in `from..to` where the text can be cut so that its parts give the tokens of the whole.

@@ -55,8 +55,21 @@ pub struct Input {
 /// The first four bytes, and the stream with them put back. Its first read then gives enough to tell a format by.
 fn peek(mut source: Source) -> io::Result<(Vec<u8>, Source)> {
     let mut start = Vec::new();
-    source.by_ref().take(1024).read_to_end(&mut start)?;
+    match source.by_ref().take(1024).read_to_end(&mut start) {
+        Err(error) if start.len() < 4 => return Err(error),
+        // It is reported where it happened, with its line.
+        Err(error) => source = Box::new(Failed(error)),
+        Ok(_) => {}
+    }
     Ok((start[..start.len().min(4)].into(), Box::new(Cursor::new(start).chain(source))))
+}
+
+struct Failed(io::Error);
+
+impl Read for Failed {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::Error::new(self.0.kind(), self.0.to_string()))
+    }
 }
 
 impl Input {
