@@ -1,8 +1,9 @@
 """Races of the engine: encoding, loading and memory."""
 
 import importlib
-import multiprocessing
 import os
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -66,7 +67,12 @@ def in_batches(who, model, texts, passes, **options):
         for at in range(0, len(texts), BATCH):
             encode(texts[at : at + BATCH])
 
-    return Trial(work, lambda: [int(id) for id in ids(encode(texts[:200]))], size(texts), passes)
+    def evidence():
+        # splintr always adds the framing tokens.
+        framing = set(load("tokenizers", model).encode("").ids)
+        return [int(id) for id in ids(encode(texts[:200])) if id not in framing]
+
+    return Trial(work, evidence, size(texts), passes)
 
 
 def ids_only_peers(model, _):
@@ -116,39 +122,59 @@ def sentence(who, model):
     return Trial(work, lambda: [[int(id) for id in tok.encode(text).ids] for text in texts[:500]], size(texts))
 
 
+def share(shape, half=None):
+    """The texts of the `threads` race or one half of them, and a function that encodes them."""
+    tok, texts = load("spanloom", "gpt2"), documents("en")
+    if shape == "document":
+        whole = ("\n".join(texts).encode("ascii", "ignore").decode() * 3)[:50_000_000]
+        texts = [whole if half is None else whole[half * 25_000_000 :][:25_000_000]]
+    elif half is not None:
+        texts = texts[half::2]
+    tok.encode("a")
+
+    def work():
+        for at in range(0, len(texts), 2 * BATCH):
+            tok.encode_batch(texts[at : at + 2 * BATCH], threads=2 if half is None else 1)
+
+    return tok, texts, work
+
+
+def half_in_process(shape, half, core):
+    os.sched_setaffinity(0, [core])
+    *_, work = share(shape, half)
+    if input("\n"):
+        work()
+    input("\n")
+
+
 @race(peers=["processes"], cells=[("batches",), ("document",)], cores=2)
 def threads(who, shape):
-    """Two threads, against two processes of spanloom with half each. The document has 50 MB. GPT-2."""
-    tok, texts = load("spanloom", "gpt2"), documents("en")
-    whole = ("\n".join(texts).encode("ascii", "ignore").decode() * 3)[:50_000_000]
-    halves = [[whole[:25_000_000]], [whole[25_000_000:]]] if shape == "document" else [texts[::2], texts[1::2]]
-    texts = [whole] if shape == "document" else texts
-
-    def encode(texts, threads):
-        for at in range(0, len(texts), 5 * BATCH):
-            tok.encode_batch(texts[at : at + 5 * BATCH], threads=threads)
+    """Two threads, against two separate processes of spanloom with half each. The document has 50 MB. GPT-2."""
+    tok, texts, work = share(shape)
 
     def evidence():
-        return tok.encode_batch(
-            [text[:2_000_000] for text in texts[:500]], threads=2 if who == "spanloom" else 1
-        ).spans.tobytes()
+        batch = tok.encode_batch([text[:2_000_000] for text in texts[:500]], threads=2 if who == "spanloom" else 1)
+        return batch.ids.tobytes() + batch.spans.tobytes()
 
     if who == "spanloom":
-        return Trial(lambda: encode(texts, 2), evidence, size(texts))
-    barrier = multiprocessing.Barrier(3)
+        return Trial(work, evidence, size(texts))
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, cwd=os.path.dirname(__file__))
+    script = "import race_engine; race_engine.half_in_process({!r}, {}, {})"
+    halves = [
+        subprocess.Popen([sys.executable, "-c", script.format(shape, *place)], stderr=subprocess.DEVNULL, **pipes)
+        for place in enumerate(os.sched_getaffinity(0))
+    ]
 
-    def half(texts, core):
-        os.sched_setaffinity(0, [core])
-        barrier.wait()
-        barrier.wait()
-        encode(texts, 1)
-        barrier.wait()
+    def wait():
+        assert all(half.stdout.readline() for half in halves)
 
-    for arguments in zip(halves, os.sched_getaffinity(0)):
-        multiprocessing.get_context("fork").Process(target=half, args=arguments, daemon=True).start()
-    amount = size(texts)
-    barrier.wait()
-    return Trial(lambda: (barrier.wait(), barrier.wait()), evidence, amount)
+    def both():
+        for half in halves:
+            half.stdin.write(b"go\n")
+        wait()
+
+    wait()
+    return Trial(both, evidence, size(texts))
 
 
 @race(peers=["gigatoken", "fastokens"], oracle="tokenizers", memory=True)

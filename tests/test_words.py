@@ -71,7 +71,8 @@ def test_languages(lang, marked):
 
 
 def test_odd_tokens_and_arguments():
-    assert plain(words.detokenize(["", " New York ", " ", "!"])) == ["New York!", [[0, 0], [0, 8], [8, 8], [8, 9]]]
+    assert words.detokenize(["", " New York ", " ", "!"]) == ("New York!", [(0, 0), (0, 8), (8, 8), (8, 9)])
+    assert words.detokenize(["a" * 16, "b" * 300, "c"])[1] == [(0, 16), (17, 317), (318, 319)]
     assert words.detokenize(["a", "-", "b"], True)[0] == "a-b"
     for error, call in [
         (ValueError, lambda: words.detokenize(["a"], lang="xx")),

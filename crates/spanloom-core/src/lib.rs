@@ -45,7 +45,7 @@ pub use cpu::vectorized;
 pub use engine::{Edges, Engine, MAX_TEXT_BYTES, Progress, Request, Scratch, check_len};
 pub use error::{Error, ErrorKind, Result, check_memory};
 pub use frame::Slot;
-pub use pages::{HugeAligned, prefer_huge, prefetch};
+pub use pages::{HugeAligned, Pages, prefer_huge, prefetch};
 pub use place::View;
 pub use scan::gpt2_words;
 pub use span::Span;

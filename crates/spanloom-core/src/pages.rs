@@ -64,6 +64,33 @@ pub(crate) fn copied<T: Clone>(items: &[T]) -> Vec<T> {
     table
 }
 
+/// Where a large buffer lies, so that threads other than its writer can take its page faults.
+#[derive(Clone, Copy)]
+pub struct Pages {
+    start: usize,
+    len: usize,
+    item: usize,
+}
+
+impl Pages {
+    /// The room that a buffer has now.
+    pub fn of<T>(buffer: &Vec<T>) -> Self {
+        Self { start: buffer.as_ptr() as usize, len: buffer.capacity() * size_of::<T>(), item: size_of::<T>() }
+    }
+
+    /// If these items reach into a new huge page, has the one after it faulted in.
+    pub fn prepare_after(self, items: std::ops::Range<usize>) {
+        let [from, to] = [items.start, items.end].map(|at| (self.start + at * self.item).next_multiple_of(HUGE));
+        if from < to && self.len > 4 * HUGE && to + HUGE <= self.start + self.len {
+            #[cfg(target_os = "linux")]
+            // SAFETY: this advice changes no content, and fails harmlessly if the buffer has moved away.
+            unsafe {
+                libc::madvise(to as *mut _, HUGE, libc::MADV_POPULATE_WRITE);
+            }
+        }
+    }
+}
+
 /// The system's allocator, except that a buffer of whole huge pages starts at one. Otherwise its first part is faulted
 /// in as small pages whenever the allocator takes it from its heap.
 pub struct HugeAligned;

@@ -7,7 +7,8 @@ use std::sync::Mutex;
 use numpy::{AllowTypeChange, IntoPyArray, PyArrayLike2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyList, PyString, PyTuple};
 use spanloom::align::LabelOptions;
 use spanloom::files::Input;
 use spanloom::words::{self, CharMap, ConllFormat, ConllReader, Query, Spacing, legacy};
@@ -62,7 +63,22 @@ pub(crate) fn detokenize<'py>(
     );
     let work =
         || if legacy { legacy::detokenize(&tokens, compact_dashes) } else { Ok(words::detokenize(&tokens, &spacing)) };
-    detached_if_long(py, tokens.len(), work).map(|sentence| (sentence.text, arrays::pairs(py, sentence.spans)))
+    let sentence = detached_if_long(py, tokens.len(), work)?;
+    Ok((sentence.text, tuples(py, &sentence.spans)?))
+}
+
+/// Spans as a list of tuples. Those of short words in short sentences are made once, and shared.
+fn tuples<'py>(py: Python<'py>, spans: &[Span]) -> PyResult<Any<'py>> {
+    const LENS: u32 = 16;
+    static COMMON: PyOnceLock<Vec<Py<PyTuple>>> = PyOnceLock::new();
+    let tuple = |start: u32, end: u32| (start, end).into_pyobject(py);
+    let all = || (0..256 * LENS).map(|at| tuple(at / LENS, at / LENS + at % LENS).map(Bound::unbind)).collect();
+    let common = COMMON.get_or_try_init(py, all)?;
+    let one = |span: &Span| match common.get(span.start as usize * LENS as usize + span.len()) {
+        Some(made) if span.len() < LENS as usize => Ok(made.bind(py).clone()),
+        _ => tuple(span.start, span.end),
+    };
+    Ok(PyList::new(py, spans.iter().map(one).collect::<PyResult<Vec<_>>>()?)?.into_any())
 }
 
 /// For each word, the numbers of its subwords, counted from 1.

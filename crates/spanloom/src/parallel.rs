@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
-use spanloom_core::{Columns, Edges, Progress, Scratch, Slot, check_len};
+use spanloom_core::{Columns, Edges, Pages, Progress, Scratch, Slot, check_len};
 
 use crate::{Error, Options, Result, Span, Tokenizer, bad_input, stop};
 
@@ -172,6 +172,8 @@ impl<S: AsRef<str> + Sync> Job<'_, S> {
     }
 
     fn run_units(&self, places: &[Place], threads: usize, all: Encoded) -> Result<Encoded> {
+        let Columns { ids, spans, words } = &all.columns;
+        let (pages, tokens) = ([Pages::of(ids), Pages::of(spans), Pages::of(words)], AtomicUsize::new(0));
         let (ready, spare) = (Mutex::new(BTreeMap::new()), Mutex::new(Vec::new()));
         let (all, taken, failed) = (Mutex::new((0, Ok(all))), AtomicUsize::new(0), AtomicBool::new(false));
         let append_ready = |(next, all): &mut (usize, Result<Encoded>)| {
@@ -194,7 +196,10 @@ impl<S: AsRef<str> + Sync> Job<'_, S> {
                 let mut own: Encoded = lock(&spare).pop().unwrap_or_default();
                 own.columns.truncate(0);
                 own.sizes.clear();
-                let result = self.encode(from, to, scratch, &mut own).map(|()| own);
+                let result = self.encode(from, to, scratch, &mut own);
+                let before = tokens.fetch_add(own.columns.ids.len(), Relaxed);
+                pages.iter().for_each(|pages| pages.prepare_after(before..before + own.columns.ids.len()));
+                let result = result.map(|()| own);
                 let waiting = {
                     let mut ready = lock(&ready);
                     (ready.insert(unit, result), ready.len()).1

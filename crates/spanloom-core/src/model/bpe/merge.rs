@@ -15,12 +15,13 @@ pub(super) fn join(left: Piece, right: Piece, id: u32) -> Piece {
 }
 
 /// Searches a small array for each merge. `first_rank` gives the rank of the symbol at an index with the next.
+/// Returns the rank of the last merge made.
 #[inline(always)]
 pub(super) fn short<const N: usize>(
     pairs: &Pairs,
     pieces: &mut Vec<Piece>,
     first_rank: impl Fn(&[Piece], usize) -> u32,
-) {
+) -> u32 {
     let len = pieces.len();
     // The position in the low bits makes the leftmost of equal ranks the smallest.
     let keyed = |rank: u32, at: usize| rank << 6 | at as u32;
@@ -28,6 +29,7 @@ pub(super) fn short<const N: usize>(
     for (at, key) in keys[..len.saturating_sub(1)].iter_mut().enumerate() {
         *key = keyed(first_rank(pieces, at), at);
     }
+    let mut last = NO_MERGE;
     loop {
         let best = keys.iter().fold(u32::MAX, |best, &key| best.min(key));
         let (rank, at) = (best >> 6, best as usize % N);
@@ -38,7 +40,7 @@ pub(super) fn short<const N: usize>(
         let id = pairs.product(rank);
         pieces[at] = join(pieces[at], pieces[right], id);
         alive &= !(1 << right);
-        (keys[at], keys[right]) = (u32::MAX, u32::MAX);
+        (keys[at], keys[right], last) = (u32::MAX, u32::MAX, rank);
         if let Some(next) = pieces.get((alive & !1 << at).trailing_zeros() as usize) {
             keys[at] = keyed(pairs.rank(id, next.id), at);
         }
@@ -52,10 +54,11 @@ pub(super) fn short<const N: usize>(
         alive &= alive - 1;
     }
     pieces.truncate(count);
+    last
 }
 
-/// Keeps the candidate merges in a heap.
-pub(super) fn any_length(pairs: &Pairs, pieces: &mut Vec<Piece>) {
+/// Keeps the candidate merges in a heap. Returns the rank of the last merge made.
+pub(super) fn any_length(pairs: &Pairs, pieces: &mut Vec<Piece>) -> u32 {
     const GONE: u32 = u32::MAX;
     let candidate = |pieces: &[Piece], left: u32, right: u32| {
         let rank = pairs.rank(pieces.get(left as usize)?.id, pieces.get(right as usize)?.id);
@@ -66,7 +69,7 @@ pub(super) fn any_length(pairs: &Pairs, pieces: &mut Vec<Piece>) {
     // Sorting the first candidates once is cheaper than heaping them; only later ones need the heap.
     let mut first: Vec<_> = (1..len).filter_map(|at| candidate(pieces, at - 1, at)).collect();
     first.sort_unstable();
-    let mut later = BinaryHeap::new();
+    let (mut later, mut last) = (BinaryHeap::new(), NO_MERGE);
     while let Some(Reverse(best)) = if first.last() > later.peek() { first.pop() } else { later.pop() } {
         stop::tick(16);
         let (rank, at) = ((best >> 32) as u32, best as u32);
@@ -82,6 +85,8 @@ pub(super) fn any_length(pairs: &Pairs, pieces: &mut Vec<Piece>) {
             link.0 = at;
         }
         later.extend([candidate(pieces, before, at), candidate(pieces, at, next)].into_iter().flatten());
+        last = rank;
     }
     pieces.retain(|piece| piece.id != GONE);
+    last
 }

@@ -40,6 +40,12 @@ fn two(first: u8, second: u8) -> usize {
     usize::from(first) << 8 | usize::from(second)
 }
 
+fn byte_ranks(pairs: &Pairs, symbols: &[u32; 256]) -> Box<[u32; 1 << 16]> {
+    let ids = |at: usize| Some([symbols[at >> 8], symbols[at & 255]]).filter(|ids| !ids.contains(&NONE));
+    let ranks: Vec<_> = (0..1 << 16).map(|at| ids(at).map_or(NO_MERGE, |[a, b]| pairs.rank(a, b))).collect();
+    ranks.try_into().expect("a rank for each two bytes")
+}
+
 fn affixes(spec: &spec::Bpe) -> (&str, &str) {
     (spec.continuing_subword_prefix.as_deref().unwrap_or(""), spec.end_of_word_suffix.as_deref().unwrap_or(""))
 }
@@ -68,8 +74,7 @@ impl Bpe {
             NONE => unknown,
             id => id,
         });
-        let rank = |at: usize| Some([lone_bytes[at >> 8], lone_bytes[at & 255]]).filter(|ids| !ids.contains(&NONE));
-        let byte_ranks: Vec<_> = (0..1 << 16).map(|at| rank(at).map_or(NO_MERGE, |[a, b]| pairs.rank(a, b))).collect();
+        let byte_ranks = byte_ranks(&pairs, &lone_bytes);
         let mut model = Self {
             pairs,
             symbols,
@@ -80,7 +85,7 @@ impl Bpe {
             hasher: RandomState::default(),
             has_shared_ids: spec.vocab.has_shared_ids(),
             lone_bytes,
-            byte_ranks: byte_ranks.try_into().expect("a rank for each two bytes"),
+            byte_ranks,
             cpu: Cpu::detect(),
         };
         if spec.ignore_merges {
@@ -93,7 +98,30 @@ impl Bpe {
                 model.whole_words[at] |= bit;
             }
         }
+        if model.reads_bytes && !model.has_shared_ids && spec.merges.len() > spec.vocab.distinct() {
+            model.drop_idle_merges(spec)?;
+        }
         Ok(model)
+    }
+
+    /// Files made from tiktoken's list every way to split each token. Only the way in which the token's own text merges
+    /// can ever make it, and a table of those alone is half as large.
+    fn drop_idle_merges(&mut self, spec: &spec::Bpe) -> Result<()> {
+        let (mut is_used, mut bytes, mut pieces) = (vec![false; spec.merges.len()], Vec::new(), Vec::new());
+        for (token, _) in spec.vocab.iter() {
+            bytes.clear();
+            pieces.clear();
+            // Any other token cannot be made of bytes.
+            if alphabet::unspell(token, &mut bytes) {
+                self.byte_symbols(&bytes, &mut pieces);
+                let last = self.merge(&mut pieces, |pieces, at| self.pairs.rank(pieces[at].id, pieces[at + 1].id));
+                is_used.get_mut(last as usize).into_iter().for_each(|is_used| *is_used |= pieces.len() == 1);
+            }
+        }
+        let used: Vec<_> = spec.merges.iter().zip(is_used).filter(|merge| merge.1).map(|merge| *merge.0).collect();
+        self.pairs = Pairs::new(&used, spec.vocab.id_bound())?;
+        self.byte_ranks = byte_ranks(&self.pairs, &self.lone_bytes);
+        Ok(())
     }
 
     #[inline]
@@ -175,8 +203,9 @@ impl Bpe {
         spec.vocab.id_of_bytes(buffer)
     }
 
+    /// Returns the rank of the last merge made.
     #[inline(always)]
-    fn merge(&self, pieces: &mut Vec<Piece>, first_rank: impl Fn(&[Piece], usize) -> u32) {
+    fn merge(&self, pieces: &mut Vec<Piece>, first_rank: impl Fn(&[Piece], usize) -> u32) -> u32 {
         match pieces.len() {
             0..=16 => self.cpu.run(
                 #[inline(always)]
@@ -291,6 +320,22 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded!(300))]
+
+        #[test]
+        fn idle_merges_change_nothing(
+            picks in vec(any::<(Index, Index)>(), 1..40),
+            swaps in vec(any::<(Index, Index)>(), 0..4),
+            words in vec("[ab]{1,100}", 9),
+        ) {
+            let spec = model(&picks, &swaps);
+            let (mut bpe, mut scratch) = (Bpe::new(&spec, true).unwrap(), Scratch::default());
+            bpe.drop_idle_merges(&spec).unwrap();
+            for word in &words {
+                scratch.pieces.clear();
+                bpe.encode(&spec, word, false, &mut scratch).unwrap();
+                prop_assert_eq!(&scratch.pieces, &by_definition(&spec, word));
+            }
+        }
 
         #[test]
         fn every_method_merges_by_the_definition(
