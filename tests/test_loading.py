@@ -168,6 +168,12 @@ def test_pickles_do_not_depend_on_use_or_on_the_process():
     assert pickle.dumps(fresh) == pickle.dumps(load("t5")) == pickle.dumps(pickle.loads(pickle.dumps(fresh)))
 
 
+def test_merges_of_tokens_that_share_an_id_are_saved_as_they_were():
+    model = {"type": "BPE", "vocab": {"a": 1, "b": 1, "ab": 2}, "merges": [["a", "b"]]}
+    saved = spanloom.Tokenizer.from_str(json.dumps({"model": model})).to_str()
+    assert json.loads(saved)["model"]["merges"] == [["a", "b"]]
+
+
 def test_frozen_records_open():
     report, coverage, sentence, window, resolution, dna = pickle.loads(
         (DATA / "frozen" / "records-1.pickle").read_bytes()

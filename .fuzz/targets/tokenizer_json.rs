@@ -1,7 +1,7 @@
 //! A tokenizer.json, or if it does not start like one, the character map inside one.
 #![no_main]
 
-use base64::prelude::*;
+use base64::{Engine as _, prelude::BASE64_STANDARD};
 use spanloom::{Options, Tokenizer};
 use spanloom_core::{Engine, spec::Spec};
 use spanloom_fuzz::{TEXT, compare_paths};

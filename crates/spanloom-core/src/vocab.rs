@@ -18,6 +18,7 @@ pub struct Vocab {
     entries: Vec<(Span, u32)>,
     by_token: HashTable<u32>,
     by_id: Vec<u32>,
+    has_shared_ids: bool,
     hasher: foldhash::fast::RandomState,
 }
 
@@ -27,7 +28,7 @@ impl Vocab {
         if id >= u64::from(ID_LIMIT) {
             return Err(bad_tokenizer!("the token {token:?} has the id {id}, but ids must be below {ID_LIMIT}"));
         }
-        let Self { text, entries, by_token, by_id, hasher } = self;
+        let Self { text, entries, by_token, by_id, has_shared_ids, hasher } = self;
         let entry = entries.len() as u32;
         entries.push(((text.len()..text.len() + token.len()).into(), id as u32));
         text.push_str(token);
@@ -39,6 +40,7 @@ impl Vocab {
         if by_id.len() <= id as usize {
             by_id.resize(id as usize + 1, NONE);
         }
+        *has_shared_ids |= by_id[id as usize] != NONE;
         by_id[id as usize] = by_id[id as usize].min(entry);
         Ok(())
     }
@@ -88,7 +90,7 @@ impl Vocab {
 
     /// Whether some id stands for two entries.
     pub(crate) fn has_shared_ids(&self) -> bool {
-        self.by_id.iter().filter(|&&entry| entry != NONE).count() < self.entries.len()
+        self.has_shared_ids
     }
 
     /// One more than the largest id.

@@ -25,6 +25,8 @@ pub struct Bpe {
     pub vocab: Vocab,
     /// The ids of the left part, the right part and their product, from the first merge to the last.
     pub merges: Vec<[u32; 3]>,
+    /// The two tokens of each merge, if the vocabulary has ids that stand for several.
+    pub spelled_merges: Vec<[String; 2]>,
     /// Kept and saved, never applied.
     pub dropout: Option<f32>,
     pub unk_token: Option<String>,
@@ -75,6 +77,7 @@ impl Bpe {
         };
         let merge = [id(left)?, id(right)?, id(&product)?];
         self.merges.push(merge);
+        self.spelled_merges.extend(self.vocab.has_shared_ids().then(|| [left.into(), right.into()]));
         Ok(())
     }
 
@@ -160,6 +163,7 @@ impl Model {
                     return Err(bad_tokenizer!("`dropout` must be between 0 and 1"));
                 }
                 let mut model = Bpe {
+                    spelled_merges: Vec::new(),
                     vocab: vocab()?,
                     merges: Vec::new(),
                     dropout: fields.dropout,
@@ -323,7 +327,11 @@ impl Serialize for Model {
                 map.serialize_entry("ignore_merges", &model.ignore_merges)?;
                 map.serialize_entry("vocab", &model.vocab)?;
                 let spell = |&[left, right, _]: &[u32; 3]| [left, right].map(|id| model.vocab.token(id));
-                map.serialize_entry("merges", &List(|| model.merges.iter().map(spell)))?;
+                if model.spelled_merges.is_empty() {
+                    map.serialize_entry("merges", &List(|| model.merges.iter().map(spell)))?;
+                } else {
+                    map.serialize_entry("merges", &model.spelled_merges)?;
+                }
             }
             Self::WordPiece(model) => {
                 fields!("WordPiece", model: unk_token, continuing_subword_prefix, max_input_chars_per_word, vocab);
