@@ -329,7 +329,10 @@ mod tests {
         ) {
             let spec = model(&picks, &swaps);
             let (mut bpe, mut scratch) = (Bpe::new(&spec, true).unwrap(), Scratch::default());
-            bpe.drop_idle_merges(&spec).unwrap();
+            // With more merges, it has been done.
+            if spec.merges.len() <= spec.vocab.distinct() {
+                bpe.drop_idle_merges(&spec).unwrap();
+            }
             for word in &words {
                 scratch.pieces.clear();
                 bpe.encode(&spec, word, false, &mut scratch).unwrap();
