@@ -7,9 +7,10 @@ use pyo3::types::{PyCapsule, PyDict};
 use spanloom::Padding;
 use spanloom::align::{AnswerOptions, IGNORED, LabelOptions, Predictions};
 
-use crate::align::{self, Labels};
+use crate::align;
 use crate::arguments::{self, Any, Text, choice, optional_size};
 use crate::encoding::Encoding;
+use crate::labels::Labels;
 use crate::{OrRaise, arrays, arrow, detached};
 
 /// Many rows of tokens as flat int32 columns. Row `i` is `row_splits[i]:row_splits[i + 1]`, or `batch[i]`.
@@ -147,8 +148,11 @@ impl Batch {
     ) -> PyResult<Labels> {
         let options =
             LabelOptions::new().scheme(choice(scheme)?).subwords(choice(subwords)?).overlaps(choice(overlaps)?);
-        let (py, options, entities) =
-            (entities.py(), options.names(names.map(align::names).transpose()?), align::entities(entities)?);
+        let (py, options, entities) = (
+            entities.py(),
+            options.names(names.map(crate::labels::names).transpose()?),
+            crate::labels::entities(entities)?,
+        );
         Ok(Labels::new(py, detached(py, || self.0.label(&entities, &options))?))
     }
 
@@ -164,7 +168,7 @@ impl Batch {
         side: Option<&str>,
     ) -> PyResult<Vec<Vec<(u32, u32, String)>>> {
         let (py, names, subwords, side) =
-            (names.py(), align::names(names)?, choice(subwords)?, side.map(choice).transpose()?);
+            (names.py(), crate::labels::names(names)?, choice(subwords)?, side.map(choice).transpose()?);
         let (array, ids, scores);
         array = align::as_array(predictions)?;
         let axes: usize = array.getattr("ndim")?.extract()?;

@@ -9,6 +9,7 @@ mod batch;
 mod corpus;
 mod dna;
 mod encoding;
+mod labels;
 mod stream;
 mod template;
 mod tokenizer;
@@ -83,7 +84,7 @@ mod _native {
         adapter::{
             decode_known, encode_presplit, files_of, join_tokens, with_components_of, without_added_tokens, write_file,
         },
-        align::{Chunk, Labels, align},
+        align::{Chunk, align},
         batch::Batch,
         corpus::{
             Counts, RawVectors, build_cooccurrence, build_vocabulary, corpus_tokenize, count_words, train,
@@ -91,6 +92,7 @@ mod _native {
         },
         dna::{Dna, GenomeBatch},
         encoding::{Encoding, to_html},
+        labels::Labels,
         run_command,
         template::{Templates, clean_text, extract_variables, pad_or_trunc},
         tokenizer::{DecodeStream, Tokenizer, restore_tokenizer},

@@ -14,9 +14,10 @@ use spanloom::files::Input;
 use spanloom::words::{self, CharMap, ConllFormat, ConllReader, Query, Spacing, legacy};
 use spanloom::{Options, Span};
 
-use crate::align::{self, Labels};
+use crate::align;
 use crate::arguments::{self, Any, Text, choice};
 use crate::batch::Batch;
+use crate::labels::Labels;
 use crate::tokenizer::Tokenizer;
 use crate::{OrRaise, arrays, detached, detached_if_long, lock};
 
@@ -276,7 +277,7 @@ impl Sentences {
         let options = LabelOptions::new()
             .scheme(choice(scheme)?)
             .subwords(choice(subwords)?)
-            .names(names.map(align::names).transpose()?);
+            .names(names.map(crate::labels::names).transpose()?);
         let budget = align::budget(max_tokens, overlap)?;
         let (windows, labels) = detached(py, || {
             let sentences = lock(&self.0)?.by_ref().collect::<spanloom::Result<Vec<_>>>()?;
