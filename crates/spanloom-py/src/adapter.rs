@@ -8,6 +8,18 @@ use crate::batch::Batch;
 use crate::tokenizer::Tokenizer;
 use crate::{OrRaise, detached, detached_if_long};
 
+/// Adds this module's functions to the extension.
+pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(decode_known, module)?)?;
+    module.add_function(wrap_pyfunction!(encode_presplit, module)?)?;
+    module.add_function(wrap_pyfunction!(files_of, module)?)?;
+    module.add_function(wrap_pyfunction!(join_tokens, module)?)?;
+    module.add_function(wrap_pyfunction!(with_components_of, module)?)?;
+    module.add_function(wrap_pyfunction!(without_added_tokens, module)?)?;
+    module.add_function(wrap_pyfunction!(write_file, module)?)?;
+    Ok(())
+}
+
 /// Like `encode_batch` with `offsets="hf"`, for rows that are lists of words.
 #[pyfunction]
 pub(crate) fn encode_presplit(

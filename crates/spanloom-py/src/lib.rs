@@ -9,6 +9,7 @@ mod batch;
 mod corpus;
 mod dna;
 mod encoding;
+mod files;
 mod labels;
 mod stream;
 mod template;
@@ -79,11 +80,10 @@ fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
 
 #[pymodule]
 mod _native {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use super::{
-        adapter::{
-            decode_known, encode_presplit, files_of, join_tokens, with_components_of, without_added_tokens, write_file,
-        },
         align::{Chunk, align},
         batch::Batch,
         corpus::{
@@ -104,4 +104,10 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        super::adapter::register(module)?;
+        super::files::register(module)
+    }
 }
