@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+pub use crate::pages::check_memory;
+
 /// The result of anything in spanloom that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -82,13 +84,4 @@ macro_rules! bad_tokenizer {
 #[macro_export]
 macro_rules! bad_input {
     ($($message:tt)*) => { $crate::Error::new($crate::ErrorKind::Input, format!($($message)*)) };
-}
-
-/// Fails if the system has no room for this many bytes, since an allocation that fails would end the process.
-pub fn check_memory(bytes: usize, advice: &str) -> Result<()> {
-    if bytes >= 1 << 26 && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_err() {
-        let message = format!("this needs {:.1} GB of memory, which the system refuses; {advice}", bytes as f64 / 1e9);
-        return Err(Error::new(ErrorKind::Io(io::ErrorKind::OutOfMemory), message));
-    }
-    Ok(())
 }

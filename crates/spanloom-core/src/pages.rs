@@ -2,9 +2,21 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::io;
+
+use crate::{Error, ErrorKind, Result};
 
 const HUGE: usize = 2 << 20;
 const HEADER: usize = 256;
+
+/// Fails if the system has no room for this many bytes, since an allocation that fails would end the process.
+pub fn check_memory(bytes: usize, advice: &str) -> Result<()> {
+    if bytes >= 1 << 26 && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_err() {
+        let message = format!("this needs {:.1} GB of memory, which the system refuses; {advice}", bytes as f64 / 1e9);
+        return Err(Error::new(ErrorKind::Io(io::ErrorKind::OutOfMemory), message));
+    }
+    Ok(())
+}
 
 /// Asks for huge pages behind a large buffer. Faulting in 4 KiB pages can cost more than the tokenizing that fills them.
 pub fn prefer_huge<T>(buffer: &mut Vec<T>) {

@@ -9,6 +9,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+#[path = "texts.rs"]
+mod texts;
+pub use texts::Texts;
+
 /// The work between two looks at the clock, in steps of a few nanoseconds.
 const STEPS: usize = 1 << 16;
 /// The least time between two questions, each of which may wait for a lock.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use spanloom_core::stop::Texts;
 use spanloom_core::{Columns, Slot};
 
 use crate::arrange::{self, Cut};
@@ -37,7 +38,7 @@ pub(crate) struct Rows<S> {
     pub tokenizer: Tokenizer,
     pub options: Options,
     /// The first texts, and their pairs if there are any.
-    pub texts: [Vec<S>; 2],
+    pub texts: [Texts<S>; 2],
     pub sizes: [Vec<Size>; 2],
     pub is_pair: bool,
     /// Which of the two is meant when a call does not say: the second if the first is only a prefix.
@@ -54,7 +55,7 @@ pub(crate) struct Rows<S> {
     pub spellings: [Latest<Vec<(usize, String)>>; 2],
 }
 
-impl<S> Rows<S> {
+impl<S: AsRef<str>> Rows<S> {
     fn new(
         tokenizer: &Tokenizer,
         options: Options,
@@ -67,7 +68,7 @@ impl<S> Rows<S> {
         Self {
             tokenizer,
             options,
-            texts,
+            texts: texts.map(Texts::from),
             sizes,
             is_pair: false,
             document: 0,
@@ -226,7 +227,7 @@ impl<S> Batch<S> {
     #[doc(hidden)]
     #[must_use]
     pub fn with_nulls(mut self, is_missing: impl Fn(&S) -> bool) -> Self {
-        if !self.0.texts.iter().flatten().any(&is_missing) {
+        if !self.0.texts.iter().flat_map(|texts| texts.iter()).any(&is_missing) {
             return self;
         }
         let is_null = |source| self.0.texts.iter().filter_map(|texts| texts.get(source as usize)).any(&is_missing);
@@ -268,6 +269,11 @@ impl<S> Batch<S> {
 
     pub(crate) fn into_first(self) -> Encoding<S> {
         Encoding { batch: self, row: 0 }
+    }
+
+    /// A whole text by its index among the texts. `sequence` is 0 for the first texts and 1 for their pairs.
+    pub(crate) fn text_of(&self, sequence: usize, source: usize) -> &str {
+        self.0.texts[sequence].text(source)
     }
 
     pub(crate) fn tokens_of(&self, row: usize) -> Range<usize> {

@@ -129,7 +129,7 @@ pub(crate) fn check_span(Span { start, end }: Span, len: u32) -> Result<()> {
 impl<S: AsRef<str>> Encoding<S> {
     /// The whole text that this row came from.
     pub fn text(&self, sequence: Option<usize>) -> Result<&str> {
-        Ok(self.batch.0.texts[self.sequence(sequence)?][self.source()].as_ref())
+        Ok(self.batch.text_of(self.sequence(sequence)?, self.source()))
     }
 
     /// The tokens as the vocabulary spells them, or with [`Offsets::Hf`] as `tokenizers` does.
