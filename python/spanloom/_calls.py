@@ -67,7 +67,7 @@ def encode(engine: _native.Tokenizer, texts: list[Any], pairs: Any, call: Call) 
     truncates, overflows = call.truncation != "do_not_truncate", "overflowing_tokens" in call.outputs
     limits: dict[str, Any] = {
         "add_special_tokens": call.add_special_tokens,
-        "special": "text" if call.split_special_tokens else "token",
+        "special": "split" if call.split_special_tokens else "token",
         "max_length": call.max_length if truncates else None,
         "truncation": call.truncation if truncates else "longest_first",
         "truncation_side": call.truncation_side,

@@ -1,5 +1,6 @@
 """Takes a fast transformers tokenizer wherever one of spanloom is needed."""
 
+import copy
 import json
 import weakref
 from typing import Any
@@ -19,13 +20,17 @@ def as_tokenizer(tokenizer: Any) -> _native.Tokenizer:
         kind = type(tokenizer).__name__
         raise TypeError(f"tokenizer must be a spanloom.Tokenizer or a fast transformers tokenizer, not {kind}")
     assert backend is not None
-    roles = {name: token for name, token in tokenizer.special_tokens_map.items() if isinstance(token, str)}
+    config: dict[str, Any] = {
+        name: token for name, token in tokenizer.special_tokens_map.items() if isinstance(token, str)
+    }
+    for name in ("model_input_names", "padding_side", "chat_template", "chat_control_tokens"):
+        config[name] = copy.copy(getattr(tokenizer, name, None))
     parts = [part and part.__getstate__() for part in (backend.pre_tokenizer, backend.post_processor)]
-    state, key = (roles, parts, len(backend.get_added_tokens_decoder())), id(tokenizer)
+    state = (config, parts, len(backend.get_added_tokens_decoder()))
+    key = id(tokenizer)
     if key not in _converted:
         weakref.finalize(tokenizer, _converted.pop, key, None)
     if key not in _converted or _converted[key][0] != state:
-        config = roles | {"model_input_names": tokenizer.model_input_names, "padding_side": tokenizer.padding_side}
         files = {"tokenizer.json": backend.to_str(), "tokenizer_config.json": json.dumps(config)}
         _converted[key] = (state, _native.restore_tokenizer(1, files))
     return _converted[key][1]

@@ -8,15 +8,24 @@ from __future__ import annotations
 
 import json
 import os
+from pathlib import Path
 from typing import Any
 
-from spanloom import _calls, _native, _pickles
+from spanloom import _calls, _native, _pickles, _transformers_settings
+
+_INSTALL = "pip install 'spanloom[transformers]'"
 
 try:
-    import tokenizers
-    from transformers import AddedToken, BatchEncoding, PreTrainedTokenizerFast
+    import transformers
 except ImportError as error:
-    raise ImportError("this needs transformers 5; install it with: pip install 'spanloom[transformers]'") from error
+    raise ImportError(f"this needs transformers 5; install it with: {_INSTALL}") from error
+if int(transformers.__version__.partition(".")[0]) < 5:
+    raise ImportError(
+        f"this needs transformers 5, not transformers {transformers.__version__}; upgrade it with: {_INSTALL}"
+    )
+
+import tokenizers  # noqa: E402
+from transformers import AddedToken, BatchEncoding, PreTrainedTokenizerFast  # noqa: E402
 
 # tokenizer.json decides the framing tokens, whatever these say.
 _IGNORED_SETTINGS = ("add_bos_token", "add_eos_token", "model_type", "tokenizer_class")
@@ -28,7 +37,7 @@ _OUTPUTS = (
     "length",
     "overflowing_tokens",
 )
-_UNPICKLED = ("_tokenizer", "_compiled", "_is_lent", "_without_added", "deprecation_warnings")
+_UNPICKLED = ("_tokenizer", "_compiled", "_is_lent", "_without_added", "_vocab", "deprecation_warnings")
 
 
 def _with_added_tokens(setting: Any) -> Any:
@@ -45,9 +54,20 @@ def wrap(tokenizer: _native.Tokenizer, cls: Any = None, **overrides: Any) -> Any
         settings["added_tokens_decoder"] = {int(id): _with_added_tokens(token) for id, token in listed.items()}
     if not settings.get("extra_special_tokens"):
         settings.pop("extra_special_tokens", None)
-    if "chat_template.jinja" in files:
-        settings["chat_template"] = files["chat_template.jinja"]
+    if templates := _chat_templates(files):
+        settings["chat_template"] = templates["default"] if list(templates) == ["default"] else templates
+    tokenizer, overrides = _transformers_settings.apply(tokenizer, files["tokenizer.json"], config, overrides)
     return (cls or SpanloomTokenizer)(tokenizer, **settings | overrides)
+
+
+def _chat_templates(files: dict[str, str]) -> dict[str, str]:
+    """The templates that have files of their own, by name."""
+    templates = {"default": files["chat_template.jinja"]} if "chat_template.jinja" in files else {}
+    for path, source in files.items():
+        folder, _, name = path.partition("/")
+        if folder == "additional_chat_templates":
+            templates[name.removesuffix(".jinja")] = source
+    return templates
 
 
 def take_hub_settings(settings: dict[str, Any]) -> dict[str, Any]:
@@ -70,6 +90,7 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
         self._is_lent = False
         self._compiled: tuple[_native.Tokenizer, Any] = (engine, self._state(description))
         self._without_added: tuple[_native.Tokenizer, _native.Tokenizer] | None = None
+        self._vocab: tuple[_native.Tokenizer, dict[str, int]] | None = None
         super().__init__(tokenizer_object=_Uncopied(description), **settings)
 
     def _state(self, description: Any) -> list[Any]:
@@ -91,6 +112,15 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
     def backend_tokenizer(self) -> Any:
         self._is_lent = True
         return self._tokenizer
+
+    @property
+    def vocab(self) -> dict[str, int]:
+        """Kept between accesses, since users index it in loops. `get_vocab()` gives a copy that may be changed."""
+        engine = self._engine
+        known = self._vocab
+        if known is None or known[0] is not engine:
+            self._vocab = known = (engine, self.get_vocab())
+        return known[1]
 
     def _add_tokens(self, new_tokens: list[Any], special_tokens: bool = False) -> int:
         self._compiled = (self._compiled[0], None)
@@ -165,13 +195,24 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
         legacy_format: Any = None,
         filename_prefix: str | None = None,
     ) -> tuple[str, ...]:
-        prefix = os.path.join(save_directory, f"{filename_prefix}-" if filename_prefix else "")
-        self._engine.save(prefix + "tokenizer.json")
+        prefix = f"{filename_prefix}-" if filename_prefix else ""
+        # transformers has written the configuration and the chat templates by now.
+        files: dict[str, str] = {}
+        for path in map(Path, file_names):
+            name = path.relative_to(save_directory).as_posix().removeprefix(prefix)
+            files[name] = path.read_text(encoding="utf-8")
         # The folder must load where spanloom is not installed.
-        with open(prefix + "tokenizer_config.json", encoding="utf-8") as file:
-            config = json.load(file) | {"tokenizer_class": "PreTrainedTokenizerFast"}
-        _native.write_file(prefix + "tokenizer_config.json", json.dumps(config, indent=2, ensure_ascii=False) + "\n")
-        return (*file_names, prefix + "tokenizer.json")
+        config = json.loads(files["tokenizer_config.json"]) | {"tokenizer_class": "PreTrainedTokenizerFast"}
+        files["tokenizer_config.json"] = json.dumps(config, indent=2, ensure_ascii=False) + "\n"
+
+        further = self._further_files()
+        present = {name: text for name, text in further.items() if text is not None}
+        _native.save_with_files(self._engine, save_directory, filename_prefix or None, files | present, list(further))
+        return (*file_names, *(os.path.join(save_directory, prefix + name) for name in ("tokenizer.json", *present)))
+
+    def _further_files(self) -> dict[str, str | None]:
+        """A subclass's own files by name, with None for one that this tokenizer lacks and an earlier save may have left."""
+        return {}
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, **settings: Any) -> Any:

@@ -1,9 +1,8 @@
 """The transformers back end with species."""
 
-import os
 from typing import Any
 
-from spanloom import _calls, _native, _transformers
+from spanloom import _calls, _transformers
 from spanloom.dna import DnaTokenizer
 
 _SPECIES_METHODS = (
@@ -19,9 +18,9 @@ _SPECIES_METHODS = (
 
 
 def wrap(dna: DnaTokenizer, **settings: Any) -> Any:
-    wrapped = _transformers.wrap(
-        dna.tokenizer, SpanloomDnaTokenizer, **{"model_max_length": dna.model_max_length} | settings
-    )
+    if "max_len" not in settings:
+        settings.setdefault("model_max_length", dna.model_max_length)
+    wrapped = _transformers.wrap(dna.tokenizer, SpanloomDnaTokenizer, **settings)
     wrapped._dna = dna
     return wrapped
 
@@ -53,19 +52,21 @@ class SpanloomDnaTokenizer(_transformers.SpanloomTokenizer):
             encoded.convert_to_tensors(options.get("return_tensors"))
         return encoded
 
-    def _save_pretrained(
-        self,
-        save_directory: Any,
-        file_names: tuple[str, ...],
-        legacy_format: Any = None,
-        filename_prefix: str | None = None,
-    ) -> tuple[str, ...]:
-        saved = super()._save_pretrained(save_directory, file_names, legacy_format, filename_prefix)
-        if (table := self._dna._native.files().get("species_vocab.txt")) is None:
-            return saved
-        path = os.path.join(save_directory, f"{filename_prefix}-" * bool(filename_prefix) + "species_vocab.txt")
-        _native.write_file(path, table)
-        return (*saved, path)
+    def _further_files(self) -> dict[str, str | None]:
+        return {"species_vocab.txt": self._dna._native.files().get("species_vocab.txt")}
+
+    # A DNA model's unknown token is the base N. transformers takes every unknown token for a special one, which it
+    # would add to the saved file as such, leave out of decoded text, and never mask in training.
+
+    def _is_unknown_base(self, token: Any) -> bool:
+        return len(str(token)) == 1 and str(token) == self.unk_token
+
+    def _add_tokens(self, new_tokens: list[Any], special_tokens: bool = False) -> int:
+        return super()._add_tokens([token for token in new_tokens if not self._is_unknown_base(token)], special_tokens)
+
+    @property
+    def all_special_tokens(self) -> list[str]:
+        return [token for token in super().all_special_tokens if not self._is_unknown_base(token)]
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, **settings: Any) -> Any:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from spanloom import _pickles
@@ -88,8 +89,26 @@ class Row:
         fields = {name: getattr(self, name) for name in (*_COLUMNS, "n_sequences")}
         return restore_row, (_pickles.VERSION, fields)
 
-    def _of(self, sequence_index: int) -> Iterator[int]:
-        return (token for token, sequence in enumerate(self.sequence_ids) if sequence == sequence_index)
+    @functools.cached_property
+    def _token_by_char(self) -> dict[int | None, dict[int, int]]:
+        """For each sequence, the first token that covers each character. Offsets may overlap, and need not be in order."""
+        # Many tokens can share one long span, as the bytes of an unknown run do, so each span is walked only once.
+        first_by_span: dict[tuple[int | None, Span], int] = {}
+        for token, place in enumerate(zip(self.sequence_ids, self.offsets)):
+            first_by_span.setdefault(place, token)
+        tables: dict[int | None, dict[int, int]] = {}
+        for (sequence, span), token in reversed(first_by_span.items()):
+            tables.setdefault(sequence, {}).update(dict.fromkeys(range(*span), token))
+        return tables
+
+    @functools.cached_property
+    def _tokens_by_word(self) -> dict[tuple[int | None, int | None], Span]:
+        """The range of tokens for each sequence and word."""
+        ranges: dict[tuple[int | None, int | None], Span] = {}
+        for token, word in enumerate(zip(self.sequence_ids, self.word_ids)):
+            start = ranges[word][0] if word in ranges else token
+            ranges[word] = (start, token + 1)
+        return ranges
 
     def token_to_sequence(self, token_index: int) -> int | None:
         return self.sequence_ids[token_index] if 0 <= token_index < len(self) else None
@@ -101,16 +120,14 @@ class Row:
         return None if self.token_to_sequence(token_index) is None else self.offsets[token_index]
 
     def char_to_token(self, char_pos: int, sequence_index: int = 0) -> int | None:
-        offsets = self.offsets
-        return next((at for at in self._of(sequence_index) if offsets[at][0] <= char_pos < offsets[at][1]), None)
+        return self._token_by_char.get(int(sequence_index), {}).get(int(char_pos))
 
     def char_to_word(self, char_pos: int, sequence_index: int = 0) -> int | None:
         token = self.char_to_token(char_pos, sequence_index)
         return None if token is None else self.word_ids[token]
 
     def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> Span | None:
-        tokens = [token for token in self._of(sequence_index) if self.word_ids[token] == word_index]
-        return (tokens[0], tokens[-1] + 1) if tokens else None
+        return self._tokens_by_word.get((int(sequence_index), int(word_index)))
 
     def word_to_chars(self, word_index: int, sequence_index: int = 0) -> Span | None:
         tokens = self.word_to_tokens(word_index, sequence_index)

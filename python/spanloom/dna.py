@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import json
 import math
 import operator
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -75,6 +77,30 @@ def _strategy(value: Any, if_true: str, if_false: str, others: tuple[str, ...] =
     return str(name)
 
 
+def _side(name: str, value: Any) -> str:
+    if value not in ("right", "left", None):
+        raise ValueError(f"{name} is {value!r}; use 'right' or 'left'")
+    return str(value or "right")
+
+
+def _padding(padding: Any, multiple_of: int | None) -> str:
+    strategy = _strategy(padding, "longest", "do_not_pad", ("max_length",))
+    if multiple_of is not None and strategy == "do_not_pad":
+        raise ValueError("pad_to_multiple_of has no effect without padding; pass padding=True, or leave it out")
+    return strategy
+
+
+def _truncation(truncation: Any, max_length: int | None, padding: str) -> str:
+    strategy = _strategy(truncation, "longest_first", "do_not_truncate", ("only_first", "only_second"))
+    if strategy != "do_not_truncate" or max_length is None or padding == "max_length":
+        return strategy
+    # Nothing is padded to `max_length`, so it can only be meant as a limit.
+    if truncation is None:
+        return "longest_first"
+    warnings.warn("max_length has no effect, since truncation is turned off; leave out one of the two", stacklevel=3)
+    return strategy
+
+
 def _is_one(species: Any) -> bool:
     return species is None or isinstance(species, (str, float))
 
@@ -83,12 +109,27 @@ def _name(species: Any) -> str | None:
     return None if species is None or (isinstance(species, float) and math.isnan(species)) else str(species)
 
 
+def _with_plain_unknown_base(tokenizer: _native.Tokenizer) -> _native.Tokenizer:
+    """transformers saves the unknown token N as a special token, which decoding would skip. It is a base like any other."""
+    if tokenizer.unk_id is None:
+        return tokenizer
+    unknown = tokenizer.id_to_token(tokenizer.unk_id) or ""
+    if len(unknown) != 1 or tokenizer.decode([tokenizer.unk_id], skip_special_tokens=True):
+        return tokenizer
+    file = json.loads(tokenizer.to_str())
+    for token in file["added_tokens"]:
+        if token["content"] == unknown:
+            token["special"] = False
+    return _native.with_components_of(tokenizer, json.dumps(file))
+
+
 class DnaTokenizer:
     """A DNA tokenizer with its table of species. It never changes, so threads, forks and pickling are safe."""
 
     def __init__(self, native: _native.Dna) -> None:
         """Use `from_pretrained`."""
-        self._native, self.tokenizer = native, native.tokenizer()
+        self._native = native
+        self.tokenizer = _with_plain_unknown_base(native.tokenizer())
         self.model_max_length = self.tokenizer.stored_limits["model_max_length"] or _CONTEXT
 
     @classmethod
@@ -117,12 +158,12 @@ class DnaTokenizer:
     def _names(self) -> tuple[str, ...]:
         return tuple(self._native.names())
 
-    @property
+    @functools.cached_property
     def species_names(self) -> list[str]:
         """The names by id."""
         return list(self._names)
 
-    @property
+    @functools.cached_property
     def species_vocab_sha256(self) -> str | None:
         return self._native.sha256()
 
@@ -212,7 +253,7 @@ class DnaTokenizer:
         unknown_species: _Unknown = "raise",
         add_special_tokens: bool = True,
         padding: bool | str = False,
-        truncation: bool | str | None = False,
+        truncation: bool | str | None = None,
         max_length: int | None = None,
         stride: int = 0,
         is_split_into_words: bool = False,
@@ -227,7 +268,10 @@ class DnaTokenizer:
         return_offsets_mapping: bool = False,
         return_length: bool = False,
     ) -> Mapping[str, Any]:
-        """Encodes a sequence or a batch as a transformers tokenizer does. With `species`, adds `species_ids`."""
+        """Encodes a sequence or a batch as a transformers tokenizer does. With `species`, adds `species_ids`.
+
+        `max_length` cuts longer rows, unless `truncation` is False or it is the width for `padding="max_length"`.
+        """
         wanted = {
             "token_type_ids": return_token_type_ids,
             "attention_mask": return_attention_mask is not False,
@@ -236,18 +280,22 @@ class DnaTokenizer:
             "offset_mapping": return_offsets_mapping,
             "length": return_length,
         }
-        padding = _strategy(padding, "longest", "do_not_pad", ("max_length",))
+        if stride and not return_overflowing_tokens:
+            raise ValueError(
+                "stride has no effect without windows; pass return_overflowing_tokens=True, or leave it out"
+            )
+        padding = _padding(padding, pad_to_multiple_of)
         call = _calls.Call(
             add_special_tokens=add_special_tokens,
             padding=padding,
-            truncation=_strategy(truncation, "longest_first", "do_not_truncate", ("only_first", "only_second")),
+            truncation=_truncation(truncation, max_length, padding),
             max_length=self.model_max_length if max_length is None else max_length,
             stride=stride,
             is_split_into_words=is_split_into_words,
             split_special_tokens=False,
             pad_to_multiple_of=pad_to_multiple_of,
-            padding_side=_strategy(padding_side, "right", "left"),
-            truncation_side=truncation_side,
+            padding_side=_side("padding_side", padding_side),
+            truncation_side=_side("truncation_side", truncation_side),
             pad=(self._pad_id(padding), "", 0),
             outputs=frozenset(name for name, is_wanted in wanted.items() if is_wanted),
             as_arrays=return_tensors is not None,
@@ -288,7 +336,10 @@ class DnaTokenizer:
         }
         lengths = list(map(len, data["input_ids"]))
         data.setdefault("attention_mask", [[1] * length for length in lengths])
-        padding = _strategy(padding, "longest", "do_not_pad", ("max_length",))
+        padding = _padding(padding, pad_to_multiple_of)
+        if max_length is not None and padding != "max_length":
+            raise ValueError("max_length has no effect here, since pad() never cuts; pass padding='max_length' with it")
+        pads_left = _side("padding_side", padding_side) == "left"
         width = _calls.padded_width(
             len(lengths), max(lengths, default=0), padding, max_length or self.model_max_length, pad_to_multiple_of
         )
@@ -304,7 +355,7 @@ class DnaTokenizer:
             for index, row in enumerate(data[name]):
                 if isinstance(row, (list, tuple)):
                     extra = [fillers[name]] * (width - len(row))
-                    data[name][index] = [*extra, *row] if padding_side == "left" else [*row, *extra]
+                    data[name][index] = [*extra, *row] if pads_left else [*row, *extra]
         return _as_tensors(data, return_tensors)
 
     def decode(self, ids: Any, skip_special_tokens: bool = False) -> str:

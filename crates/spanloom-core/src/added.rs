@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use aho_corasick::packed;
+use aho_corasick::{AhoCorasick, packed};
 
 use crate::chars::Traits;
 use crate::normalize::Normalizer;
 use crate::spec::{AddedToken, Model};
 use crate::trie::Trie;
 use crate::vocab::ID_LIMIT;
-use crate::{Result, bad_input, bad_tokenizer, stop};
+use crate::{AsText, Result, bad_input, bad_tokenizer, stop};
 
 /// In bytes. A search for added tokens can cost this much for each byte of text.
 pub(crate) const MAX_TOKEN_LEN: usize = 4096;
@@ -70,6 +70,16 @@ impl Added {
     pub fn token(&self, id: u32) -> Option<&str> {
         self.by_id.get(&id).map(String::as_str)
     }
+
+    /// The tokens that `text` contains, even inside one another, and that are neither special nor whitespace.
+    pub fn ordinary_within(&self, text: &str) -> Result<Vec<&AddedToken>> {
+        let is_candidate = |token: &&AddedToken| !token.special && !token.content.trim().is_empty();
+        let candidates: Vec<_> = self.tokens.iter().filter(is_candidate).collect();
+        let searcher = AhoCorasick::new(candidates.iter().map(|token| &token.content))
+            .map_err(|error| bad_tokenizer!("there are too many added tokens ({error})"))?;
+        let found: HashSet<_> = searcher.find_overlapping_iter(text).map(|found| found.pattern().as_usize()).collect();
+        Ok(found.into_iter().map(|index| candidates[index]).collect())
+    }
 }
 
 /// A stretch of a text, as one pass over it sees it.
@@ -87,6 +97,8 @@ pub(crate) enum Part {
 pub(crate) struct Finder {
     /// With their content as it is matched.
     pub tokens: Vec<AddedToken>,
+    /// The ids of the control tokens that are not flagged special, in order.
+    pub unflagged_controls: Vec<u32>,
     trie: Trie,
     first_bytes: [bool; 256],
     opening: Opening,
@@ -119,7 +131,16 @@ impl Finder {
                 .build()
                 .map_or(Opening::Any, Opening::Pairs),
         };
-        Self { trie: Trie::new(contents().zip(0..)), first_bytes, opening, tokens }
+        Self { trie: Trie::new(contents().zip(0..)), first_bytes, opening, tokens, unflagged_controls: Vec::new() }
+    }
+
+    #[inline]
+    fn reads_as_text(&self, token: &AddedToken, as_text: AsText) -> bool {
+        match as_text {
+            AsText::Nothing => false,
+            AsText::Special => token.special,
+            AsText::Control => token.special || self.unflagged_controls.binary_search(&(token.id as u32)).is_ok(),
+        }
     }
 
     /// The leftmost longest match at or after `at`.
@@ -142,13 +163,13 @@ impl Finder {
 
     /// Cuts the tokens out of `text`. Returns whether there was a match, even one that was turned down.
     #[inline]
-    pub fn split(&self, text: &str, special_as_text: bool, mut part: impl FnMut(Part) -> Result<()>) -> Result<bool> {
+    pub fn split(&self, text: &str, as_text: AsText, mut part: impl FnMut(Part) -> Result<()>) -> Result<bool> {
         let is_word = |c: char| Traits::of(c).has(Traits::WORD);
         let (mut from, mut done, mut blank_end) = (0, 0, 0);
         while let Some((own, token)) = self.find(text.as_bytes(), from) {
             from = own.end;
             let in_word = || text[..own.start].ends_with(is_word) || text[own.end..].starts_with(is_word);
-            if (token.special && special_as_text) || (token.single_word && in_word()) {
+            if self.reads_as_text(token, as_text) || (token.single_word && in_word()) {
                 continue;
             }
             let mut all = own.clone();

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::added::Added;
 use crate::chunked::Block;
+use crate::control::ModelControls;
 use crate::cpu::Cpu;
 use crate::decode::Decoder;
 use crate::edit::{Aligned, Edited, Run, Source};
@@ -16,7 +17,7 @@ use crate::plan::Plan;
 use crate::row::Row;
 use crate::spec::{AddedToken, Spec};
 use crate::split::{self, Stage};
-use crate::{Columns, Result, Slot, Span, Unit, UnitCursor, View, bad_input, place, stop};
+use crate::{AsText, Columns, Result, Slot, Span, Unit, UnitCursor, View, bad_input, place, stop};
 
 /// The longest text, in bytes. Every position then fits an `i32`.
 pub const MAX_TEXT_BYTES: usize = i32::MAX as usize;
@@ -44,8 +45,8 @@ pub struct Request {
     pub unit: Unit,
     /// Whether to give word ids.
     pub words: bool,
-    /// Whether special tokens typed in the text are read as plain text.
-    pub special_as_text: bool,
+    /// Which added tokens typed in the text are read as plain text.
+    pub special_as_text: AsText,
 }
 
 /// How far a text advanced its row. The next part's spans and word ids count on from here.
@@ -84,15 +85,33 @@ impl Engine {
         let normalizer = Normalizer::new(spec.normalizer.as_ref()).map_err(|error| error.at("normalizer"))?;
         let mut stages = split::stages(spec.pre_tokenizer.as_ref()).map_err(|error| error.at("pre_tokenizer"))?;
         let frames = Frames::new(spec.post_processor.as_ref()).map_err(|error| error.at("post_processor"))?;
-        let decoder = Decoder::new(spec.decoder.as_ref()).map_err(|error| error.at("decoder"))?;
         let added =
             Added::new(&spec.added_tokens, &spec.model, &normalizer).map_err(|error| error.at("added_tokens"))?;
+        let decoder = Decoder::new(&spec, &added).map_err(|error| error.at("decoder"))?;
         let spelled = matches!(stages.last(), Some(Stage::SpellBytes));
         let model = Model::new(spec.model.clone(), spelled).map_err(|error| error.at("model"))?;
         stages.truncate(stages.len() - usize::from(model.reads_bytes()));
         spec.added_tokens.clone_from(&added.tokens);
-        let pipeline = Pipeline { normalizer, added, stages, model, trims: frames.trims.clone() };
+        let model_controls = ModelControls::new(&model, special_ids(&spec));
+        let pipeline = Pipeline { normalizer, added, stages, model, model_controls, trims: frames.trims.clone() };
         Ok(Self { spec, plan: Plan::new(&pipeline), pipeline, cpu: Cpu::detect(), frames, decoder })
+    }
+
+    /// Makes control tokens of the added tokens that are `named`, and of those in `template_text` that are not
+    /// whitespace. Special tokens always are.
+    pub fn set_controls(&mut self, named: &[&str], template_text: &str) -> Result<()> {
+        let pipeline = &mut self.pipeline;
+        let mut tokens: Vec<_> = named.iter().filter_map(|content| pipeline.added.get(content)).collect();
+        if !template_text.is_empty() {
+            tokens.extend(pipeline.added.ordinary_within(template_text)?);
+        }
+        let mut ids: Vec<_> = tokens.iter().filter(|token| !token.special).map(|token| token.id as u32).collect();
+        ids.sort_unstable();
+        let all = special_ids(&self.spec).chain(ids.iter().copied());
+        pipeline.model_controls = ModelControls::new(&pipeline.model, all);
+        pipeline.added.raw.unflagged_controls.clone_from(&ids);
+        pipeline.added.normalized.unflagged_controls = ids;
+        Ok(())
     }
 
     /// What it was compiled from, with the ids of added tokens that are in force.
@@ -110,7 +129,16 @@ impl Engine {
         scratch: &mut Scratch,
         out: &mut Columns,
     ) -> Result<Progress> {
-        self.run(text, edges, request, scratch, out, true)
+        let first_token = out.ids.len();
+        let progress = self.run(text, edges, request, scratch, out, true)?;
+        // The fast paths use the whole vocabulary, and so can give a control token. Only the plain path avoids them.
+        if request.special_as_text == AsText::Control
+            && self.pipeline.model_controls.any_in(out.ids[first_token..].iter().copied())
+        {
+            out.truncate(first_token);
+            return self.run(text, edges, request, scratch, out, false);
+        }
+        Ok(progress)
     }
 
     /// The same, and without `shortcuts` on the plain path alone, which is what the fast ones are tested against.
@@ -207,7 +235,7 @@ impl Engine {
     pub fn hf_spellings(
         &self,
         text: &str,
-        special_as_text: bool,
+        special_as_text: AsText,
         scratch: &mut Scratch,
     ) -> Result<Vec<(usize, String)>> {
         scratch.learner.plain.spellings = Some(Vec::new());
@@ -260,6 +288,15 @@ impl Engine {
     pub fn decode(&self, tokens: Vec<Cow<str>>) -> Result<String> {
         self.decoder.decode(tokens)
     }
+
+    /// Whether the text of this token can depend on the tokens after it, although it decodes to whole characters alone.
+    pub fn decodes_by_context(&self, token: &str) -> bool {
+        self.decoder.is_ambiguous(token)
+    }
+}
+
+fn special_ids(spec: &Spec) -> impl Iterator<Item = u32> {
+    spec.added_tokens.iter().filter(|token| token.special).map(|token| token.id as u32)
 }
 
 /// Refuses a text beyond [`MAX_TEXT_BYTES`].

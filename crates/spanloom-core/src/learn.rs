@@ -9,7 +9,7 @@ use crate::model::{Piece, Words};
 use crate::pipeline::{self, Pipeline, Placer, Stretch};
 use crate::plan::Spaced;
 use crate::verbatim::Lead;
-use crate::{Columns, Edges, Request, Span, Unit, View, place, span};
+use crate::{AsText, Columns, Edges, Request, Span, Unit, View, place, span};
 
 /// The plain path's memory, and that of new chunks.
 #[derive(Default)]
@@ -59,8 +59,9 @@ pub(crate) struct Lesson<'a> {
 impl Learner {
     #[inline(never)]
     pub fn learn(&mut self, Lesson { pipeline, plan, request, chunks, new }: Lesson, cache: &mut Cache) {
-        // The cache holds all columns, whichever this call wants.
-        let request = Request { spans: request.spans.or(Some(View::Source)), words: true, ..request };
+        // The cache serves later calls too, so it holds all columns, and the tokens of the whole vocabulary.
+        let spans = request.spans.or(Some(View::Source));
+        let request = Request { spans, words: true, special_as_text: AsText::Nothing, ..request };
         let (verbatim, no_lead) = (
             plan.and_then(|plan| plan.verbatim.as_ref()),
             Lead { len: 0, prefix: String::new(), span: Span::default() },

@@ -9,6 +9,7 @@ mod cache;
 mod chars;
 mod chunked;
 mod columns;
+mod control;
 mod cpu;
 mod decode;
 mod edit;
@@ -41,6 +42,7 @@ mod vocab;
 
 pub use alphabet::char_of as spell_byte;
 pub use columns::Columns;
+pub use control::AsText;
 pub use cpu::vectorized;
 pub use engine::{Edges, Engine, MAX_TEXT_BYTES, Progress, Request, Scratch, check_len};
 pub use error::{Error, ErrorKind, Result, check_memory};

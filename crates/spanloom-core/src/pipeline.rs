@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use crate::added::{Added, Part};
+use crate::control::ModelControls;
 use crate::edit::{Aligned, Edited, Run, Source};
 use crate::model::{self, Model};
 use crate::normalize::Normalizer;
 use crate::place::{self, View};
 use crate::span::share_out_of_order;
 use crate::split::{self, Stage};
-use crate::{Columns, Edges, Request, Result, Span, stop};
+use crate::{AsText, Columns, Edges, Request, Result, Span, stop};
 
 pub(crate) struct Pipeline {
     pub normalizer: Normalizer,
@@ -17,6 +18,7 @@ pub(crate) struct Pipeline {
     /// Without a last `SpellBytes` if the model reads bytes.
     pub stages: Vec<Stage>,
     pub model: Model,
+    pub model_controls: ModelControls,
     /// See [`crate::frame::Frames::trims`].
     pub trims: Vec<bool>,
 }
@@ -83,8 +85,14 @@ impl Placer<'_> {
     #[inline]
     pub fn word(&mut self, text: Aligned, range: Range<usize>, word: i32, scratch: &mut model::Scratch) -> Result<()> {
         stop::tick(range.len());
-        let (model, hf) = (&self.pipeline.model, self.request.spans == Some(View::Hf));
+        let Pipeline { model, model_controls, .. } = self.pipeline;
+        let hf = self.request.spans == Some(View::Hf);
         model.encode(&text.text[range.clone()], hf, scratch)?;
+        if self.request.special_as_text == AsText::Control
+            && model_controls.any_in(scratch.pieces.iter().map(|piece| piece.id))
+        {
+            model_controls.removed_from(model)?.encode(&text.text[range.clone()], hf, scratch)?;
+        }
         self.out.reserve(scratch.pieces.len(), self.request.spans.is_some(), self.request.words);
         // A long word that stands in the source byte for byte, in visible ASCII, is its own map.
         if scratch.pieces.len() > 32

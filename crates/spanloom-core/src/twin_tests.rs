@@ -7,7 +7,7 @@ use crate::cpu::Cpu;
 use crate::scan::LLAMA3_PATTERN;
 use crate::spec::Spec;
 use crate::testing::text_of;
-use crate::{Columns, Edges, Engine, Progress, Request, Scratch, Span, Unit, View, alphabet};
+use crate::{AsText, Columns, Edges, Engine, Progress, Request, Scratch, Span, Unit, View, alphabet};
 
 const TEXT: &str = "a|b|ab|ba|A|abab| | | | a| b|  |\n|\t|.|,|'s|1|22|é|e\u{301}|\u{301}|中|中中|▁|\u{a0}|\u{1}|´|ﬁ|😀|<s>|[x]|a b|\
     abababababababababab|中中中中中中中é|\
@@ -113,8 +113,9 @@ fn file() -> impl Strategy<Value = String> {
 
 fn request() -> impl Strategy<Value = Request> {
     let views = select(&[None, Some(View::Source), Some(View::Source), Some(View::Hf), Some(View::Bytes)][..]);
-    (views, select(&[Unit::Utf8, Unit::Char, Unit::Utf16][..]), any::<(bool, bool)>()).prop_map(
-        |(spans, unit, (words, special_as_text))| Request {
+    let as_text = select(&[AsText::Nothing, AsText::Nothing, AsText::Special, AsText::Control][..]);
+    (views, select(&[Unit::Utf8, Unit::Char, Unit::Utf16][..]), any::<bool>(), as_text).prop_map(
+        |(spans, unit, words, special_as_text)| Request {
             spans,
             unit: if spans == Some(View::Bytes) { Unit::Utf8 } else { unit },
             words,

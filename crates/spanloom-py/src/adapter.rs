@@ -1,6 +1,9 @@
 //! The private functions that `spanloom._transformers` is built on.
 #![expect(clippy::too_many_arguments, reason = "they are keyword arguments")]
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use pyo3::prelude::*;
 
 use crate::arguments::{self, Any};
@@ -14,6 +17,7 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(encode_presplit, module)?)?;
     module.add_function(wrap_pyfunction!(files_of, module)?)?;
     module.add_function(wrap_pyfunction!(join_tokens, module)?)?;
+    module.add_function(wrap_pyfunction!(save_with_files, module)?)?;
     module.add_function(wrap_pyfunction!(with_components_of, module)?)?;
     module.add_function(wrap_pyfunction!(without_added_tokens, module)?)?;
     module.add_function(wrap_pyfunction!(write_file, module)?)?;
@@ -67,7 +71,7 @@ pub(crate) fn decode_known(
 }
 
 #[pyfunction]
-pub(crate) fn files_of(py: Python, tokenizer: &Tokenizer) -> std::collections::BTreeMap<String, String> {
+pub(crate) fn files_of(py: Python, tokenizer: &Tokenizer) -> BTreeMap<String, String> {
     py.detach(|| tokenizer.0.to_files())
 }
 
@@ -76,8 +80,22 @@ pub(crate) fn join_tokens(tokenizer: &Tokenizer, tokens: Vec<String>) -> PyResul
     tokenizer.0.join_tokens(tokens).or_raise()
 }
 
+/// Writes tokenizer.json and the `others` into a folder, and removes what an earlier save left there.
+#[pyfunction]
+pub(crate) fn save_with_files(
+    py: Python,
+    tokenizer: &Tokenizer,
+    folder: PathBuf,
+    prefix: Option<&str>,
+    others: BTreeMap<String, String>,
+    further_stale: Vec<String>,
+) -> PyResult<()> {
+    let further_stale: Vec<_> = further_stale.iter().map(String::as_str).collect();
+    detached(py, || tokenizer.0.save_with_files(&folder, prefix, others, &further_stale))
+}
+
 /// Writes a file that appears only when it is whole.
 #[pyfunction]
-pub(crate) fn write_file(path: std::path::PathBuf, text: &str) -> PyResult<()> {
+pub(crate) fn write_file(path: PathBuf, text: &str) -> PyResult<()> {
     spanloom::files::write(&path, text.as_bytes()).or_raise()
 }

@@ -1,8 +1,12 @@
 //! What the transformers back end needs and nobody else should. Not a stable API.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use spanloom_core::spec::Spec;
 
 use crate::batch::check_same_len;
+use crate::load::{MAIN_FILE, write_folder};
 use crate::parallel::{Encoded, Job, Size};
 use crate::{Batch, Options, Result, Tokenizer};
 
@@ -52,6 +56,18 @@ impl Tokenizer {
     /// The model without its added tokens.
     pub fn without_added_tokens(&self) -> Result<Self> {
         Self::new(Spec { added_tokens: Vec::new(), ..self.engine().spec().clone() }, self.0.companions.clone())
+    }
+
+    /// Writes `tokenizer.json` and the `others`, by name, into a folder, and removes what an earlier save left there.
+    pub fn save_with_files(
+        &self,
+        folder: &Path,
+        prefix: Option<&str>,
+        mut others: BTreeMap<String, String>,
+        further_stale: &[&str],
+    ) -> Result<()> {
+        others.insert(MAIN_FILE.into(), self.to_json());
+        write_folder(folder, prefix, &others, further_stale)
     }
 
     /// The text of some token strings.

@@ -60,9 +60,11 @@ impl DecodeStream {
         if self.skip_special_tokens && self.tokenizer.engine().is_special(token) {
             return Ok(String::new());
         }
+        let may_change = self.tokenizer.engine().decodes_by_context(token);
         self.ids.push(id);
         let text = self.tokenizer.decode(&self.ids, false)?;
-        if (text.ends_with('\u{FFFD}') || text == self.shown) && self.ids.len() - self.context < MAX_HELD {
+        let is_unfinished = may_change || text.ends_with('\u{FFFD}') || text == self.shown;
+        if is_unfinished && self.ids.len() - self.context < MAX_HELD {
             return Ok(String::new());
         }
         self.give_out(&text)
@@ -80,7 +82,7 @@ impl DecodeStream {
         self.ids.drain(..self.context);
         self.context = self.ids.len();
         let shown = std::mem::replace(&mut self.shown, self.tokenizer.decode(&self.ids, false)?);
-        // A broken run of byte tokens spoils the text before it too, which has been given out already.
+        // A step that works across tokens can change text that has been given out already.
         Ok(text.strip_prefix(&shown).unwrap_or(&self.shown).to_owned())
     }
 }

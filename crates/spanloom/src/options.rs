@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use spanloom_core::{Request, View};
+use spanloom_core::{AsText, Request, View};
 
 use crate::Unit;
 
@@ -51,8 +51,12 @@ choice! {
         /// It is that token.
         #[default]
         Token = "token",
-        /// It is plain text. Use this for text that you do not trust.
+        /// It is plain text, and so is any other control token, such as a chat template's `<tool_call>`. Their ids
+        /// never come out. Use this for text that you do not trust.
         Text = "text",
+        /// It is left to the model, as with transformers' `split_special_tokens`. Control tokens that are not flagged
+        /// special still match, and a model that has the token in its own vocabulary can still produce it.
+        Split = "split",
     }
 }
 
@@ -195,7 +199,11 @@ impl Options {
             spans: self.spans.then_some(view),
             unit: self.unit,
             words: self.words,
-            special_as_text: self.special == Special::Text,
+            special_as_text: match self.special {
+                Special::Token => AsText::Nothing,
+                Special::Text => AsText::Control,
+                Special::Split => AsText::Special,
+            },
         }
     }
 }

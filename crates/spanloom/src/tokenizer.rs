@@ -77,7 +77,8 @@ pub struct StoredLimits {
 
 impl Tokenizer {
     pub(crate) fn new(spec: Spec, companions: Companions) -> Result<Self> {
-        let engine = Engine::new(spec)?;
+        let mut engine = Engine::new(spec)?;
+        engine.set_controls(&companions.named_controls(), &companions.template_text())?;
         let roles = Roles::new(&engine, &companions);
         Ok(Self(Arc::new(Shared { engine, companions, roles, idle: Mutex::default() })))
     }

@@ -154,10 +154,11 @@ mod tests {
 
         #[test]
         fn every_scanner_agrees_with_the_regex(text in prop_oneof![text_of(ASCII, 400), text_of(ANY, 60)]) {
-            static REGEXES: std::sync::LazyLock<[Pattern; 4]> = std::sync::LazyLock::new(|| {
-                PATTERNS.map(|known| Pattern::new(&crate::spec::Pattern::Regex(known.1.into())).unwrap())
+            static REGEXES: once_cell::race::OnceBox<[Pattern; 4]> = once_cell::race::OnceBox::new();
+            let regexes = REGEXES.get_or_init(|| {
+                Box::new(PATTERNS.map(|known| Pattern::new(&crate::spec::Pattern::Regex(known.1.into())).unwrap()))
             });
-            for ((known, _), regex) in PATTERNS.into_iter().zip(&*REGEXES) {
+            for ((known, _), regex) in PATTERNS.into_iter().zip(regexes) {
                 let mut want = Vec::new();
                 regex.find(&text, |found| { want.push(found.end); Ok(()) }).unwrap();
                 prop_assert_eq!(&one_by_one(&text, |at| known.word_end(&text, at)), &want, "{:?}", known);

@@ -223,7 +223,7 @@ impl PostProcessor {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type")]
 pub enum Decoder {
-    #[serde(rename = "BPEDecoder")]
+    #[serde(rename = "BPEDecoder", alias = "BPE")]
     Bpe {
         suffix: String,
     },

@@ -115,6 +115,25 @@ struct Fields<'a> {
 }
 
 impl Model {
+    /// This model without the tokens whose ids are picked. The others keep their ids. It is for encoding, not for saving.
+    pub(crate) fn without(&self, is_removed: impl Fn(u32) -> bool) -> Result<Self> {
+        let mut kept = Vocab::default();
+        for (token, id) in self.vocab().iter().filter(|&(_, id)| !is_removed(id)) {
+            kept.push(token, id.into())?;
+        }
+        let mut model = self.clone();
+        match &mut model {
+            Self::Bpe(bpe) => {
+                bpe.vocab = kept;
+                bpe.merges.retain(|merge| !merge.iter().any(|&id| is_removed(id)));
+            }
+            Self::WordPiece(WordPiece { vocab, .. })
+            | Self::WordLevel(WordLevel { vocab, .. })
+            | Self::Unigram(Unigram { vocab, .. }) => *vocab = kept,
+        }
+        Ok(model)
+    }
+
     /// The vocabulary, without added tokens.
     pub fn vocab(&self) -> &Vocab {
         match self {

@@ -4,10 +4,13 @@
 //! The last bit breaks ties between segmentations, so it decides ids. `serde_json` would do the same only as long as
 //! no crate in the program turns on its `float_roundtrip` feature.
 
-use std::sync::LazyLock;
+use once_cell::race::OnceBox;
 
-static POWERS_OF_TEN: LazyLock<Vec<f64>> =
-    LazyLock::new(|| (0..=308).map(|power| format!("1e{power}").parse().expect("a float literal")).collect());
+fn powers_of_ten() -> &'static [f64] {
+    static POWERS: OnceBox<Vec<f64>> = OnceBox::new();
+    let power = |exponent| format!("1e{exponent}").parse().expect("a float literal");
+    POWERS.get_or_init(|| Box::new((0..=308).map(power).collect()))
+}
 
 /// The value of a JSON number, or `None` for other JSON or a number out of range.
 pub(super) fn parse(number: &str) -> Option<f64> {
@@ -33,7 +36,7 @@ pub(super) fn parse(number: &str) -> Option<f64> {
         (value, exponent) = (value / 1e308, exponent + 308);
     }
     if value != 0.0 {
-        let scale = POWERS_OF_TEN.get(exponent.unsigned_abs() as usize)?;
+        let scale = powers_of_ten().get(exponent.unsigned_abs() as usize)?;
         value = if exponent < 0 { value / scale } else { value * scale };
     }
     value.is_finite().then_some(sign * value)

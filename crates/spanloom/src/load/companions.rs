@@ -5,27 +5,19 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 use spanloom_core::Engine;
 
-use super::Fetch;
-use super::roles::{Roles, content};
-use crate::{Result, bad_tokenizer};
+use super::config::fetch_object;
+use super::roles::{ROLES, Roles, content};
+use super::{Fetch, chat_templates};
+use crate::Result;
 
 const CONFIG: &str = "tokenizer_config.json";
-const CHAT_TEMPLATE: &str = "chat_template.jinja";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Companions {
-    /// `tokenizer_config.json`, filled up from `special_tokens_map.json` and with the `model_type` of `config.json`.
+    /// `tokenizer_config.json`, filled up from `special_tokens_map.json` and `config.json`.
     config: Map<String, Value>,
-    chat_template: Option<String>,
-}
-
-pub(super) fn fetch_object(fetch: &mut Fetch, name: &str) -> Result<Map<String, Value>> {
-    let Some(text) = fetch(name)? else { return Ok(Map::new()) };
-    // Python writes these two, which JSON does not have.
-    let finite = || serde_json::from_str(&text.replace("Infinity", "1e308").replace("NaN", "null"));
-    let parsed = serde_json::from_str(&text).or_else(|error| finite().map_err(|_| error));
-    parsed
-        .map_err(|error| bad_tokenizer!("{name} is not a valid JSON object ({error}); repair it or download it again"))
+    /// The chat templates that have files of their own, by file name. They overrule those in `config`.
+    template_files: BTreeMap<String, String>,
 }
 
 impl Companions {
@@ -38,8 +30,39 @@ impl Companions {
                 config.insert(role, token);
             }
         }
-        config.extend(fetch_object(fetch, "config.json")?.remove_entry("model_type"));
-        Ok(Self { config, chat_template: fetch(CHAT_TEMPLATE)? })
+        let mut of_model = fetch_object(fetch, "config.json")?;
+        for name in ["model_type", "tokenizer_class"] {
+            if !config.get(name).is_some_and(Value::is_string) {
+                config.extend(of_model.remove_entry(name));
+            }
+        }
+        Ok(Self { config, template_files: chat_templates::fetch_files(fetch)? })
+    }
+
+    /// The control tokens that the configuration names: its `chat_control_tokens`, and those that it calls special or
+    /// gives a role, which transformers flags as special even if `tokenizer.json` does not.
+    pub fn named_controls(&self) -> Vec<&str> {
+        let listed = self.setting("chat_control_tokens").as_array().into_iter().flatten();
+        let added = self.setting("added_tokens_decoder").as_object().into_iter().flat_map(Map::values);
+        let special = added.filter(|token| token["special"] == true);
+        let with_role = ROLES.iter().map(|role| self.setting(&format!("{role}_token")));
+        listed.chain(special).chain(with_role).filter_map(content).collect()
+    }
+
+    /// What the chat templates write by themselves. It is empty if `chat_control_tokens` says which tokens that holds.
+    pub fn template_text(&self) -> String {
+        let sources = if self.setting("chat_control_tokens").is_array() {
+            Vec::new()
+        } else if self.template_files.is_empty() {
+            chat_templates::in_setting(self.setting("chat_template"))
+        } else {
+            self.template_files.values().map(String::as_str).collect()
+        };
+        let mut text = String::new();
+        for source in sources {
+            chat_templates::push_own_text(source, &mut text);
+        }
+        text
     }
 
     /// A value of the configuration, or null.
@@ -55,7 +78,14 @@ impl Companions {
     pub fn to_files(&self, roles: &Roles, engine: &Engine) -> BTreeMap<String, String> {
         let mut config = self.config.clone();
         // These repeat or point away from what tokenizer.json says.
-        for stale in ["added_tokens_decoder", "auto_map", "name_or_path", "special_tokens_map_file", "tokenizer_file"] {
+        for stale in [
+            "added_tokens_decoder",
+            "auto_map",
+            "fast_tokenizer_files",
+            "name_or_path",
+            "special_tokens_map_file",
+            "tokenizer_file",
+        ] {
             config.remove(stale);
         }
         // Tokens that only the configuration names are not the engine's, but transformers adds them.
@@ -66,7 +96,8 @@ impl Companions {
         config.extend((!extra.is_empty()).then(|| ("added_tokens_decoder".into(), extra.into())));
         config.extend(roles.settings().filter(|(name, value)| !value.is_null() || !is_extra(self.setting(name))));
         config.insert("tokenizer_class".into(), "PreTrainedTokenizerFast".into());
-        let template = self.chat_template.clone().map(|template| (CHAT_TEMPLATE.into(), template));
-        [(CONFIG.into(), format!("{:#}\n", Value::from(config)))].into_iter().chain(template).collect()
+        let mut files = self.template_files.clone();
+        files.insert(CONFIG.into(), format!("{:#}\n", Value::from(config)));
+        files
     }
 }

@@ -1,11 +1,16 @@
 //! Loading a tokenizer from text, a file, a folder or a model's name, and saving it.
 
+mod chat_templates;
 pub(crate) mod companions;
+mod config;
+mod folder;
 #[cfg(feature = "hub")]
 mod http;
 #[cfg(feature = "hub")]
 pub(crate) mod hub;
 mod older;
+#[cfg(feature = "hub")]
+mod remote;
 pub(crate) mod roles;
 
 use std::collections::BTreeMap;
@@ -14,6 +19,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use companions::Companions;
+pub(crate) use folder::{in_folder, write_folder};
 use spanloom_core::spec::{MAX_FILE_BYTES, Spec};
 
 use crate::files::{self, at_path};
@@ -22,14 +28,12 @@ use crate::{Error, ErrorKind, Result, Tokenizer, bad_tokenizer};
 pub(crate) const MAIN_FILE: &str = "tokenizer.json";
 
 /// Gives the text of a model's file, or `None` if the model has no such file.
+///
+/// A name that ends in a slash is a folder's, and gives the names of the files in it, one to a line.
 pub(crate) type Fetch<'a> = dyn FnMut(&str) -> Result<Option<String>> + 'a;
 
 fn read(path: &Path) -> Result<String> {
     files::read_text(path, MAX_FILE_BYTES)
-}
-
-pub(crate) fn in_folder(folder: &Path) -> impl FnMut(&str) -> Result<Option<String>> {
-    move |name| Some(folder.join(name)).filter(|path| path.is_file()).map(|path| read(&path)).transpose()
 }
 
 impl Tokenizer {
@@ -92,11 +96,10 @@ impl Tokenizer {
         if path.is_dir() { self.save_pretrained(path) } else { files::write(path, self.to_json().as_bytes()) }
     }
 
-    /// Writes `tokenizer.json` into a folder, with the files that name the special tokens and hold the chat template.
+    /// Writes `tokenizer.json` into a folder, with the files that name the special tokens and hold the chat templates.
+    /// Files of an earlier save that would overrule these are removed.
     pub fn save_pretrained(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let folder = folder.as_ref();
-        std::fs::create_dir_all(folder).map_err(|error| at_path(folder)(error.into()))?;
-        self.to_files().iter().try_for_each(|(name, text)| files::write(&folder.join(name), text.as_bytes()))
+        write_folder(folder.as_ref(), None, &self.to_files(), &[])
     }
 
     /// What [`Tokenizer::save_pretrained`] writes, by file name. Equal tokenizers give equal files.
@@ -111,7 +114,14 @@ impl Tokenizer {
         if files.is_empty() {
             return Err(bad_tokenizer!("no files were given; one must be named {MAIN_FILE}"));
         }
-        Self::from_files(&mut |name| Ok(files.remove(name)), &"the stored tokenizer")
+        let mut fetch = |name: &str| {
+            if !name.ends_with('/') {
+                return Ok(files.remove(name));
+            }
+            let inside: Vec<_> = files.keys().filter_map(|path| path.strip_prefix(name)).collect();
+            Ok(Some(inside.join("\n")))
+        };
+        Self::from_files(&mut fetch, &"the stored tokenizer")
     }
 }
 

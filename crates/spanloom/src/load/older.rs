@@ -5,7 +5,8 @@ use spanloom_core::Vocab;
 use spanloom_core::spec::{self, AddedToken, Decoder, Model, Normalizer, PostProcessor, PreTokenizer, Spec};
 
 use super::Fetch;
-use super::companions::{Companions, fetch_object};
+use super::companions::Companions;
+use super::config::fetch_object;
 use super::roles::{self, ROLES};
 use crate::{Result, Role, bad_tokenizer};
 
@@ -14,7 +15,8 @@ pub(super) const FILES: [&str; 3] = ["vocab.txt", "vocab.json", "merges.txt"];
 /// `None` if the model has neither kind of vocabulary.
 pub(super) fn spec(fetch: &mut Fetch, companions: &Companions) -> Result<Option<Spec>> {
     let (mut spec, family) = if let Some(lines) = fetch("vocab.txt")? {
-        (word_piece(&lines, companions).map_err(|error| error.at("vocab.txt"))?, "bert")
+        let family = if roles::tokenizer_type(companions).as_deref() == Some("mpnet") { "mpnet" } else { "bert" };
+        (word_piece(&lines, companions, family).map_err(|error| error.at("vocab.txt"))?, family)
     } else if let (Some(vocab), Some(merges)) = (fetch("vocab.json")?, fetch("merges.txt")?) {
         byte_level(&vocab, &merges, companions)?
     } else {
@@ -64,7 +66,8 @@ fn special(companions: &Companions, family: &str, role: Role) -> Option<AddedTok
     let token =
         added_token(configured, true).or_else(|| added_token(&roles::default_token(family, role)?.into(), true))?;
     Some(AddedToken {
-        lstrip: token.lstrip || (family == "roberta" && role == Role::Mask && !configured.is_object()),
+        lstrip: token.lstrip
+            || (matches!(family, "roberta" | "mpnet") && role == Role::Mask && !configured.is_object()),
         ..token
     })
 }
@@ -81,28 +84,29 @@ fn with_id(vocab: &Vocab, companions: &Companions, family: &str, role: Role) -> 
 
 /// Other classes keep files of the same names, but cut text in their own ways.
 fn check_class(companions: &Companions, known: &str) -> Result<()> {
-    match companions.setting("tokenizer_class").as_str() {
-        Some(class)
-            if !known
-                .split(' ')
-                .any(|name| class.strip_prefix(name).is_some_and(|rest| rest.starts_with("Tokenizer"))) =>
-        {
-            Err(bad_tokenizer!(
-                "the class {class} is not supported without a tokenizer.json; save one with transformers"
-            ))
-        }
-        _ => Ok(()),
-    }
+    const TYPES_WITH_OWN_CLASS: [&str; 5] = ["bert-japanese", "cpmant", "esm", "roc_bert", "roformer"];
+    let is_known =
+        |class: &str| class.split_once("Tokenizer").is_some_and(|(name, _)| known.split(' ').any(|one| one == name));
+    let unsupported = match (companions.setting("tokenizer_class").as_str(), companions.setting("model_type").as_str())
+    {
+        (Some(class), _) if !is_known(class) => format!("the class {class:?}"),
+        (None, Some(name)) if TYPES_WITH_OWN_CLASS.contains(&name) => format!("the model type {name:?}"),
+        _ => return Ok(()),
+    };
+    Err(bad_tokenizer!("{unsupported} is not supported without a tokenizer.json; save one with transformers"))
 }
 
-fn word_piece(lines: &str, companions: &Companions) -> Result<Spec> {
+fn word_piece(lines: &str, companions: &Companions, family: &str) -> Result<Spec> {
     check_class(
         companions,
         "Bert ConvBert DistilBert DPRContextEncoder DPRQuestionEncoder Electra LayoutLM MobileBert MPNet SqueezeBert",
     )?;
     let mut vocab = Vocab::default();
-    (0..).zip(lines.trim_end_matches(['\r', '\n']).lines()).try_for_each(|(id, token)| vocab.push(token, id))?;
-    let [unk, cls, sep] = [Role::Unk, Role::Cls, Role::Sep].map(|role| with_id(&vocab, companions, "bert", role));
+    // As in transformers, every line takes an id, even a blank one, and whitespace at its end is no part of the token.
+    for (id, line) in (0..).zip(lines.lines()) {
+        vocab.push(line.trim_end(), id)?;
+    }
+    let [unk, cls, sep] = [Role::Unk, Role::Cls, Role::Sep].map(|role| with_id(&vocab, companions, family, role));
     let flag = |name: &str| companions.setting(name).as_bool();
     let lowercase = flag("do_lower_case").unwrap_or_else(|| vocab.id("A").is_none());
     let (cls, sep, prefix) = (cls?, sep?, String::from("##"));
@@ -113,8 +117,8 @@ fn word_piece(lines: &str, companions: &Companions) -> Result<Spec> {
         max_input_chars_per_word: 100,
     };
     let handle_chinese_chars = flag("tokenize_chinese_chars").unwrap_or(true);
-    let post_processor = match roles::model_type(companions).as_deref() {
-        Some("mpnet") => PostProcessor::RobertaProcessing { sep, cls, trim_offsets: true, add_prefix_space: false },
+    let post_processor = match family {
+        "mpnet" => PostProcessor::RobertaProcessing { sep, cls, trim_offsets: true, add_prefix_space: false },
         _ => PostProcessor::BertProcessing { sep, cls },
     };
     Ok(Spec {
@@ -148,7 +152,7 @@ fn byte_level(vocab: &str, merges: &str, companions: &Companions) -> Result<(Spe
             "vocab.json is not a GPT-2 style vocabulary; save a tokenizer.json with transformers"
         ));
     }
-    let family = match model_type.as_deref() {
+    let family = match roles::tokenizer_type(companions).as_deref() {
         Some("bart" | "led" | "longformer" | "roberta") => "roberta",
         Some("deberta") => "deberta",
         None if model.vocab.id("<s>") == Some(0) && model.vocab.id("<mask>").is_some() => "roberta",

@@ -54,17 +54,21 @@ const FAMILIES: [(&str, &str); 12] = [
 const PADS_LEFT: [&str; 5] = ["codellama", "cohere", "ergo", "llama", "siglip2"];
 const WITHOUT_TYPE_IDS: [&str; 4] = ["albert", "distilbert", "modernbert", "xlnet"];
 
+/// The model type that the tokenizer's class is named after: "bert" for `BertTokenizerFast`.
+fn type_of_class(companions: &Companions) -> Option<String> {
+    let (name, _) = companions.setting("tokenizer_class").as_str()?.split_once("Tokenizer")?;
+    Some(name.to_lowercase()).filter(|name| !matches!(&**name, "" | "pretrained"))
+}
+
 /// The model type, or else what the tokenizer's class says of it.
 pub(super) fn model_type(companions: &Companions) -> Option<String> {
-    let class = companions
-        .setting("tokenizer_class")
-        .as_str()
-        .and_then(|class| Some(class.split_once("Tokenizer")?.0.to_lowercase()));
-    companions
-        .setting("model_type")
-        .as_str()
-        .map(str::to_owned)
-        .or(class.filter(|class| !matches!(&**class, "" | "pretrained")))
+    companions.setting("model_type").as_str().map(str::to_owned).or_else(|| type_of_class(companions))
+}
+
+/// The model type whose tokenizer this is. The class decides, since a RoBERTa model may come with BERT's tokenizer.
+pub(super) fn tokenizer_type(companions: &Companions) -> Option<String> {
+    let is_known = |name: &String| default_token(name, Role::Unk).is_some();
+    type_of_class(companions).filter(is_known).or_else(|| model_type(companions))
 }
 
 pub(super) fn default_token(model_type: &str, role: Role) -> Option<&'static str> {
@@ -88,7 +92,9 @@ pub(crate) struct Roles {
 
 impl Roles {
     pub fn new(engine: &Engine, companions: &Companions) -> Self {
-        let (spec, model_type) = (engine.spec(), model_type(companions));
+        let spec = engine.spec();
+        let model_type = model_type(companions);
+        let tokenizer_type = tokenizer_type(companions);
         // If the model's type is not known, a family whose special tokens are all there is taken to be it.
         let has_all =
             |family: &&(&str, &str)| family.1.split(' ').all(|token| token == "-" || engine.is_special(token));
@@ -106,9 +112,12 @@ impl Roles {
                 _ => None,
             };
             let stored = spec.roles.get(&name).or(spec.roles.get(&role.to_string())).map(String::as_str);
-            let open = [stored, in_file, family.and_then(|family| default_token(family, role))];
-            let candidates =
-                if companions.has_setting(&name) { [content(companions.setting(&name)), None, None] } else { open };
+            let default = |family: Option<&str>| default_token(family?, role);
+            let candidates = if companions.has_setting(&name) {
+                vec![content(companions.setting(&name))]
+            } else {
+                vec![stored, in_file, default(tokenizer_type.as_deref()), default(family)]
+            };
             candidates.into_iter().flatten().find(|token| engine.token_to_id(token).is_some()).map(str::to_owned)
         });
 

@@ -36,8 +36,9 @@ pub(super) struct Learned {
     trie: PhraseTrie,
 }
 
+/// A stored vocabulary keeps only its fallback's `tokenizer.json`, so its ids must not depend on a chat template.
 pub(super) fn plain_text() -> Options {
-    Options::new().add_special_tokens(false).special(Special::Text).columns(&[Column::Spans])
+    Options::new().add_special_tokens(false).special(Special::Split).columns(&[Column::Spans])
 }
 
 /// A token for each byte, and no others.
