@@ -1,5 +1,8 @@
 //! The one error type. Its message says what is wrong, where, and how to fix it.
 
+use std::panic::AssertUnwindSafe;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fmt, io};
 
 pub use crate::pages::check_memory;
@@ -25,14 +28,33 @@ pub enum ErrorKind {
     Io(io::ErrorKind),
 }
 
-/// An error with a message for people and a [kind](Error::kind) for programs.
+/// An error with a message for people, and a [kind](Error::kind), a [place](Error::place) and a source for programs.
 #[derive(Clone, Debug)]
-pub struct Error(Box<(ErrorKind, String)>);
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    /// What is wrong, and how to fix it.
+    message: String,
+    /// Where it is wrong. The widest place, such as the file, comes last and is shown first.
+    places: Vec<Place>,
+    /// The failure of the system that caused it. It is never changed, so a panic cannot leave it broken.
+    source: Option<Arc<AssertUnwindSafe<io::Error>>>,
+}
+
+#[derive(Clone, Debug)]
+enum Place {
+    /// A row of a batch, from 0.
+    Row(usize),
+    File(PathBuf),
+    Described(String),
+}
 
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new((kind, message.into())))
+        Self(Box::new(Details { kind, message: message.into(), places: Vec::new(), source: None }))
     }
 
     /// An error for input on which the code that a `legacy` function copies fails.
@@ -43,34 +65,146 @@ impl Error {
 
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.kind
     }
 
-    /// Puts a place, such as a file or a row, in front of the message.
-    #[must_use]
-    pub fn at(self, place: impl fmt::Display) -> Self {
-        Self::new(self.kind(), format!("{place}: {self}"))
+    /// What is wrong and how to fix it, without the place.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// Where it is wrong, such as `train.csv, line 7`, as the full message has it.
+    pub fn place(&self) -> Option<String> {
+        let places: Vec<String> = self.0.places.iter().rev().map(Place::to_string).collect();
+        (!places.is_empty()).then(|| places.join(": "))
+    }
+
+    /// The file that could not be opened, read or written, if that is what failed.
+    pub fn path(&self) -> Option<&Path> {
+        self.0.places.iter().find_map(|place| match place {
+            Place::File(path) => Some(path.as_path()),
+            _ => None,
+        })
+    }
+
+    /// The system's number for the failure, such as `ENOSPC`, if the system reported it.
+    pub fn os_code(&self) -> Option<i32> {
+        self.0.source.as_ref()?.raw_os_error()
     }
 
     /// If the error is about one row of a batch: that row, and the error without it.
     pub fn row(&self) -> Option<(usize, Self)> {
-        let (row, cause) = self.0.1.strip_prefix("row ")?.split_once(": ")?;
-        Some((row.parse().ok()?, Self::new(self.kind(), cause)))
+        let &Place::Row(row) = self.0.places.last()? else { return None };
+        let mut cause = self.clone();
+        cause.0.places.pop();
+        Some((row, cause))
+    }
+
+    /// Puts a place, such as a line of a file, in front of the message. `row 7` means the same as [`Error::in_row`].
+    #[must_use]
+    pub fn at(self, place: impl fmt::Display) -> Self {
+        let place = place.to_string();
+        match place.strip_prefix("row ").map(str::parse) {
+            Some(Ok(row)) => self.in_row(row),
+            _ => self.within(Place::Described(place)),
+        }
+    }
+
+    /// Says which row of a batch the error is about.
+    #[must_use]
+    pub fn in_row(self, row: usize) -> Self {
+        self.within(Place::Row(row))
+    }
+
+    /// Says which file the error is about.
+    #[must_use]
+    pub fn in_file(self, path: impl Into<PathBuf>) -> Self {
+        self.within(Place::File(path.into()))
+    }
+
+    /// Adds a way to fix it to the message.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_advice(mut self, advice: impl fmt::Display) -> Self {
+        self.0.message = format!("{}; {advice}", self.0.message);
+        self
+    }
+
+    fn within(mut self, place: Place) -> Self {
+        self.0.places.push(place);
+        self
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Row(row) => write!(f, "row {row}"),
+            Self::File(path) => Escaped(&path.to_string_lossy()).fmt(f),
+            Self::Described(place) => Escaped(place).fmt(f),
+        }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.1)
+        for place in self.0.places.iter().rev() {
+            write!(f, "{place}: ")?;
+        }
+        Escaped(&self.0.message).fmt(f)
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        let AssertUnwindSafe(source) = self.0.source.as_deref()?;
+        Some(source)
+    }
+}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        let is_content = error.kind() == io::ErrorKind::InvalidData;
-        Self::new(if is_content { ErrorKind::Input } else { ErrorKind::Io(error.kind()) }, error.to_string())
+        // Our own errors pass through `Read` and `Write` inside an `io::Error`, and come out as they went in.
+        let error = match error.downcast::<Self>() {
+            Ok(own) => return own,
+            Err(error) => error,
+        };
+        let kind = match error.kind() {
+            io::ErrorKind::InvalidData => ErrorKind::Input,
+            kind => ErrorKind::Io(kind),
+        };
+        let mut converted = Self::new(kind, error.to_string());
+        converted.0.source = Some(Arc::new(AssertUnwindSafe(error)));
+        converted
+    }
+}
+
+impl Error {
+    /// Wraps the error for an implementation of `Read` or `Write`. [`Error::from`] unwraps it again.
+    #[doc(hidden)]
+    pub fn into_io(self) -> io::Error {
+        match self.kind() {
+            ErrorKind::Io(kind) => io::Error::new(kind, self),
+            _ => io::Error::new(io::ErrorKind::InvalidData, self),
+        }
+    }
+}
+
+/// Shows text with its control characters spelled out, so that a terminal or a log cannot mistake users' text for
+/// an instruction or for a line of its own.
+struct Escaped<'a>(&'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for c in self.0.chars() {
+            let reorders_text = matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+            if c.is_control() || reorders_text {
+                write!(f, "{}", c.escape_default())?;
+            } else {
+                write!(f, "{c}")?;
+            }
+        }
+        Ok(())
     }
 }
 

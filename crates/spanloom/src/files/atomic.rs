@@ -6,8 +6,12 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{NamedTempFile, TempPath};
 
-use super::at_path;
-use crate::Result;
+use super::{at_path, names_folder};
+use crate::{Error, ErrorKind, Result, bad_input};
+
+const BUFFER: usize = 1 << 16;
+/// As many links as Linux follows.
+const MAX_LINKS: usize = 40;
 
 /// A file that takes its name only on [`AtomicFile::finish`]. Every error names it.
 pub struct AtomicFile {
@@ -26,6 +30,7 @@ enum Draft {
     InPlace,
 }
 
+/// Lets `make` create a file under a hidden name that is free, in the folder of `beside`.
 fn hidden<T>(beside: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<NamedTempFile<T>> {
     tempfile::Builder::new().prefix(".spanloom-").suffix(".part").make_in(beside.parent().unwrap_or(beside), make)
 }
@@ -66,44 +71,113 @@ mod unnamed {
     }
 }
 
+/// What a path stands for once its links are followed.
+enum Destination {
+    /// A name in a folder, which need not exist yet.
+    Named(PathBuf),
+    /// A descriptor that this process has open, as `/dev/stdout` is.
+    Descriptor(u32),
+}
+
+/// Follows links one at a time, since the last may point to a file that is still to be made.
+fn follow_links(path: &Path) -> Result<Destination> {
+    let descriptors = fs::canonicalize("/dev/fd").ok();
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MAX_LINKS {
+        let folder = fs::canonicalize(path.parent().unwrap_or(&path))
+            .map_err(|error| Error::from(error).with_advice("its folder must exist, so create that first"))?;
+        let name = path.file_name().unwrap_or_default();
+        if Some(&folder) == descriptors.as_ref()
+            && let Ok(number) = name.to_string_lossy().parse()
+        {
+            return Ok(Destination::Descriptor(number));
+        }
+        match fs::read_link(&path) {
+            Ok(target) => path = folder.join(target),
+            Err(_) => return Ok(Destination::Named(folder.join(name))),
+        }
+    }
+    Err(bad_input!("its links go round in a circle; remove one"))
+}
+
+/// Opens a descriptor so that writing goes on where it stands, and `>> log` keeps what the log holds.
+fn open_descriptor(number: u32, path: &Path) -> io::Result<File> {
+    #[cfg(unix)]
+    use std::os::fd::AsFd;
+    match number {
+        #[cfg(unix)]
+        1 => Ok(io::stdout().as_fd().try_clone_to_owned()?.into()),
+        #[cfg(unix)]
+        2 => Ok(io::stderr().as_fd().try_clone_to_owned()?.into()),
+        _ => File::options().append(true).open(path),
+    }
+}
+
 impl AtomicFile {
-    /// Starts to write `path`. A link is written through, and a file that is replaced keeps its permissions.
+    /// Starts to write `path`, and fails at once if it could not be completed for want of a folder or a permission.
+    ///
+    /// A symbolic link is written through, and a file that is replaced keeps its permissions. The bytes are written as
+    /// they are, whatever the name; [`Output`](super::Output) compresses them.
     pub fn create(path: &Path) -> Result<Self> {
-        Self::open(path).map_err(|error| at_path(path)(error.into()))
+        Self::open(path).map_err(at_path(path))
     }
 
-    fn open(path: &Path) -> io::Result<Self> {
-        let old = fs::metadata(path).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return Ok(Self { file: BufWriter::new(File::create(path)?), draft: Draft::InPlace, path: path.into() });
+    fn open(path: &Path) -> Result<Self> {
+        if names_folder(path) || path.is_dir() {
+            let error = Error::new(ErrorKind::Io(io::ErrorKind::IsADirectory), "this names a folder");
+            return Err(error.with_advice("name a file in it"));
         }
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().filter(|folder| folder.is_dir());
-        let folder = folder
-            .ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "its folder does not exist; create it first"))?;
-        let (file, draft) = match unnamed::create(folder) {
+        let target = match follow_links(path)? {
+            Destination::Descriptor(number) => {
+                return Ok(Self::new(open_descriptor(number, path)?, Draft::InPlace, path));
+            }
+            Destination::Named(target) => target,
+        };
+        // Renaming would get round write protection, so the system is asked whether the old file may be written.
+        let old_permissions = match File::options().write(true).open(&target) {
+            Ok(old) if !old.metadata()?.is_file() => return Ok(Self::new(old, Draft::InPlace, path)),
+            Ok(old) => Some(old.metadata()?.permissions()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(Error::from(error).with_advice("make it writable, or choose another name")),
+        };
+        let (file, draft) = match target.parent().and_then(unnamed::create) {
             Some(file) => (file, Draft::Unnamed),
             None => {
-                let (file, name) = hidden(&path, |path| File::create_new(path))?.into_parts();
+                let (file, name) = hidden(&target, |path| File::create_new(path))?.into_parts();
                 (file, Draft::Hidden(name))
             }
         };
-        old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
-        Ok(Self { file: BufWriter::with_capacity(1 << 16, file), draft, path })
+        if let Some(permissions) = old_permissions {
+            file.set_permissions(permissions)?;
+        }
+        Ok(Self::new(file, draft, &target))
     }
 
+    fn new(file: File, draft: Draft, path: &Path) -> Self {
+        Self { file: BufWriter::with_capacity(BUFFER, file), draft, path: path.into() }
+    }
+
+    /// Whether it is a device or a pipe, which gets the bytes as they are written.
+    pub fn is_in_place(&self) -> bool {
+        matches!(self.draft, Draft::InPlace)
+    }
+
+    /// Adds the file's name to an error.
     fn named<T>(&self, result: io::Result<T>) -> io::Result<T> {
         result.map_err(|error| {
             let is_full = matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
-            let fix = if is_full { "; free some space, or write to another disk" } else { "" };
-            io::Error::new(error.kind(), format!("{}: {error}{fix}", self.path.display()))
+            let mut error = Error::from(error).in_file(&self.path);
+            if is_full {
+                error = error.with_advice("free some space, or write to another disk");
+            }
+            error.into_io()
         })
     }
 
     /// Waits until all bytes are on the disk. After this, little can stop [`AtomicFile::finish`].
     pub fn sync(&mut self) -> Result<()> {
         self.flush()?;
-        if !matches!(self.draft, Draft::InPlace) {
+        if !self.is_in_place() {
             self.named(self.file.get_ref().sync_data())?;
         }
         Ok(())
@@ -147,11 +221,4 @@ impl Seek for AtomicFile {
         let result = self.file.seek(to);
         self.named(result)
     }
-}
-
-/// Writes a whole file.
-pub fn write(path: &Path, content: &[u8]) -> Result<()> {
-    let mut file = AtomicFile::create(path)?;
-    file.write_all(content)?;
-    file.finish()
 }
