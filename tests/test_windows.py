@@ -88,7 +88,6 @@ def tags(labels):
         ({}, ". B-PER I-PER I-PER I-PER O B-LOC O ."),
         ({"scheme": "BIOES"}, ". B-PER I-PER I-PER E-PER O S-LOC O ."),
         ({"scheme": "IO"}, ". I-PER I-PER I-PER I-PER O I-LOC O ."),
-        ({"scheme": "BIOES", "subwords": "first"}, ". B-PER E-PER . . O S-LOC O ."),
     ],
 )
 def test_schemes(options, want):
@@ -96,6 +95,12 @@ def test_schemes(options, want):
     labels = batch.label([entities], **options)
     assert (tags(labels), labels.misaligned) == (want, [])
     assert batch.entities(labels.ids, labels.names) == [entities]
+
+
+def test_only_first_subwords_carry_tags():
+    batch = load("bert").encode_batch(["Ann Zebrowski in Oslos"])
+    labels = batch.label([[(0, 13, "PER"), (17, 22, "LOC")]], scheme="BIOES", subwords="first")
+    assert (tags(labels), labels.misaligned) == (". B-PER E-PER . . O S-LOC . .", [])
 
 
 @pytest.mark.parametrize("name", ["roberta", "mbert", "xlmr"])

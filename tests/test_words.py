@@ -1,13 +1,14 @@
 """Detokenizing, masks, character maps, CoNLL files and configuration files."""
 
 import gzip
+import pickle
 
 import numpy as np
 import pytest
 import spanloom
 import transformers
 from spanloom import words
-from support import MODELS, check_cases, command, json_rows, load, plain
+from support import DATA, MODELS, check_cases, command, json_rows, load, plain
 
 
 def subtokenize(tokens, tokenizer, **options):
@@ -53,7 +54,7 @@ def test_repaired_layout():
     ("lang", "marked"),
     [
         ("en", "\"|I can|not pay $|5|,|\" she said (|at 10|:|30|)|; it|'s the dogs|' well|-|kept bed - I think|."),
-        ("en", "``|No|''|, he said -LRB-|twice|-RRB-|."),
+        ("en", "``|No|''|, he said -LRB- twice -RRB-|."),
         ("de", "„|Geht|'s gut|?|“ fragte er im Bus|-|Bahnhof|, »|leise|«|."),
         ("fr", "Vient|-il ? « L'|eau d'|ici » : 5|% (|environ|)|."),
         ("no", "- Han sa «|nei|»|, ikke ja|."),
@@ -63,6 +64,25 @@ def test_repaired_layout():
         ("zh", "他|在|New York|住|了|3|年|。"),
         (None, "他|说|：|“|OK|”|。"),
         (None, "ฉัน|รัก|เธอ"),
+        (None, "ฉัน|ซื้อ iPhone 2 เครื่อง"),
+        (None, "私|は|iPhone|を|2|台|買っ|た|。"),
+        (None, "I love 東京|."),
+        (None, "The word น้ำ means water|."),
+        (None, "대한민국 大韓民國 헌법"),
+        ("en", "The sign 「|山|」 (|or 川|) is old|."),
+        ("fr", "Paris -LRB- la ville -RRB- dort"),
+        ("zh", "他|在|-LRB- New York -RRB-|住"),
+        (None, "و|قرأ كتاب|ها ب|سرعة|،"),
+        (None, "پدر و مادر هم آمدند|."),
+        (None, "من و تو"),
+        (None, "علي و رضا از راه رسيدند"),
+        (None, "امن و امان کی بات ہے|۔"),
+        ("fa", "كتاب و قلم"),
+        (None, "Кто|-|то был здесь"),
+        (None, "Київ - столиця України"),
+        (None, "София - столицата на България"),
+        (None, "वह धीरे|-|धीरे आया|।"),
+        (None, "मुंबई - राजधानी आहे"),
         (None, "l'|eau n'|est 👍 - ok|!"),
     ],
 )
@@ -105,6 +125,25 @@ def test_ranges_masks_and_pooling_agree(name):
         ):
             want = np.reshape([reduce(mine[column]) if column.any() else np.zeros(3) for column in mask.T], (-1, 3))
             assert np.allclose(found.pool(vectors, mode)[own], want) and np.allclose(words.pool(mine, mask, mode), want)
+
+
+def test_subtokenized_is_built_once_and_can_be_pickled():
+    found = words.subtokenize_batch([["A", "zebra"], [], ["x"]], load("bert"))
+    copy = pickle.loads(pickle.dumps(found))
+    for field in ("texts", "word_spans", "ranges", "word_splits"):
+        assert getattr(found, field) is getattr(found, field)
+        assert plain(getattr(copy, field)) == plain(getattr(found, field))
+    vectors = np.arange(len(found.batch.ids))[:, None]
+    assert plain(copy.pool(vectors)) == [[1], [2], [7]]
+    with pytest.raises(ValueError, match="read-only"):
+        found.ranges[0] = 0
+    with pytest.raises(ValueError, match="do not fit"):
+        words.Subtokenized._restore(1, (found.batch, found.texts, [(0, 1)], [(0, 99)], [0, 1, 1, 1]))
+
+
+def test_a_frozen_subtokenized_opens():
+    found = pickle.loads((DATA / "frozen" / "subtokenized-1.pickle").read_bytes())
+    assert (found.texts, plain(found.ranges), plain(found.batch.ids)) == (["Zebras"], [[1, 3]], [2, 5, 6, 3])
 
 
 def test_transformers_tokenizers_are_taken():

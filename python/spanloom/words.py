@@ -140,12 +140,23 @@ def _sentences(reader: _native.Sentences) -> Iterator[Sentence]:
 
 def read_conllu(path: _Path, *, encoding: str | None = None) -> Iterator[Sentence]:
     """Streams the sentences of a CoNLL-U file, which may be compressed."""
-    return _sentences(_native.Sentences(path, True, None, encoding))
+    return _sentences(_native.Sentences(path, True, None, encoding, None, None))
 
 
-def read_conll(path: _Path, *, lang: str | None = None, encoding: str | None = None) -> Iterator[Sentence]:
-    """Streams the sentences of a file with a word and its tag on each line. The text is detokenized unless it is given."""
-    return _sentences(_native.Sentences(path, False, lang, encoding))
+def read_conll(
+    path: _Path,
+    *,
+    lang: str | None = None,
+    encoding: str | None = None,
+    word_column: int | None = None,
+    tag_column: int | None = None,
+) -> Iterator[Sentence]:
+    """Streams the sentences of a file with a word and its tag on each line. The text is detokenized unless it is given.
+
+    The columns are judged from the first sentences. `word_column` and `tag_column` choose them: from 0, or from the end
+    if negative.
+    """
+    return _sentences(_native.Sentences(path, False, lang, encoding, word_column, tag_column))
 
 
 def label_conll(
@@ -159,7 +170,9 @@ def label_conll(
     subwords: Literal["all", "first"] = "all",
     names: Iterable[str] | Mapping[int, str] | None = None,
     encoding: str | None = None,
+    word_column: int | None = None,
+    tag_column: int | None = None,
 ) -> tuple[_native.Batch, _native.Labels]:
     """Windows and labels for a whole tagging file. `windows.padded(labels=labels)` is ready for a model."""
-    reader = _native.Sentences(path, False, lang, encoding)
+    reader = _native.Sentences(path, False, lang, encoding, word_column, tag_column)
     return reader.label(as_tokenizer(tokenizer), max_tokens, overlap, scheme, subwords, names)

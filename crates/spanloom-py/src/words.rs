@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use numpy::{AllowTypeChange, IntoPyArray, PyArrayLike2, PyUntypedArrayMethods};
+use once_cell::race::OnceBox;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyString, PyTuple};
 use spanloom::align::LabelOptions;
 use spanloom::files::Input;
@@ -17,7 +17,7 @@ use spanloom::{Options, Span};
 use crate::align;
 use crate::arguments::{self, Any, Text, choice};
 use crate::batch::Batch;
-use crate::labels::Labels;
+use crate::labels::{Labels, PICKLE_VERSION, check_pickle_version};
 use crate::tokenizer::Tokenizer;
 use crate::{OrRaise, arrays, detached, detached_if_long, lock};
 
@@ -42,7 +42,8 @@ fn spacing(compact_dashes: bool, lang: Option<&str>, legacy: bool) -> PyResult<S
 
 /// Joins tokens into natural text. Returns the text and each token's (start, end) in it, shape (n, 2).
 ///
-/// `lang` is "ar", "de", "en", "fr", "hi", "no", "ru" or "zh"; without it the script decides.
+/// `lang` is "ar", "de", "en", "fa", "fr", "hi", "ja", "no", "ru", "th", "ur" or "zh". Without it, a language's rules
+/// apply only if the tokens show that language.
 #[pyfunction]
 #[pyo3(signature = (tokens, compact_dashes=false, *, lang=None, legacy=false))]
 pub(crate) fn detokenize<'py>(
@@ -71,10 +72,12 @@ pub(crate) fn detokenize<'py>(
 /// Spans as a list of tuples. Those of short words in short sentences are made once, and shared.
 fn tuples<'py>(py: Python<'py>, spans: &[Span]) -> PyResult<Any<'py>> {
     const LENS: u32 = 16;
-    static COMMON: PyOnceLock<Vec<Py<PyTuple>>> = PyOnceLock::new();
+    static COMMON: OnceBox<Vec<Py<PyTuple>>> = OnceBox::new();
     let tuple = |start: u32, end: u32| (start, end).into_pyobject(py);
-    let all = || (0..256 * LENS).map(|at| tuple(at / LENS, at / LENS + at % LENS).map(Bound::unbind)).collect();
-    let common = COMMON.get_or_try_init(py, all)?;
+    let common = COMMON.get_or_try_init(|| {
+        let all = (0..256 * LENS).map(|at| tuple(at / LENS, at / LENS + at % LENS).map(Bound::unbind));
+        all.collect::<PyResult<Vec<_>>>().map(Box::new)
+    })?;
     let one = |span: &Span| match common.get(span.start as usize * LENS as usize + span.len()) {
         Some(made) if span.len() < LENS as usize => Ok(made.bind(py).clone()),
         _ => tuple(span.start, span.end),
@@ -111,59 +114,85 @@ pub(crate) fn subtokenize<'py>(
 }
 
 /// Encoded sentences with the tokens of each word.
+// What Python reads is built once, so that reading it in a loop copies nothing.
 #[pyclass(frozen, module = "spanloom.words")]
-pub(crate) struct Subtokenized(words::Subtokenized<Text>, Vec<words::Detokenized>);
+pub(crate) struct Subtokenized {
+    found: words::Subtokenized<Text>,
+    /// A row for each sentence.
+    #[pyo3(get)]
+    batch: Py<Batch>,
+    /// The text of each sentence.
+    #[pyo3(get)]
+    texts: Py<PyList>,
+    /// For the words of all sentences: (start, end) in the text.
+    #[pyo3(get)]
+    word_spans: Py<PyAny>,
+    /// For the words of all sentences: (first, last + 1) among the tokens of the row.
+    #[pyo3(get)]
+    ranges: Py<PyAny>,
+    /// Sentence `i` has the words `word_splits[i]:word_splits[i + 1]`.
+    #[pyo3(get)]
+    word_splits: Py<PyAny>,
+}
+
+fn read_only(array: Any) -> PyResult<Py<PyAny>> {
+    array.getattr("flags")?.setattr("writeable", false)?;
+    Ok(array.unbind())
+}
+
+impl Subtokenized {
+    fn new(
+        found: words::Subtokenized<Text>,
+        texts: Bound<PyList>,
+        word_spans: impl IntoIterator<Item = Span>,
+    ) -> PyResult<Self> {
+        let py = texts.py();
+        Ok(Self {
+            batch: Py::new(py, Batch(found.batch.clone()))?,
+            texts: texts.unbind(),
+            word_spans: read_only(arrays::pairs(py, word_spans))?,
+            ranges: read_only(arrays::pairs(py, found.ranges.iter().cloned()))?,
+            word_splits: read_only(arrays::int32(py, found.word_splits.iter().copied()))?,
+            found,
+        })
+    }
+}
 
 #[pymethods]
 impl Subtokenized {
-    /// A row for each sentence.
-    #[getter]
-    fn batch(&self) -> Batch {
-        Batch(self.0.batch.clone())
-    }
-
-    /// The text of each sentence.
-    #[getter]
-    fn texts(&self) -> Vec<&str> {
-        self.1.iter().map(|sentence| &sentence.text[..]).collect()
-    }
-
-    /// For the words of all sentences: (start, end) in the text.
-    #[getter]
-    fn word_spans<'py>(&self, py: Python<'py>) -> Any<'py> {
-        arrays::pairs(py, self.1.iter().flat_map(|sentence| sentence.spans.iter().copied()))
-    }
-
-    /// For the words of all sentences: (first, last + 1) among the tokens of the row.
-    #[getter]
-    fn ranges<'py>(&self, py: Python<'py>) -> Any<'py> {
-        arrays::pairs(py, self.0.ranges.iter().cloned())
-    }
-
-    /// Sentence `i` has the words `word_splits[i]:word_splits[i + 1]`.
-    #[getter]
-    fn word_splits<'py>(&self, py: Python<'py>) -> Any<'py> {
-        arrays::int32(py, self.0.word_splits.iter().copied())
-    }
-
     /// A float32 vector for each word, from one for each token, flat or padded. `mode` is "mean", "first" or "last".
     #[pyo3(signature = (vectors, mode="mean", *, side=None))]
     fn pool<'py>(&self, vectors: &Any<'py>, mode: &str, side: Option<&str>) -> PyResult<Any<'py>> {
-        let (py, array, mode) = (vectors.py(), align::as_array(vectors)?, choice(mode)?);
+        let py = vectors.py();
+        let found = &self.found;
+        let array = align::as_array(vectors)?;
+        let mode = choice(mode)?;
         let dim = array.getattr("shape")?.extract::<Vec<usize>>()?.pop().unwrap_or(0);
-        let flat = align::per_token::<f32>(&self.0.batch, "vectors", &array, Some(dim), side.map(choice).transpose()?)?;
-        if flat.len() != dim * self.0.batch.ids().len() {
-            return Err(PyValueError::new_err(format!(
-                "there must be one vector for each of the {} tokens",
-                self.0.batch.ids().len()
-            )));
+        let flat = align::per_token::<f32>(&found.batch, "vectors", &array, Some(dim), side.map(choice).transpose()?)?;
+        let tokens = found.batch.ids().len();
+        if flat.len() != dim * tokens {
+            return Err(PyValueError::new_err(format!("there must be one vector for each of the {tokens} tokens")));
         }
-        Ok(arrays::matrix(
-            py,
-            self.0.ranges.len(),
-            dim,
-            detached(py, || words::pool(&flat, dim, self.0.flat_ranges(), mode))?,
-        ))
+        let pooled = detached(py, || words::pool(&flat, dim, found.flat_ranges(), mode))?;
+        Ok(arrays::matrix(py, found.ranges.len(), dim, pooled))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Any<'py>, (u32, Bound<'py, PyTuple>))> {
+        let listed = |array: &Py<PyAny>| array.bind(py).call_method0("tolist");
+        let state =
+            (&self.batch, &self.texts, listed(&self.word_spans)?, listed(&self.ranges)?, &self.found.word_splits);
+        Ok((py.get_type::<Self>().getattr("_restore")?, (PICKLE_VERSION, state.into_pyobject(py)?)))
+    }
+
+    /// Stored pickles call this by its name.
+    #[staticmethod]
+    fn _restore(version: u32, state: &Any) -> PyResult<Self> {
+        check_pickle_version(version)?;
+        let (batch, texts, word_spans, ranges, word_splits): (Bound<Batch>, Bound<PyList>, Any, Any, Vec<usize>) =
+            state.extract()?;
+        let ranges = arguments::spans("ranges", &ranges)?.into_iter().map(Span::range).collect();
+        let found = words::Subtokenized::from_parts(batch.get().0.clone(), ranges, word_splits).or_raise()?;
+        Self::new(found, texts, arguments::spans("word_spans", &word_spans)?)
     }
 }
 
@@ -188,7 +217,9 @@ pub(crate) fn subtokenize_batch(
             )),
             None => Ok(words::detokenize(&arguments::texts(&format!("sentences[{row}]"), sentence)?, &spacing)),
         })?;
-    Ok(Subtokenized(detached(py, || words::subtokenize(&sentences, &tokenizer.0, &options))?, sentences))
+    let found = detached(py, || words::subtokenize(&sentences, &tokenizer.0, &options))?;
+    let texts = PyList::new(py, sentences.iter().map(|sentence| &sentence.text))?;
+    Subtokenized::new(found, texts, sentences.iter().flat_map(|sentence| sentence.spans.iter().copied()))
 }
 
 #[pyfunction]
@@ -243,9 +274,21 @@ pub(crate) struct Sentences(Mutex<ConllReader>);
 #[pymethods]
 impl Sentences {
     #[new]
-    fn new(path: PathBuf, is_conllu: bool, lang: Option<&str>, encoding: Option<&str>) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        path: PathBuf,
+        is_conllu: bool,
+        lang: Option<&str>,
+        encoding: Option<&str>,
+        word_column: Option<isize>,
+        tag_column: Option<isize>,
+    ) -> PyResult<Self> {
         let format = if is_conllu { ConllFormat::Conllu } else { ConllFormat::Tagged(spacing(false, lang, false)?) };
-        Ok(Self(ConllReader::new(Input::open(&path, encoding.map(choice).transpose()?).or_raise()?, format).into()))
+        let charset = encoding.map(choice).transpose()?;
+        // Opening a named pipe waits for its writer, which may be another thread of this program.
+        let input = detached(py, || Input::open(&path, charset))?;
+        let reader = ConllReader::new(input, format).word_column(word_column).tag_column(tag_column);
+        Ok(Self(Mutex::new(reader)))
     }
 
     fn __iter__(this: Py<Self>) -> Py<Self> {

@@ -1,5 +1,6 @@
 //! From a model's tags back to entities in the text.
 
+use super::tags::{EntityBuilder, Notation, Tag};
 use super::windows::Document;
 use super::{Entity, IGNORED, Subwords};
 use crate::{Batch, Result, bad_input};
@@ -12,17 +13,6 @@ pub enum Predictions<'a> {
     Ids(&'a [i64]),
     /// A score for each label of each token.
     Scores(&'a [f32]),
-}
-
-/// A tag's prefix and type, or `None` for `O`. BILOU is read as BIOES, and a bare type as its `I-`.
-pub(crate) fn parse_tag(tag: &str) -> Option<(char, &str)> {
-    match tag.as_bytes() {
-        b"O" => None,
-        [b'L', b'-', _, ..] => Some(('E', &tag[2..])),
-        [b'U', b'-', _, ..] => Some(('S', &tag[2..])),
-        [prefix @ (b'B' | b'I' | b'E' | b'S'), b'-', ..] => Some((char::from(*prefix), &tag[2..])),
-        _ => Some(('I', tag)),
-    }
 }
 
 impl Predictions<'_> {
@@ -61,7 +51,8 @@ impl Document {
 }
 
 impl<S> Batch<S> {
-    /// The entities of each text, with its windows merged. `names` are the tags by label id, in BIO, BIOES, BILOU or IO.
+    /// The entities of each text, with its windows merged. `names` are the tags by label id, in BIO, BIOES, BILOU, BMES
+    /// or IO. They may be spelled like `B_PER`, `b-per` or `PER-B`. Tags with no type give entities with an empty name.
     ///
     /// A token that is [`IGNORED`] goes with the one before it, and with [`Subwords::First`] so does the rest of each
     /// word. An `I-` that continues nothing begins an entity.
@@ -82,32 +73,20 @@ impl<S> Batch<S> {
             }
             Predictions::Scores(scores) => self.check_per_token("rows of scores", scores.len() / names.len())?,
         }
-        if subwords == Subwords::First {
-            self.word_ids()?;
-        }
-        let (tags, mut all): (Vec<_>, _) = (names.iter().map(|name| parse_tag(name.as_ref())).collect(), Vec::new());
+        let notation = Notation::of(names.iter().map(AsRef::as_ref));
+        let tags: Vec<Tag> = names.iter().map(|name| notation.read(name.as_ref())).collect();
+        let mut all = Vec::new();
         self.each_document(|document| {
-            // The type of the entity that the latest token belongs to, whether `I-` can go on with it, and whether it has a span yet.
-            let (mut found, mut current, mut is_open, mut is_placed) = (Vec::<Entity>::new(), None, false, false);
-            for (at, (label, &span)) in
-                document.merge(predictions, tags.len())?.into_iter().zip(&document.spans).enumerate()
-            {
-                if let Some(label) = label.filter(|_| subwords == Subwords::All || document.starts_word(at)) {
-                    let (prefix, name) = tags[label].unzip();
-                    is_placed &= is_open && name == current && matches!(prefix, Some('I' | 'E'));
-                    (current, is_open) = (name, matches!(prefix, Some('B' | 'I')));
+            let labels = document.merge(predictions, tags.len())?;
+            let carriers = self.tag_carriers(document, subwords);
+            let mut builder = EntityBuilder::default();
+            for (token, &span) in document.spans.iter().enumerate() {
+                if let Some(label) = labels[token].filter(|_| carriers[token]) {
+                    builder.tag(tags[label]);
                 }
-                match (current, found.last_mut()) {
-                    _ if span.is_empty() => {}
-                    // Tokens that hold parts of one character cannot begin two entities there.
-                    (Some(name), Some(last)) if is_placed || (last.name == name && span.end <= last.span.end) => {
-                        (last.span.end, is_placed) = (span.end, true);
-                    }
-                    (Some(name), _) => is_placed = (found.push(Entity::new(span, name)), true).1,
-                    (None, _) => {}
-                }
+                builder.cover(span);
             }
-            all.push(found);
+            all.push(builder.finish());
             Ok(())
         })?;
         Ok(all)

@@ -5,6 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
+use super::SpanMap;
+use super::tags::{Mark, Notation, Tag};
 use super::windows::Document;
 use crate::batch::check_same_len;
 use crate::encoding::check_span;
@@ -55,7 +57,7 @@ choice! {
         /// All.
         #[default]
         All = "all",
-        /// The first. An edge of an entity inside a word starts a new word.
+        /// The first. A word ends at whitespace and at punctuation, and in a script without spaces it is one token.
         First = "first",
     }
 }
@@ -79,6 +81,8 @@ pub struct LabelOptions {
     subwords: Subwords,
     overlaps: Overlaps,
     names: Option<Vec<String>>,
+    /// Whether the entities are single words with tags such as parts of speech, so that equal neighbours are no loss.
+    tags_words: bool,
 }
 
 impl LabelOptions {
@@ -111,21 +115,81 @@ impl LabelOptions {
         self.names.as_deref()
     }
 
+    /// Gives each word its own tag as it is. `names` are all tags.
+    pub(crate) fn word_tags(self, names: Vec<String>) -> Self {
+        Self { scheme: Scheme::Io, names: Some(names), tags_words: true, ..self }
+    }
+
+    /// All tags, in the order of their ids.
     fn tags(&self, entities: &[impl AsRef<[Entity]>]) -> Vec<String> {
         let types: Vec<&String> = match &self.names {
-            Some(tags) if tags.iter().any(|tag| tag == "O") => return tags.clone(),
+            Some(tags) if outside_id(tags).is_some() => return tags.clone(),
             Some(types) => types.iter().collect(),
-            None => Vec::from_iter(
-                entities.iter().flat_map(AsRef::as_ref).map(|entity| &entity.name).collect::<BTreeSet<_>>(),
-            ),
+            None => {
+                let names = entities.iter().flat_map(AsRef::as_ref).map(|entity| &entity.name);
+                names.collect::<BTreeSet<_>>().into_iter().collect()
+            }
         };
-        let prefixes = match self.scheme {
+        let letters = match self.scheme {
             Scheme::Bio => "BI",
             Scheme::Bioes => "BIES",
             Scheme::Io => "I",
         };
-        let tags = types.into_iter().flat_map(|name| prefixes.chars().map(move |prefix| format!("{prefix}-{name}")));
-        ["O".into()].into_iter().chain(tags).collect()
+        let has_no_types = types.iter().all(|name| name.is_empty());
+        let mut tags = vec!["O".to_owned()];
+        for name in types {
+            for letter in letters.chars() {
+                tags.push(if has_no_types { letter.to_string() } else { format!("{letter}-{name}") });
+            }
+        }
+        tags
+    }
+}
+
+/// The position of `O`, however it is spelled. A list of types has none.
+fn outside_id(names: &[String]) -> Option<usize> {
+    names.iter().position(|name| name == "O").or_else(|| {
+        let notation = Notation::of(names.iter().map(String::as_str));
+        names.iter().position(|name| notation.read(name) == Tag::Outside)
+    })
+}
+
+/// Finds the label id of a tag by its meaning, so that the names may be spelled in any notation.
+struct LabelIds<'a> {
+    names: &'a [String],
+    by_tag: HashMap<Tag<'a>, i64>,
+    outside: i64,
+    scheme: Scheme,
+}
+
+impl<'a> LabelIds<'a> {
+    fn new(names: &'a [String], scheme: Scheme) -> Self {
+        let notation = Notation::of(names.iter().map(String::as_str));
+        let mut by_tag: HashMap<_, _> = names.iter().map(|name| Tag::Bare(name)).zip(0..).collect();
+        by_tag.extend(names.iter().map(|name| notation.read(name)).zip(0..));
+        let outside = outside_id(names).expect("the tags include O") as i64;
+        Self { names, by_tag, outside, scheme }
+    }
+
+    fn of(&self, is_first: bool, is_last: bool, name: &str) -> Result<i64> {
+        let mark = match (self.scheme, is_first, is_last) {
+            (Scheme::Bioes, true, true) => Mark::Single,
+            (Scheme::Bioes, false, true) => Mark::End,
+            (Scheme::Bio | Scheme::Bioes, true, _) => Mark::Begin,
+            _ => Mark::Inside,
+        };
+        let find = |tag| self.by_tag.get(&tag).copied();
+        let mut id = find(Tag::Marked(mark, name));
+        if mark == Mark::Inside && self.scheme == Scheme::Bioes {
+            id = id.or_else(|| find(Tag::Marked(Mark::Middle, name)));
+        }
+        if mark == Mark::Inside {
+            id = id.or_else(|| find(Tag::Bare(name)));
+        }
+        id.ok_or_else(|| {
+            let tag = format!("{}-{name}", mark.letter());
+            bad_input!("the tag {tag:?} is not among the names {:?}; add it, or check the scheme", self.names)
+        })
     }
 }
 
@@ -137,7 +201,8 @@ pub struct Labels {
     pub ids: Vec<i64>,
     /// The tags.
     pub names: Vec<String>,
-    /// Entities with an edge that is not the edge of a token. They are tagged on every token that they touch.
+    /// Entities with an edge that tags cannot mark: inside a token, inside a word with [`Subwords::First`], or next to
+    /// an entity of the same type with [`Scheme::Io`]. They are tagged on every token or word that they touch.
     pub misaligned: Vec<(usize, Entity)>,
     /// Entities that gave way to a longer one.
     pub overlapping: Vec<(usize, Entity)>,
@@ -171,90 +236,100 @@ fn disjoint(entities: &[Entity], overlaps: Overlaps) -> Result<(Vec<&Entity>, Ve
     Ok((kept.into_values().collect(), lost))
 }
 
-impl Document {
-    pub(super) fn starts_word(&self, token: usize) -> bool {
-        token == 0 || self.words[token] != self.words[token - 1]
+/// The parts of a document that get one tag each: its tokens, or its words.
+#[derive(Default)]
+struct Pieces {
+    spans: Vec<Span>,
+    /// The token that carries each piece's tag.
+    carriers: Vec<usize>,
+}
+
+impl Pieces {
+    fn refill(&mut self, document: &Document, is_carrier: &[bool]) {
+        self.spans.clear();
+        self.carriers.clear();
+        for (token, &span) in document.spans.iter().enumerate() {
+            match self.spans.last_mut() {
+                Some(word) if !is_carrier[token] => *word = word.union(span),
+                _ => {
+                    self.spans.push(span);
+                    self.carriers.push(token);
+                }
+            }
+        }
     }
 
-    /// Tags the tokens of one entity. `tags` has `O` or [`IGNORED`] so far.
-    fn tag(
-        &self,
-        tags: &mut [i64],
-        own: Range<usize>,
-        options: &LabelOptions,
-        id_of: &mut impl FnMut(char) -> Result<i64>,
-    ) -> Result<()> {
-        let carries = |at: usize| at == own.start || options.subwords == Subwords::All || self.starts_word(at);
-        let last = own.clone().rfind(|&at| carries(at));
-        for at in own.clone().filter(|&at| carries(at)) {
-            tags[at] = id_of(match (options.scheme, at == own.start, Some(at) == last) {
-                (Scheme::Bioes, true, true) => 'S',
-                (Scheme::Bioes, false, true) => 'E',
-                (Scheme::Bio | Scheme::Bioes, true, _) => 'B',
-                _ => 'I',
-            })?;
-        }
-        Ok(())
+    /// Whether some pieces cover exactly this span.
+    fn spell(&self, pieces: &Range<usize>, span: Span) -> bool {
+        !pieces.is_empty() && self.spans[pieces.start].union(self.spans[pieces.end - 1]) == span
     }
+}
+
+/// An entity with the pieces that it is tagged on.
+struct Placed<'a> {
+    entity: &'a Entity,
+    pieces: Range<usize>,
+    /// Whether the tags give its span back.
+    is_exact: bool,
+}
+
+/// Finds the pieces of entities that are disjoint and in order.
+fn place<'a>(entities: Vec<&'a Entity>, pieces: &Pieces, options: &LabelOptions) -> Vec<Placed<'a>> {
+    let neighbours_merge = options.scheme == Scheme::Io && !options.tags_words;
+    let mut all: Vec<Placed> = Vec::with_capacity(entities.len());
+    let mut last_tagged: Option<usize> = None;
+    for entity in entities {
+        let mut own = SpanMap::new(&pieces.spans).overlapping(entity.span);
+        let mut is_exact = pieces.spell(&own, entity.span);
+        if let Some(before) = last_tagged.map(|index| &mut all[index]) {
+            // A piece that two entities share stays with the first.
+            own.start = own.start.max(before.pieces.end);
+            let is_next = !own.is_empty() && own.start == before.pieces.end;
+            if neighbours_merge && is_next && before.entity.name == entity.name {
+                before.is_exact = false;
+                is_exact = false;
+            }
+        }
+        if !own.is_empty() {
+            last_tagged = Some(all.len());
+        }
+        all.push(Placed { entity, pieces: own, is_exact });
+    }
+    all
 }
 
 impl<S> Batch<S> {
     /// Tags the tokens with the entities of each text. Framing tokens and a prefix are [`IGNORED`].
     pub fn label(&self, entities: &[impl AsRef<[Entity]>], options: &LabelOptions) -> Result<Labels> {
         check_same_len(("texts", self.source_len()), ("lists of entities", entities.len()))?;
-        let is_first_only = options.subwords == Subwords::First;
-        if is_first_only {
-            self.word_ids()?;
-        }
         let names = options.tags(entities);
-        let ids: HashMap<_, _> = names.iter().zip(0..).map(|(tag, id)| (super::entities::parse_tag(tag), id)).collect();
-        let (outside, mut labels, mut tags) =
-            (ids[&None], Labels { ids: vec![IGNORED; self.ids().len()], ..Labels::default() }, Vec::new());
+        let label_ids = LabelIds::new(&names, options.scheme);
+        let mut labels = Labels { ids: vec![IGNORED; self.ids().len()], ..Labels::default() };
+        let mut pieces = Pieces::default();
+        let mut tags = Vec::new();
         self.each_document(|document| {
-            let (own_entities, report) =
-                (entities[document.source].as_ref(), |entity: &Entity| (document.source, entity.clone()));
-            own_entities.iter().try_for_each(|entity| check_span(entity.span, document.len))?;
+            let report = |entity: &Entity| (document.source, entity.clone());
+            let own_entities = entities[document.source].as_ref();
+            for entity in own_entities {
+                check_span(entity.span, document.len)?;
+            }
             let (kept, lost) = disjoint(own_entities, options.overlaps)?;
             labels.overlapping.extend(lost.into_iter().map(report));
+
+            let is_carrier = self.tag_carriers(document, options.subwords);
+            pieces.refill(document, &is_carrier);
             tags.clear();
-            tags.extend(
-                (0..document.spans.len())
-                    .map(|at| if !is_first_only || document.starts_word(at) { outside } else { IGNORED }),
-            );
-            let mut done = 0;
-            for entity in kept {
-                let mut own = document.tokens_for(entity.span);
+            tags.extend(is_carrier.iter().map(|&carries| if carries { label_ids.outside } else { IGNORED }));
+            for Placed { entity, pieces: own, is_exact } in place(kept, &pieces, options) {
                 if !document.shows(entity.span) {
                     labels.truncated.push(report(entity));
-                } else if own.is_empty() || document.spans[own.start].union(document.spans[own.end - 1]) != entity.span
-                {
+                } else if !is_exact {
                     labels.misaligned.push(report(entity));
                 }
-                // A token that two entities share stays with the first.
-                own.start = own.start.max(done);
-                if own.is_empty() {
-                    continue;
+                for piece in own.clone() {
+                    tags[pieces.carriers[piece]] =
+                        label_ids.of(piece == own.start, piece + 1 == own.end, &entity.name)?;
                 }
-                if is_first_only {
-                    // A lone `▁` is its word's first token.
-                    while own.start > done
-                        && !document.starts_word(own.start)
-                        && document.spans[own.start - 1].is_empty()
-                    {
-                        own.start -= 1;
-                    }
-                    tags.get_mut(own.end).into_iter().for_each(|next| *next = outside);
-                }
-                done = own.end;
-                let missing = |prefix| {
-                    bad_input!(
-                        "the tag \"{prefix}-{}\" is not among the names {names:?}; add it, or check the scheme",
-                        entity.name
-                    )
-                };
-                document.tag(&mut tags, own, options, &mut |prefix| {
-                    ids.get(&Some((prefix, &entity.name[..]))).copied().ok_or_else(|| missing(prefix))
-                })?;
             }
             for (_, tokens, first) in &document.views {
                 labels.ids[tokens.clone()].copy_from_slice(&tags[*first..][..tokens.len()]);

@@ -15,6 +15,7 @@
 //! # Ok::<(), spanloom::Error>(())
 //! ```
 
+mod annotations;
 mod answers;
 mod boundaries;
 mod chunks;
@@ -22,12 +23,15 @@ mod entities;
 mod groups;
 mod labels;
 mod map;
+pub(crate) mod tags;
 mod windows;
+mod word_starts;
 
+#[doc(hidden)]
+pub use annotations::Annotation;
 pub use answers::{Answer, AnswerOptions};
 pub use chunks::Chunk;
 pub use entities::Predictions;
-pub(crate) use entities::parse_tag;
 pub use groups::align;
 pub use labels::{Entity, IGNORED, LabelOptions, Labels, Overlaps, Scheme, Subwords};
 pub use map::SpanMap;

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::SpanMap;
+use super::word_starts::word_starts;
+use super::{SpanMap, Subwords};
 use crate::batch::{Seat, check_same_len};
 use crate::{Batch, Offsets, Options, Result, Side, Span, Tokenizer, Truncation, arrange, bad_input, stop};
 
@@ -68,8 +69,6 @@ impl Tokenizer {
 pub(super) struct Document {
     pub source: usize,
     pub spans: Vec<Span>,
-    /// Empty if the column was left out.
-    pub words: Vec<i32>,
     /// For each of its rows: the row, its tokens in the flat columns, and the index of the first in `spans`.
     pub views: Vec<(usize, Range<usize>, usize)>,
     /// The length of the text.
@@ -94,36 +93,52 @@ impl<S> Batch<S> {
         self.0.sizes[0].len()
     }
 
+    /// For each token of a document, whether it carries a tag. Labelling and reading back must agree on this.
+    pub(super) fn tag_carriers(&self, document: &Document, subwords: Subwords) -> Vec<bool> {
+        match subwords {
+            Subwords::All => vec![true; document.spans.len()],
+            Subwords::First => {
+                let text = self.text_of(self.0.document, document.source);
+                word_starts(text, self.0.options.unit, &document.spans)
+            }
+        }
+    }
+
     /// Visits the documents in order. An error is given the row of its text.
     pub(super) fn each_document(&self, mut visit: impl FnMut(&Document) -> Result<()>) -> Result<()> {
         if self.0.options.offsets != Offsets::Source {
             return Err(bad_input!("this needs true spans; encode with offsets=\"source\""));
         }
-        let (spans, words, sequence) = (self.spans()?, self.word_ids().unwrap_or_default(), self.0.document);
-        let (mut document, mut rows) = (Document::default(), (0..self.len()).peekable());
+        let spans = self.spans()?;
+        let sequence = self.0.document;
+        let mut document = Document::default();
+        let mut rows = (0..self.len()).peekable();
         for (source, size) in self.0.sizes[sequence].iter().enumerate() {
-            let Document { spans: own_spans, words: own_words, views, .. } = &mut document;
             stop::tick(16 + size.tokens as usize);
-            views.clear();
+            document.source = source;
+            document.len = size.len;
+            document.views.clear();
             while let Some(row) = rows.next_if(|&row| self.cut(row).source as usize == source) {
-                let (Seat { tokens, first }, start) = (self.seat(row, sequence), self.tokens_of(row).start);
-                views.push((row, start + tokens.start..start + tokens.end, first));
+                let Seat { tokens, first } = self.seat(row, sequence);
+                let row_start = self.tokens_of(row).start;
+                document.views.push((row, row_start + tokens.start..row_start + tokens.end, first));
             }
-            let first = views.iter().map(|view| view.2).min().unwrap_or(0);
-            let end = views.iter().map(|view| view.2 + view.1.len()).max().unwrap_or(0);
-            own_spans.resize(end - first, Span::default());
-            own_words.resize(if words.is_empty() { 0 } else { end - first }, 0);
-            for (_, tokens, at) in views {
+
+            // Truncation may have cut tokens off either end, so the rows show those from `first` up to `end`.
+            let first = document.views.iter().map(|(_, _, first)| *first).min().unwrap_or(0);
+            let end = document.views.iter().map(|(_, tokens, first)| first + tokens.len()).max().unwrap_or(0);
+            document.spans.resize(end - first, Span::default());
+            for (_, tokens, at) in &mut document.views {
                 *at -= first;
-                own_spans[*at..][..tokens.len()].copy_from_slice(&spans[tokens.clone()]);
-                if !words.is_empty() {
-                    own_words[*at..][..tokens.len()].copy_from_slice(&words[tokens.clone()]);
-                }
+                document.spans[*at..][..tokens.len()].copy_from_slice(&spans[tokens.clone()]);
             }
-            let shown_start = own_spans.first().filter(|_| first > 0).map_or(0, |span| span.start);
-            let shown_end =
-                if end == size.tokens as usize { size.len } else { own_spans.last().map_or(0, |span| span.end) };
-            (document.source, document.len, document.shown) = (source, size.len, Span::new(shown_start, shown_end));
+            document.shown = Span::new(0, size.len);
+            if first > 0 {
+                document.shown.start = document.spans.first().map_or(0, |span| span.start);
+            }
+            if end != size.tokens as usize {
+                document.shown.end = document.spans.last().map_or(0, |span| span.end);
+            }
             visit(&document).map_err(|error| error.at(format_args!("row {source}")))?;
         }
         Ok(())

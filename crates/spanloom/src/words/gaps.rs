@@ -1,9 +1,11 @@
 //! Detokenizing. Tokens are never edited: each is given a role, and the roles decide which gaps close.
 
-use super::languages::{GENERAL, Hyphen, Language, Rules, is_unspaced};
+use super::guess::guess_language;
+use super::languages::{GENERAL, Hyphen, Language, Rules};
+use crate::text::is_unspaced;
 use crate::{Span, Unit};
 
-/// How to choose the gaps. By default, by the script of the tokens.
+/// How to choose the gaps. By default, by the language that the tokens show, or else by rules that most languages share.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Spacing {
@@ -57,7 +59,7 @@ pub fn detokenize(tokens: &[impl AsRef<str>], spacing: &Spacing) -> Detokenized 
     let trimmed = || tokens.iter().map(|token| token.as_ref().trim_matches(' '));
     let mut solid: Vec<&str> = trimmed().collect();
     solid.retain(|token| !token.is_empty());
-    let language = spacing.language.or_else(|| Language::guess(solid.iter().copied()));
+    let language = spacing.language.or_else(|| guess_language(&solid));
     let rules = language.map_or(&GENERAL, Language::rules);
     let line = Line { tokens: &solid, rules, language, compact_dashes: spacing.compact_dashes };
     let mut touches: Vec<Touch> = (0..solid.len()).map(|at| line.touch(at)).collect();
@@ -111,6 +113,12 @@ fn is_made_of(token: &str, marks: &str) -> bool {
     !token.is_empty() && token.chars().all(|c| marks.contains(c))
 }
 
+/// Whether a token spells something out as treebanks do, like `-LRB-` or `-NONE-`. Joined to a word, it would spoil both.
+fn is_spelled_out(token: &str) -> bool {
+    let Some(name) = token.strip_prefix('-').and_then(|rest| rest.strip_suffix('-')) else { return false };
+    (name.len() >= 3 && name.bytes().all(|byte| byte.is_ascii_uppercase())) || unescaped(token) != token
+}
+
 /// The mark that a Penn Treebank or HTML escape stands for.
 fn unescaped(token: &str) -> &str {
     match token {
@@ -139,15 +147,21 @@ impl Line<'_> {
 
     /// Whether the gap before `at` is closed by the script itself.
     fn is_unspaced_gap(&self, at: usize) -> bool {
-        let (before, after) = (self.tokens[at - 1], self.tokens[at]);
-        let is_foreign_phrase = || {
-            (is_word(before) || before.ends_with(['.', ',', '&']))
-                && (is_word(after) || after == "&")
-                && !(is_number(before) && self.is_unit(after))
-        };
-        before.ends_with(is_unspaced)
-            || after.starts_with(is_unspaced)
-            || (self.language == Some(Language::Chinese) && !is_foreign_phrase())
+        let before = self.tokens[at - 1];
+        let after = self.tokens[at];
+        if !self.rules.is_solid {
+            // Thai and its neighbours put a space around numbers, and after the marks that end a phrase.
+            let is_letter = |c: char| is_unspaced(c) && !(c.is_numeric() && c < '\u{2E80}');
+            let ends_phrase = before.ends_with(['ๆ', '។', '៕', '၊', '။', '།']);
+            return after.starts_with(is_letter) && before.ends_with(is_letter) && !ends_phrase;
+        }
+        if before.ends_with(is_unspaced) || after.starts_with(is_unspaced) {
+            return true;
+        }
+        let is_foreign_phrase = (is_word(before) || is_spelled_out(before) || before.ends_with(['.', ',', '&']))
+            && (is_word(after) || is_spelled_out(after) || after == "&")
+            && !(is_number(before) && self.is_unit(after));
+        !is_foreign_phrase
     }
 
     fn is_unit(&self, token: &str) -> bool {
@@ -158,18 +172,28 @@ impl Line<'_> {
         if is_word(self.tokens[at]) {
             return self.word_touch(at);
         }
-        let (before, token, after, rules) = (self.near(at, -1), self.near(at, 0), self.near(at, 1), self.rules);
+        if is_spelled_out(self.tokens[at]) {
+            return APART;
+        }
+        let before = self.near(at, -1);
+        let token = self.near(at, 0);
+        let after = self.near(at, 1);
+        let rules = self.rules;
         let between_numbers = is_number(before) && is_number(after);
         match token {
             "(" | "[" | "{" | "¿" | "¡" => OPENS,
             ")" | "]" | "}" | "®" | "™" => CLOSES,
+            "（" | "「" | "『" | "《" | "〈" | "【" | "〔" | "［" => OPENS,
+            "）" | "」" | "』" | "》" | "〉" | "】" | "〕" | "］" | "％" => CLOSES,
+            // A full-width mark has its space built in.
+            "，" | "。" | "、" | "：" | "；" | "！" | "？" | "・" | "\u{3000}" => JOINS,
             "<" if self.near(at, 2) == ">" || self.near(at, 2) == "/" => OPENS,
             ">" if self.near(at, -2) == "<" => CLOSES,
             "«" | "»" | "‹" | "›" if rules.spaced_guillemets => APART,
             ":" if between_numbers && before.len() <= 2 && after.len() == 2 => JOINS,
             "..." | "…" if matches!(before, "" | "«" | "“" | "``" | "(" | "[") => OPENS,
             _ if is_made_of(token, rules.spaced_marks) => (is_made_of(before, rules.spaced_marks), false),
-            _ if is_made_of(token, ".,;:!?…।॥،؛؟۔") => CLOSES,
+            _ if is_made_of(token, ".,;:!?…।॥،؛؟۔។៕၊။།") => CLOSES,
             "%" | "‰" | "°" | "°C" | "°F" => (is_number(before), token == "°" && matches!(after, "C" | "F")),
             "#" => (false, is_number(after)),
             "/" | "\\" if between_numbers || !rules.spaced_slash => JOINS,

@@ -17,6 +17,10 @@ pub enum Language {
     Hindi,
     Norwegian,
     Russian,
+    Japanese,
+    Persian,
+    Thai,
+    Urdu,
 }
 
 impl FromStr for Language {
@@ -33,9 +37,13 @@ impl FromStr for Language {
             "hi" | "hindi" => Self::Hindi,
             "no" | "nb" | "nn" | "norwegian" => Self::Norwegian,
             "ru" | "russian" => Self::Russian,
+            "ja" | "japanese" => Self::Japanese,
+            "fa" | "persian" => Self::Persian,
+            "th" | "thai" => Self::Thai,
+            "ur" | "urdu" => Self::Urdu,
             _ => {
                 return Err(bad_input!(
-                    "no rules for the language {tag:?}; use ar, de, en, fr, hi, no, ru or zh, or leave it out"
+                    "no rules for the language {tag:?}; use ar, de, en, fa, fr, hi, ja, no, ru, th, ur or zh, or leave it out"
                 ));
             }
         })
@@ -70,9 +78,11 @@ pub(super) struct Rules {
     /// Articles, pronouns, conjunctions and auxiliaries: a hyphen before one of them is a dash.
     pub clause_openers: &'static str,
     pub spaced_slash: bool,
+    /// Whether numbers, marks and foreign words have no spaces around them either.
+    pub is_solid: bool,
 }
 
-/// What Latin script mostly does, for a language that is not known.
+/// What most languages do, for a language that is not known.
 pub(super) const GENERAL: Rules = Rules {
     enclitics: "n't 's 'm 'd 'll 're 've",
     proclitics: "",
@@ -84,6 +94,7 @@ pub(super) const GENERAL: Rules = Rules {
     hyphen: Hyphen::Dash,
     clause_openers: "",
     spaced_slash: false,
+    is_solid: false,
 };
 
 const ENGLISH: Rules = Rules {
@@ -131,11 +142,14 @@ const ARABIC: Rules = Rules {
     ..GENERAL
 };
 
+const CHINESE_AND_JAPANESE: Rules = Rules { is_solid: true, ..GENERAL };
+
 impl Language {
     pub(super) fn rules(self) -> &'static Rules {
         match self {
             Self::Arabic => &ARABIC,
-            Self::Chinese => &GENERAL,
+            Self::Chinese | Self::Japanese => &CHINESE_AND_JAPANESE,
+            Self::Persian | Self::Thai | Self::Urdu => &GENERAL,
             Self::English => &ENGLISH,
             Self::French => &FRENCH,
             Self::German => &GERMAN,
@@ -144,31 +158,4 @@ impl Language {
             Self::Russian => &RUSSIAN,
         }
     }
-
-    /// The best known language of the script that most tokens are in. Latin script says too little.
-    pub(super) fn guess<'a>(tokens: impl Iterator<Item = &'a str>) -> Option<Self> {
-        let mut votes = [None, Some(Self::Arabic), Some(Self::Chinese), Some(Self::Hindi), Some(Self::Russian)]
-            .map(|language| (0, language));
-        for first in tokens.filter_map(|token| token.chars().next().filter(|c| c.is_alphabetic())) {
-            let script = match first {
-                '\u{600}'..='\u{6FF}' => 1,
-                _ if is_unspaced(first) => 2,
-                '\u{900}'..='\u{97F}' => 3,
-                '\u{400}'..='\u{52F}' => 4,
-                _ => 0,
-            };
-            // A foreign name is more often in Latin letters than the other way round.
-            votes[script].0 += if script == 0 { 1 } else { 3 };
-        }
-        votes.into_iter().rev().max_by_key(|vote| vote.0)?.1
-    }
-}
-
-/// Of a script that has no spaces between words: Han, kana, Thai, Lao, Tibetan, Myanmar, Khmer, and their punctuation.
-pub(super) fn is_unspaced(c: char) -> bool {
-    matches!(
-        c as u32,
-        0xE00..=0x109F | 0x1780..=0x17FF | 0x2E80..=0x312F | 0x31F0..=0x9FFF | 0xF900..=0xFAFF | 0xFE30..=0xFE6F
-            | 0xFF00..=0xFF9F | 0x20000..=0x3FFFF
-    )
 }

@@ -12,6 +12,7 @@
 mod charmap;
 mod conll;
 mod gaps;
+mod guess;
 mod languages;
 pub mod legacy;
 mod subwords;

@@ -54,6 +54,24 @@ pub struct Subtokenized<S> {
 }
 
 impl<S> Subtokenized<S> {
+    /// Puts together what was stored, and checks that the parts fit each other.
+    #[doc(hidden)]
+    pub fn from_parts(batch: Batch<S>, ranges: Vec<Range<usize>>, word_splits: Vec<usize>) -> Result<Self> {
+        let row_splits = batch.row_splits();
+        let splits_fit = word_splits.len() == row_splits.len()
+            && word_splits.first() == Some(&0)
+            && word_splits.last() == Some(&ranges.len())
+            && word_splits.is_sorted();
+        let row_fits = |(words, tokens): (&[usize], &[u32])| {
+            let len = (tokens[1] - tokens[0]) as usize;
+            ranges[words[0]..words[1]].iter().all(|range| range.start <= range.end && range.end <= len)
+        };
+        if !splits_fit || !word_splits.windows(2).zip(row_splits.windows(2)).all(row_fits) {
+            return Err(bad_input!("the stored words do not fit their tokens; subtokenize the sentences again"));
+        }
+        Ok(Self { batch, ranges, word_splits })
+    }
+
     /// Each word's tokens in the flat columns of the batch.
     pub fn flat_ranges(&self) -> impl Iterator<Item = Range<usize>> {
         self.word_splits.windows(2).zip(self.batch.row_splits()).flat_map(|(words, &start)| {
