@@ -37,6 +37,73 @@ def test_the_best_boundary_in_reach_wins():
     assert texts("gpt2", "中文字符", 4) == ["中文", "字", "符"]
 
 
+def all_cuts(text):
+    """The text before and after each cut, over all budgets that hold a few words."""
+    tok = load("mbert")
+    budgets = range(8, int(tok.count([text])[0]))
+    ends = {chunk.span[1] for budget in budgets for chunk in tok.chunks(text, budget, add_special_tokens=False)[:-1]}
+    assert ends
+    return [(text[:end], text[end:].lstrip()) for end in ends]
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        *["Capt. Reed", "Sgt. Reed", "PROF. REED", "J. R. Reed", "U.S. Navy", "St. Paul", "Fig. 3", "No. 7"],
+        *["e.g. Oslo", "Jan. 5", "z. B. Bonn", "bzw. Bonn", "am 3. Oktober", "der 2. Mann", "17. mai", "Mme. Roy"],
+        *["Sra. Ruiz", "dott. Rossi", "ул. Мира", "А. С. Пушкин", "डॉ. राम"],
+    ],
+)
+def test_no_chunk_ends_at_an_abbreviation(inner):
+    text = f"We were told of it by {inner} and by all the others who came along with us"
+    assert not [before for before, _ in all_cuts(text) if before.endswith(".")]
+
+
+@pytest.mark.parametrize(
+    ("first", "joint", "second"),
+    [
+        ("They all live in the U.S.", " ", "The rest of us do not live there."),
+        ("We sold it to the UK.", " ", "Sales were good in that year too."),
+        ("It is rich in vitamin C.", " ", "Doctors like it a lot for that."),
+        ("We had nuts, figs etc.", " ", "Nobody was left without food there."),
+        ("It took us all 20 min.", " ", "Nobody was left to wait for us."),
+        ('He said, "Go home now."', " ", '"No," she said to him at last.'),
+        ("Er sagte: „Geh heim.“", " ", "„Nein“, sagte sie dann zu ihm."),
+        ("Er sagte: »Geh heim.«", " ", "»Nein«, sagte sie dann zu ihm."),
+        ("Il a dit : « Va là. »", " ", "« Non », lui dit-elle à la fin."),
+        ("Ya no llueve (por fin).", " ", "¿Vamos a la casa de tu madre hoy?"),
+        ("他说：“我们走吧。”", "", "“不行，”她马上回答了他。"),
+        ('他说："我们走吧。"', "", '"不行，"她马上回答了他。'),
+        ("雨はもう止んでいた。", "", "「帰ろう。」と兄が言った。"),
+        ("वह आज घर गया।", " ", "हम भी कल उस के घर गए थे।"),
+        ("1. Open the valve.", "\n", "2. Wait for the gauge to fall."),
+        ("1. Open the valve.", " ", "2. Wait for the gauge to fall."),
+        ("a) Open the valve", "\n", "b) Wait for it to fall"),
+    ],
+)
+def test_a_chunk_ends_with_its_sentence(first, joint, second):
+    sizes = load("mbert").count([first, second])
+    for budget in range(max(sizes), sum(sizes)):
+        assert texts("mbert", first + joint + second, budget) == [first, second]
+
+
+def test_marks_stay_with_their_words_inside_a_sentence():
+    for text in (
+        "on dit « oui » et « non » et ( si ) ou « jamais » ici",
+        "他读了《红楼梦》和「西游记」（上）以及《水浒传》等书",
+    ):
+        for before, after in all_cuts(text):
+            assert before[-1] not in "«(《「（" and after[0] not in "»)》」）"
+
+
+@pytest.mark.parametrize("unit", ["a!", "a. ", "!", ". ", '."', "(", "🇳🇴", " \xa0", "1.", "。」", "e\u0301\u0301"])
+def test_a_large_budget_takes_linear_time(unit):
+    """Quadratic work would take many minutes."""
+    text = "a" + unit * 200_000 + "a"
+    budget = int(load("gpt2").count([text])[0]) * 2 // 3
+    assert "".join("".join(texts("gpt2", text, budget, 100)).split()).startswith("".join(text[:1000].split()))
+
+
 def test_overlap_repeats_whole_words():
     assert texts("bert", "a b c d e f g h", 4, 2) == ["a b c d", "c d e f", "e f g h"]
 

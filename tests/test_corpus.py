@@ -48,6 +48,60 @@ def test_cases():
         )
 
 
+@pytest.mark.parametrize(
+    ("text", "words", "sources"),
+    [
+        ("Cafe\u0301 café", ["café", "café"], ["Cafe\u0301", "café"]),
+        ("\xadco\xad\xadop\xad e\xad\u0301", ["coop", "é"], ["co\xad\xadop", "e\xad\u0301"]),
+        ("\u200cمی\u200cروم\u200d \u200d", ["می\u200cروم"], ["می\u200cروم"]),
+        ("\u1112\u1161\u11ab か\u3099", ["한", "が"], ["\u1112\u1161\u11ab", "か\u3099"]),
+        ("don’\xadt’", ["don't"], ["don’\xadt"]),
+    ],
+)
+def test_one_word_has_one_spelling(text, words, sources):
+    found, spans = corpus.tokenize_with_spans(text)
+    assert (found, [text[start:end] for start, end in spans]) == (words, sources)
+    assert set(corpus.count_words([text])) == set(corpus.cooccurrence([text]).tokens) == set(words)
+
+
+def test_words_are_looked_up_in_any_spelling():
+    assert plain(corpus.cooccurrence(["café au café"], vocabulary=["cafe\u0301"]).counts) == [2]
+    vectors = corpus.vectors(TEXTS, 4, min_frequency=1)
+    word = next(token for token in vectors.tokens if token.startswith("é"))
+    assert vectors.nearest(word.replace("é", "E\u0301"), 3) == vectors.nearest(word, 9999)[:3]
+
+
+def test_results_compare_by_their_contents():
+    counts = corpus.cooccurrence(TEXTS)
+    for result, other in ((counts, corpus.cooccurrence(TEXTS, 2)), (counts.vectors(2), counts.vectors(3))):
+        assert len({result, pickle.loads(pickle.dumps(result)), other}) == 2
+    assert counts.counts is counts.counts
+
+
+@pytest.mark.parametrize("name", ["v.txt", "v.bin", "v.txt.gz", "v.bin.gz"])
+def test_tokens_with_whitespace_are_saved(name, tmp_path):
+    tokens = ["\n", "␊", "\r\n", "a b", "\t", "\\n", "x"]
+    model = {"type": "WordLevel", "vocab": {"x": 0}, "unk_token": "x"}
+    tok = spanloom.Tokenizer.from_str(json.dumps({"model": model})).with_added_tokens(tokens)
+    vectors = corpus.vectors(["".join(tokens)], 2, min_frequency=1, tokenizer=tok)
+    vectors.save(tmp_path / name)
+    loaded = gensim.models.KeyedVectors.load_word2vec_format(tmp_path / name, binary=".bin" in name)
+    spellings = dict(zip(tokens, ["␊␀", "␊", "␍␊", "a␠b", "\t", "\\n", "x"]))
+    assert loaded.index_to_key == [spellings[token] for token in vectors.tokens] and len(loaded) == len(tokens)
+    assert np.array_equal(loaded.vectors, vectors.matrix)
+
+
+@pytest.mark.parametrize(("name", "magic"), [("counts.gz", b"\x1f\x8b"), ("counts.zst", b"\x28\xb5")])
+def test_counts_are_compressed_by_their_name(name, magic, tmp_path):
+    counts = corpus.cooccurrence(TEXTS)
+    counts.save(tmp_path / name)
+    saved = (tmp_path / name).read_bytes()
+    assert saved.startswith(magic) and corpus.Cooccurrence.load(tmp_path / name) == counts
+    (tmp_path / name).write_bytes(saved[:-30])
+    with pytest.raises(ValueError, match="cut off"):
+        corpus.Cooccurrence.load(tmp_path / name)
+
+
 def same(a, b):
     return a.tokens == b.tokens and plain(a.counts) == plain(b.counts) and plain(a.csr) == plain(b.csr)
 
@@ -139,6 +193,26 @@ def test_a_trained_tokenizer_loads_elsewhere(preset, texts, pad, tmp_path):
     for text in texts[:20] + HARD_TEXTS:
         assert plain(trained.encode(text).ids) == theirs.encode(text).ids == stock(text)["input_ids"]
     assert trained.count(texts).sum() < sum(map(len, texts)) / 2.5
+
+
+@pytest.mark.filterwarnings("ignore:the texts have pairs")
+@pytest.mark.parametrize(
+    ("preset", "given", "typed"),
+    [
+        ("byte-bpe", None, "<|endoftext|>"),
+        ("byte-bpe", ["<s>", "<s>zz"], "<s>zz"),
+        ("wordpiece", None, "[MASK]"),
+        ("wordpiece", ["new turn"], "new turn"),
+        ("dna", None, "[PAD]"),
+        ("dna", ["<TAG_N>"], "<TAG_N>"),
+    ],
+)
+def test_a_special_token_cuts_a_training_text(preset, given, typed):
+    parts = ["GATTACA CAT", "ACCA GGA"]
+    joined, apart = (
+        spanloom.train(texts * 9, 400, preset, special_tokens=given) for texts in ([typed.join(parts) + typed], parts)
+    )
+    assert joined.to_str() == apart.to_str()
 
 
 def test_byte_bpe_learns_the_merges_of_the_reference():

@@ -84,7 +84,114 @@ def test_tokenize_warns_of_a_denial_and_of_a_cut():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert LIST.tokenize("Other text. Misfire. More.")[:3] == [LIST.bos_id, 25, LIST.eos_id]
+        assert 25 in LISTS[True].tokenize("Overall score is 2. Misfire.")
         assert LIST.tokenize("")[:3] == [LIST.bos_id, LIST.eos_id, 0]
+
+
+LEAK = TemplateTokenizer.from_phrases(["OIL LEAK. ", "NOT SEEN: "])
+
+
+def finds_leak(report):
+    return "[OIL LEAK. ]" in LEAK.detokenize(LEAK.encode(report).ids)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "lead",
+    [
+        *["- ", "• ", "* ", "-", "1. ", "12) ", "(a) ", "iv. ", "2.1. ", "- Rust\n- ", "- No rust\n- ", "1. Rust. 2. "],
+        *["Findings: ", "Findings:\n", "Findings:\r\n\r\n  - ", "FINDINGS\n", "## Engine\n", "**Findings:** "],
+        *["Engine\n------\n", "Name: Bob\nFindings: ", "Rust: none\nFindings: ", "IMPACTS...", "Job no. 12: "],
+        *["No rust. ", "No rust.", "NO RUST. ", "Rusty! ", "Drove 20 km. ", "Score: 2. ", "Grade B. ", "Nuts etc. "],
+        *['He said "fine." ', "Checked. 01/02/2020 ", "No rust\n\n", "Checked . ", "Mild MR. ", "Not seen: "],
+        *["Negative for:\n- Rust.\n\n", "Negative for:\n- Rust.\nFindings:\n- ", "Negative for: rust. "],
+        *["# Ruled out\n- Rust.\n# Found\n- ", "- Negative for:\n  - Rust.\n- ", "Denies: Rust.\n"],
+        *["- Threat: none\n  - ", "NO RAIN...WIND CALM. "],
+    ],
+)
+def test_a_phrase_matches_where_a_statement_starts(lead):
+    assert finds_leak(lead + "Oil leak.")
+    assert 5 in LEAK.tokenize(lead + "Oil leak.")
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        *["No signif. oil leak.", "NO SIGNIF. OIL LEAK.", "no apprec. oil leak.", "No sgnf. Oil leak."],
+        *["No worthw. oil leak.", "Faults, e.g. Oil leak.", "Rust vs. oil leak.", "No... oil leak.", "? Oil leak."],
+        *["No\noil leak.", "NO\nOIL LEAK.", "No\nOil leak.", "No\n\noil leak.", "No sign of\r\n\r\nOil leak."],
+        *["THE MECHANIC HAS REPAIRED\nOIL LEAK.", "- No sign of\n  oil leak.", "Findings: no\nOil leak."],
+        *["Negative for: oil leak.", "Negative for:\nRust.\nOil leak.", "Negative for: Rust. Oil leak."],
+        *["Denies:\n\n1. Rust.\n\n2. Oil leak.", "No evidence of\n- rust\n- oil leak.", "Rule out: oil leak."],
+        *["Not found\nRust.\nOil leak.", "# Ruled out\n\nRust.\n\n## Engine\nOil leak.", "Kein Befund: Oil leak."],
+        *["Absent:\n- Engine: oil leak.", "Absent:\n  Body:\n  - Rust.\n  Engine:\n  - Oil leak."],
+        *["Absent:\n- Rust. Oil leak.", "Absent:\n- Rust on the\nsill.\n- Oil leak.", "Check for:\n- Oil leak."],
+    ],
+)
+def test_a_phrase_does_not_match_inside_a_statement_or_under_a_denial(report):
+    assert not finds_leak(report)
+    with pytest.warns(UserWarning, match="dropped"):
+        LEAK.tokenize(report)
+
+
+def test_reports_without_capitals_have_sentences():
+    assert finds_leak("no rust. oil leak.") and finds_leak("Car inspected. oil leak.")
+
+
+def test_a_stop_that_a_rule_adds_ends_a_sentence():
+    rules = {"clean": [{"step": "replace", "pattern": ";", "with": "."}]}
+    assert len(TemplateTokenizer.from_phrases(["leak"], rules=rules).encode("rust; leak").ids) == 3
+
+
+def test_any_layout_is_read_to_its_end():
+    rng = random.Random(0)
+    parts = [*'.:-#*\n\r\f (1a"“。：•é', "No", "Oil leak.", "...", "\n- ", "---", "Not seen: ", "\n\n", "# "]
+    for _ in range(3000):
+        report = "".join(rng.choices(parts, k=12))
+        encoded = LEAK.encode(report)
+        known = {at for start, end in [*encoded.spans, *encoded.unmatched] for at in range(start, end)}
+        assert all(at in known for at, c in enumerate(report) if c.isalpha()), report
+
+
+@pytest.mark.parametrize("unit", ["a\n", "No\n", "a:", "- ", "Dr. ", "no oil leak ", "No:\n- Oil leak.\n\n", "\n"])
+def test_a_long_report_takes_linear_time(unit):
+    """Quadratic work would take many minutes."""
+    assert finds_leak(unit * 100_000 + "end.\n\nFindings: Oil leak.")
+
+
+def test_no_span_is_both_a_slot_and_unmatched():
+    for report in ("Very severe oil leak.", "Tyre pressure is ٣٢ psi."):
+        encoded = LIST.encode(report)
+        assert (len(encoded.slots), len(encoded.unmatched)) == (1, 0)
+        assert "<[UNK]>" in LIST.detokenize(encoded.ids)
+
+
+def test_coverage_counts_whole_sentences():
+    found = LEAK.coverage(["No signif. oil\nleak. Ask Dr. Li! Oil leak.\na) Paid: 20 euros."])
+    assert sorted(dict(found.unmatched)) == ["Ask Dr. Li!", "No signif. oil leak.", "Paid: <#> euros."]
+
+
+def test_results_compare_by_their_contents():
+    report = LIST.encode("Rust. Overall score is 2.")
+    for result in (report, LIST, LIST.coverage(["Rust."])):
+        assert pickle.loads(pickle.dumps(result)) == result
+    assert len({report, LIST.encode("Rust. Overall score is 2."), LIST.encode("Rust. Overall score is 3.")}) == 2
+    assert LISTS[True] != LIST and LIST.phrases is LIST.phrases
+
+
+@pytest.mark.parametrize(("name", "magic"), [("t.json.gz", b"\x1f\x8b"), ("t.json.zst", b"\x28\xb5")])
+def test_a_vocabulary_is_compressed_by_its_name(name, magic, tmp_path):
+    LIST.save(tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(magic)
+    assert TemplateTokenizer.from_file(tmp_path / name) == LIST
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1252"])
+def test_a_list_need_not_have_the_encoding_of_the_reports(encoding, tmp_path):
+    (tmp_path / "list.txt").write_text("ÖL FEHLT. \n", encoding=encoding)
+    (tmp_path / "a.txt").write_text("Öl fehlt.\n", encoding="windows-1252")
+    done = command("template", "encode", "-v", tmp_path / "list.txt", "--encoding", "windows-1252", tmp_path / "a.txt")
+    assert json_rows(done.stdout)[0]["ids"][1] == 5
 
 
 def test_phrase_files(tmp_path):

@@ -1,16 +1,21 @@
 """g2pW's configuration files, which look like Python. They are parsed and never run."""
 
 import ast
-import codecs
 import copy
 import operator
 import os
+import re
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+from spanloom import _native
+
 _MAX_BYTES = 1 << 20
 _MAX_BITS = 4096
+_MAX_KEY_ITEMS = 1000
+# Python's declaration of a file's encoding: a comment in the first line, or in the second after a comment or a blank.
+_CODING = re.compile(rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))?[ \t\f]*#[^\r\n]*?coding[:=][ \t]*[-\w.]")
 _DEFAULTS: dict[str, Any] = {
     "manual_seed": 1313,
     "model_source": "bert-base-chinese",
@@ -57,9 +62,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
-_ALLOWED = (
-    "only assignments of numbers, strings, True, False, None, lists, dicts, earlier names and arithmetic are allowed"
-)
+_ALLOWED = "only assignments of literals, earlier names and arithmetic are allowed"
 
 
 class _Refusal(ValueError):
@@ -79,18 +82,49 @@ class _Reader:
 
     def assign(self, statement: ast.stmt) -> None:
         match statement:
-            case ast.Expr(value=ast.Constant(value=str())):
+            case ast.Expr(value=ast.Constant()) | ast.Pass() | ast.AnnAssign(target=ast.Name(), value=None):
                 pass
-            case ast.Assign(targets=targets) if all(isinstance(target, ast.Name) for target in targets):
-                names = list(map(ast.unparse, targets))
-                self.settings |= dict.fromkeys(names, self.value(statement.value))
-                self.lines |= dict.fromkeys(names, statement.lineno)
+            case ast.AnnAssign(target=target, value=ast.expr() as node):
+                self.bind(target, self.value(node))
+            case ast.Assign(targets=targets, value=node):
+                value = self.value(node)
+                for target in targets:
+                    self.bind(target, value)
             case _:
                 raise _Refusal(statement, f"this is not a plain assignment; {_ALLOWED}")
 
+    def bind(self, target: ast.expr, value: Any) -> None:
+        match target:
+            case ast.Name(id=name):
+                self.settings[name] = value
+                self.lines[name] = target.lineno
+            case ast.Tuple(elts=targets) | ast.List(elts=targets):
+                if not isinstance(value, (tuple, list)) or len(value) != len(targets):
+                    raise _Refusal(target, f"{len(targets)} names need a tuple or a list of as many values")
+                for inner, item in zip(targets, value):
+                    self.bind(inner, item)
+            case _:
+                raise _Refusal(target, f"this is not a plain assignment; {_ALLOWED}")
+
+    def key(self, node: ast.expr) -> Any:
+        """A dict's key or a set's member. Earlier names can nest a tuple so that hashing it would never end."""
+        key = self.value(node)
+        unchecked = [key]
+        items = 0
+        while unchecked:
+            item = unchecked.pop()
+            if isinstance(item, (list, dict, set)):
+                raise _Refusal(node, "a key or a member of a set cannot be, or hold, a list, a dict or a set")
+            if isinstance(item, tuple):
+                items += len(item)
+                if items > _MAX_KEY_ITEMS:
+                    raise _Refusal(node, f"a key or a member of a set may have at most {_MAX_KEY_ITEMS} items")
+                unchecked.extend(item)
+        return key
+
     def value(self, node: ast.expr) -> Any:
         match node:
-            case ast.Constant(value=None | int() | float() | str()):
+            case ast.Constant():
                 return node.value
             case ast.Name(id=name) if name in self.settings:
                 return self.settings[name]
@@ -98,16 +132,20 @@ class _Reader:
                 raise _Refusal(node, f"the name {name!r} has not been set; set it above, or put it in quotes")
             case ast.List(elts=items):
                 return list(map(self.value, items))
+            case ast.Tuple(elts=items):
+                return tuple(map(self.value, items))
+            case ast.Set(elts=items):
+                return set(map(self.key, items))
+            case ast.Call(func=ast.Name(id="set"), args=[], keywords=[]):
+                # The empty set has no literal of its own.
+                return set()
             case ast.Dict(keys=keys, values=values) if all(keys):
-                pairs = [(self.value(key), self.value(value)) for key, value in zip(keys, values) if key]
-                if any(isinstance(key, (list, dict)) for key, _ in pairs):
-                    raise _Refusal(node, "a key cannot be a list or a dict")
-                return dict(pairs)
+                return {self.key(key): self.value(value) for key, value in zip(keys, values) if key}
             case ast.UnaryOp(op=sign) if type(sign) in _OPERATORS:
                 return self.calculate(node, sign, self.value(node.operand))
             case ast.BinOp(op=sign) if type(sign) in _OPERATORS:
                 return self.calculate(node, sign, self.value(node.left), self.value(node.right))
-        raise _Refusal(node, f"`{ast.unparse(node)[:40]}` is not understood; {_ALLOWED}")
+        raise _Refusal(node, f"{ast.unparse(node)[:40]!r} is not understood; {_ALLOWED}")
 
     def calculate(self, node: ast.expr, sign: ast.AST, *operands: Any) -> Any:
         if isinstance(sign, ast.Add) and all(isinstance(operand, str) for operand in operands):
@@ -115,7 +153,7 @@ class _Reader:
             if self.joined > 16 * _MAX_BYTES:
                 raise _Refusal(node, f"joined strings may have at most {16 * _MAX_BYTES} characters in all")
             return "".join(operands)
-        if not all(isinstance(operand, (int, float)) for operand in operands):
+        if not all(isinstance(operand, (int, float, complex)) for operand in operands):
             raise _Refusal(node, "arithmetic needs numbers, and + between strings needs a string on each side")
         bits = [operand.bit_length() for operand in operands if isinstance(operand, int)]
         is_huge_power = isinstance(sign, ast.Pow) and len(bits) == 2 and (bits[0] - 1) * operands[1] > _MAX_BITS
@@ -123,22 +161,33 @@ class _Reader:
             raise _Refusal(node, f"whole numbers may have at most {_MAX_BITS} bits")
         try:
             result = _OPERATORS[type(sign)](*operands)
-        except ArithmeticError as error:
+        except (ArithmeticError, TypeError) as error:
             raise _Refusal(node, f"this cannot be calculated ({error})") from None
-        if isinstance(result, complex):
+        if isinstance(result, complex) and not any(isinstance(operand, complex) for operand in operands):
             raise _Refusal(node, "the result is not a real number")
         return result
 
 
+def _read_source(path: str | os.PathLike[str]) -> str | bytes:
+    """The file's text, or its bytes if it declares their encoding, which Python's parser then honours."""
+    # A pipe can be read only once, so it is not searched for a declaration.
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            source = file.read(_MAX_BYTES + 1)
+        if len(source) > _MAX_BYTES:
+            raise ValueError(f"{path}: a configuration file may have at most {_MAX_BYTES} bytes")
+        if _CODING.match(source):
+            return source
+    # UTF-16 may grow by half when it is decoded.
+    return _native.read_text(path, 2 * _MAX_BYTES)
+
+
 def load_config(path: str | os.PathLike[str], use_default: bool = False) -> SimpleNamespace:
     """The settings in a configuration file. With `use_default`, g2pW's defaults fill in what it leaves out."""
-    with open(path, "rb") as file:
-        source = file.read(_MAX_BYTES + 1)
-    if len(source) > _MAX_BYTES:
-        raise ValueError(f"{path}: a configuration file may have at most {_MAX_BYTES} bytes")
-    reader, is_wide = _Reader(), source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    source = _read_source(path)
+    reader = _Reader()
     try:
-        for statement in ast.parse(source.decode("utf-16") if is_wide else source).body:
+        for statement in ast.parse(source).body:
             reader.assign(statement)
     except SyntaxError as error:
         raise ValueError(f"{path}, line {error.lineno or 1}: {error.msg}") from None

@@ -35,7 +35,7 @@ _Vocabulary = tuple[dict[str, int], list[str]]
 
 
 def tokenize(text: str, *, legacy: bool = False) -> list[str]:
-    """The words of a text in lower case. With `legacy=True` only ASCII counts."""
+    """The words of a text in lower case and NFC. With `legacy=True` only ASCII counts."""
     return _native.corpus_tokenize(text, legacy)[0]
 
 
@@ -89,7 +89,8 @@ class Vectors:
 
     def __init__(self, native: _native.RawVectors) -> None:
         """Use `vectors`."""
-        self._native, self.tokens = native, native.tokens()
+        self._native = native
+        self.tokens = native.tokens()
 
     @functools.cached_property
     def matrix(self) -> NDArray[np.float32]:
@@ -101,8 +102,22 @@ class Vectors:
         return self._native.nearest(word, n)
 
     def save(self, path: _Path, binary: bool | None = None) -> None:
-        """Writes word2vec's text format, or its binary one if asked or if the name ends in .bin."""
+        """Writes word2vec's text format, or its binary one if asked or if the name ends in .bin.
+
+        A further .gz or .zst compresses it. A space, LF and CR in a token are written ␠, ␊ and ␍.
+        """
         self._native.save(path, binary)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Vectors):
+            return NotImplemented
+        return self is other or (self.tokens == other.tokens and np.array_equal(self.matrix, other.matrix))
+
+    def __hash__(self) -> int:
+        return hash(len(self.tokens))
+
+    def __repr__(self) -> str:
+        return f"Vectors({len(self.tokens)} tokens)"
 
     def __reduce__(self) -> tuple[Any, ...]:
         matrix = self._native.matrix()
@@ -114,14 +129,15 @@ class Cooccurrence:
 
     def __init__(self, native: _native.Counts) -> None:
         """Use `cooccurrence` or `Cooccurrence.load`."""
-        self._native, self.window = native, native.window()
+        self._native = native
+        self.window = native.window()
 
     @functools.cached_property
     def tokens(self) -> list[str]:
         """By row, commonest first."""
         return self._native.tokens()
 
-    @property
+    @functools.cached_property
     def counts(self) -> NDArray[np.int64]:
         """How often each token occurs."""
         return self._native.counts().astype(np.int64)
@@ -140,6 +156,7 @@ class Cooccurrence:
         return Vectors(self._native.vectors(dim, seed, threads))
 
     def save(self, path: _Path) -> None:
+        """Writes the counts for `load` and `merge`, compressed if the name ends in .gz or .zst."""
         self._native.save(path)
 
     @classmethod
@@ -154,6 +171,17 @@ class Cooccurrence:
                 [shard._native if isinstance(shard, Cooccurrence) else _native.Counts.load(shard) for shard in shards]
             )
         )
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Cooccurrence):
+            return NotImplemented
+        return self is other or self._native.stored() == other._native.stored()
+
+    def __hash__(self) -> int:
+        return hash((self.window, len(self.tokens)))
+
+    def __repr__(self) -> str:
+        return f"Cooccurrence({len(self.tokens)} tokens, window={self.window})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore_counts, (self._native.stored(),)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 from collections.abc import Iterable, Mapping
@@ -41,6 +42,16 @@ class Report(_pickles.Record):
     """The stretches outside phrases. A phrase list drops them; a learned vocabulary gives them to its fallback."""
     truncated: NDArray[np.int32]
     """What `max_tokens` left out."""
+
+    def _contents(self) -> tuple[Any, ...]:
+        arrays = (self.ids, self.spans, self.unmatched, self.truncated)
+        return (*self.slots, *(tuple(array.ravel().tolist()) for array in arrays))
+
+    def __eq__(self, other: object) -> bool:
+        return self._contents() == other._contents() if isinstance(other, Report) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._contents())
 
 
 @dataclass(frozen=True)
@@ -95,21 +106,30 @@ class TemplateTokenizer:
         )
 
     def save(self, path: _Path) -> None:
+        """Writes the vocabulary as JSON, compressed if the name ends in .gz or .zst."""
         self._native.save(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._native.to_json(),)
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, TemplateTokenizer):
+            return NotImplemented
+        return self is other or self._native.to_json() == other._native.to_json()
+
+    def __hash__(self) -> int:
+        return hash((self.vocab_size, self.bos_id))
+
     def __repr__(self) -> str:
         return f"TemplateTokenizer({len(self.phrases)} phrases, {self.vocab_size} ids)"
 
-    @property
+    @functools.cached_property
     def phrases(self) -> list[str]:
         """In the order of their ids, with `<#>` for each slot."""
         return self._native.phrases()
 
     def tokenize(self, report: str, length: int = 77) -> list[int]:
-        """Exactly `length` ids. It warns if they are cut off, or a phrase shares its sentence with dropped text."""
+        """Exactly `length` ids. It warns if they are cut off, or dropped text may change a phrase's meaning."""
         return self._native.tokenize(report, length)
 
     def detokenize(self, ids: Iterable[SupportsIndex]) -> list[str]:

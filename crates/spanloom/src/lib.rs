@@ -31,6 +31,7 @@ mod merges;
 mod options;
 mod padding;
 mod parallel;
+mod sentences;
 mod tally;
 pub mod template;
 mod text;

@@ -9,9 +9,11 @@
 //! # Ok::<(), spanloom::Error>(())
 //! ```
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
+use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 use spanloom_core::spec::{self, Model, Spec};
 use spanloom_core::{Engine, Vocab, check_len, gpt2_words, spell_byte};
@@ -27,6 +29,8 @@ const MAX_TOKEN_LEN: usize = 256;
 /// The longest word that WordPiece encodes.
 const MAX_WORD_CHARS: usize = 100;
 const MAX_VOCAB_SIZE: usize = 2_000_000;
+/// The most memory for the pattern that finds special tokens.
+const MAX_FINDER_BYTES: usize = 1 << 30;
 
 choice! {
     /// A kind of tokenizer.
@@ -48,16 +52,47 @@ pub struct Trainer {
     vocab_size: usize,
     min_frequency: u64,
     special_tokens: Option<Vec<String>>,
+    /// Finds the special tokens. It is built when the first texts come.
+    special_finder: Option<Regex>,
     lowercase: bool,
     /// One for each thread.
     tallies: Vec<Tally>,
 }
 
+/// A pattern that finds the leftmost of some tokens, and there the longest, as encoding does. No tokens give `None`.
+fn finder_of(mut tokens: Vec<String>) -> Result<Option<Regex>> {
+    if tokens.is_empty() {
+        return Ok(None);
+    }
+    tokens.sort_by_key(|token| Reverse(token.len()));
+    let pattern = tokens.iter().map(|token| regex::escape(token)).collect::<Vec<_>>().join("|");
+    let finder = RegexBuilder::new(&pattern).size_limit(MAX_FINDER_BYTES).build();
+    finder.map(Some).map_err(|_| bad_input!("the special tokens are too long in all; give fewer"))
+}
+
+fn count_words(preset: Preset, text: &str, tally: &mut Tally) {
+    let count = |word: &str| _ = tally.add(word, 1);
+    match preset {
+        Preset::ByteBpe => gpt2_words(text, count),
+        // These are normalized later, once each.
+        Preset::WordPiece => text.split([' ', '\n']).for_each(count),
+        Preset::Dna => text.split(['N', 'n']).for_each(count),
+    }
+}
+
 impl Trainer {
     /// A trainer of at most `vocab_size` tokens, special tokens included.
     pub fn new(preset: Preset, vocab_size: usize) -> Self {
-        Self { preset, vocab_size, min_frequency: 1, special_tokens: None, lowercase: true, tallies: Vec::new() }
-            .threads(None)
+        Self {
+            preset,
+            vocab_size,
+            min_frequency: 1,
+            special_tokens: None,
+            special_finder: None,
+            lowercase: true,
+            tallies: Vec::new(),
+        }
+        .threads(None)
     }
 
     /// A pair must occur this often to be merged.
@@ -67,7 +102,7 @@ impl Trainer {
 
     /// They get the first ids. Those that the preset needs for framing are added if they are missing.
     pub fn special_tokens(self, special_tokens: Option<Vec<String>>) -> Self {
-        Self { special_tokens, ..self }
+        Self { special_tokens, special_finder: None, ..self }
     }
 
     /// Whether WordPiece folds case and accents, as it does by default.
@@ -82,21 +117,24 @@ impl Trainer {
         self
     }
 
-    /// Counts the words of some more texts.
+    /// Counts the words of some more texts. A special token in a text cuts it, as in encoding, and is not counted.
     pub fn feed(&mut self, texts: &[impl AsRef<str> + Sync]) -> Result<()> {
         if self.vocab_size > MAX_VOCAB_SIZE {
             return Err(bad_input!("vocab_size is {}, over the limit of {MAX_VOCAB_SIZE}", self.vocab_size));
         }
         texts.iter().try_for_each(|text| check_len(text.as_ref()))?;
-        let (threads, preset) = (self.tallies.len(), self.preset);
+        if self.special_finder.is_none() {
+            self.special_finder = finder_of(self.specials()?)?;
+        }
+        let threads = self.tallies.len();
         let shares = texts.chunks(texts.len().div_ceil(threads).max(1)).zip(&mut self.tallies).collect();
         parallel::map(shares, threads, |(texts, tally)| {
+            // Threads that share a regex contend for its working memory. A clone has its own.
+            let finder = self.special_finder.clone();
             for text in texts.iter().map(AsRef::as_ref) {
-                match preset {
-                    Preset::ByteBpe => gpt2_words(text, |word| _ = tally.add(word, 1)),
-                    // These are normalized later, once each.
-                    Preset::WordPiece => text.split([' ', '\n']).for_each(|chunk| _ = tally.add(chunk, 1)),
-                    Preset::Dna => text.split(['N', 'n']).for_each(|piece| _ = tally.add(piece, 1)),
+                match &finder {
+                    Some(finder) => finder.split(text).for_each(|part| count_words(self.preset, part, tally)),
+                    None => count_words(self.preset, text, tally),
                 }
             }
         });

@@ -1,93 +1,166 @@
-//! Places to cut a text, from the best kind to the worst. Positions are bytes.
+//! Places to cut a text, from the best kind to the worst. Positions are bytes in the whole text.
 //!
-//! Each search sees only a chunk and a little of what follows it, which keeps chunking linear.
+//! Each search sees only one chunk and a little around it, and passes over that a fixed number of times. This keeps
+//! chunking linear, both in the text and in the budget.
+
+use std::ops::Range;
 
 use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 
+use crate::sentences::{self, line_breaks};
+
 /// How far past the last possible cut a search may look.
 const LOOKAHEAD: usize = 64;
+/// How far a sentence's stop may lie before its end, with closing marks between them.
+const CLOSING_MARKS: usize = 16;
+/// A text with a space in its last so many bytes is taken to have spaces between its words.
+const LONG_WORD: usize = 32;
 
 fn is_breaking_space(c: char) -> bool {
     c.is_whitespace() && !matches!(c, '\u{A0}' | '\u{2007}' | '\u{202F}')
 }
 
-fn is_cluster_edge(text: &str, at: usize) -> bool {
-    GraphemeCursor::new(at, text.len(), true).is_boundary(text, 0).unwrap_or(true)
+/// The part of a text in which a chunk is sought.
+struct Search<'a> {
+    text: &'a str,
+    /// From the chunk's start to the end of the lookahead.
+    seen: Range<usize>,
+    /// The last possible cut.
+    to: usize,
 }
 
-/// The runs of whitespace that start in `from..=to`, last first, each with its start.
-fn gaps(text: &str, from: usize, to: usize) -> impl Iterator<Item = (usize, &str)> {
-    let chars = text[from..text.ceil_char_boundary(to + 1)].rmatch_indices(is_breaking_space);
-    let starts = chars.map(move |(at, _)| from + at).filter(|&at| !text[..at].ends_with(is_breaking_space));
-    starts
-        .map(|at| (at, &text[at..text.len() - text[at..].trim_start().len()]))
-        .filter(|&(at, gap)| is_cluster_edge(text, at + gap.len()))
-}
+impl Search<'_> {
+    /// Flags pair up from the start of their run, so this looks no further back than the chunk's start.
+    fn is_cluster_edge(&self, at: usize) -> bool {
+        let seen = &self.text[self.seen.clone()];
+        at >= self.seen.end
+            || GraphemeCursor::new(at - self.seen.start, seen.len(), true).is_boundary(seen, 0) != Ok(false)
+    }
 
-fn line_breaks(gap: &str) -> usize {
-    let breaks = gap.matches(['\n', '\r', '\u{85}', '\u{2028}']).count() - gap.matches("\r\n").count();
-    breaks + 2 * gap.matches(['\u{C}', '\u{2029}']).count()
-}
+    fn is_clean_cut(&self, at: usize) -> bool {
+        !sentences::holds_together(self.text, at)
+    }
 
-/// Whether a boundary of UAX #29 really ends a sentence, and not just a line or an abbreviation such as "Dr.".
-fn ends_sentence(before: &str, after: &str) -> bool {
-    let word = before.rsplit(|c: char| c.is_whitespace() || c == '(').next().unwrap_or_default();
-    let is_short = |stem: &str| stem.starts_with(char::is_uppercase) && stem.chars().nth(2).is_none();
-    let is_abbreviation = word
-        .strip_suffix('.')
-        .is_some_and(|stem| is_short(stem) || ["Mrs", "Prof", "e.g", "i.e", "vs"].contains(&stem));
-    // A capital in place of any line break shows whether the boundary owes to that alone.
-    let tail = &before[before.floor_char_boundary(before.len().saturating_sub(24))..];
-    let is_stopped = format!("{tail} A").split_sentence_bounds().last() == Some("A");
-    is_stopped && !is_abbreviation && !after.starts_with(char::is_lowercase)
-}
+    /// The runs of whitespace that reach into `from..=to` and allow a break, last first.
+    fn gaps(&self, from: usize) -> impl Iterator<Item = Range<usize>> {
+        let mut unsearched_end = self.text.ceil_char_boundary(self.to + 1).min(self.seen.end);
+        std::iter::from_fn(move || {
+            let space = from + self.text.get(from..unsearched_end)?.rfind(is_breaking_space)?;
+            let start = self.seen.start + self.text[self.seen.start..space].trim_end().len();
+            let end = self.seen.end - self.text[space..self.seen.end].trim_start().len();
+            unsearched_end = start;
+            Some(start..end)
+        })
+        .filter(|gap| self.is_cluster_edge(gap.end))
+    }
 
-/// The best place in `near..=to` to end a chunk that starts `text`. A paragraph or a sentence may end it from `far` on.
-pub(super) fn best_end(text: &str, far: usize, near: usize, to: usize) -> usize {
-    let text = &text[..text.ceil_char_boundary(to + LOOKAHEAD)];
-    let gap =
-        |from: usize, breaks: usize| gaps(text, from, to).find(|(_, gap)| line_breaks(gap) >= breaks).map(|gap| gap.0);
-    let sentence = |from: usize| {
-        let context = text.floor_char_boundary(from.saturating_sub(LOOKAHEAD));
-        let edges: Vec<_> =
-            text[context..].split_sentence_bound_indices().skip(1).map(|(at, _)| context + at).collect();
-        let mut ends = edges.into_iter().rev().map(|edge| (text[..edge].trim_end(), edge));
-        let is_good = |&(before, edge): &(&str, usize)| {
-            (from..=to).contains(&before.len()) && ends_sentence(before, &text[edge..]) && is_cluster_edge(text, edge)
-        };
-        ends.find(is_good).map(|(before, _)| before.len())
-    };
-    let clause = || {
-        text[near.min(to)..to]
+    /// The start of the last gap from `from` on that passes a test.
+    fn gap(&self, from: usize, is_wanted: impl Fn(&Range<usize>) -> bool) -> Option<usize> {
+        self.gaps(from).find(|gap| gap.start >= from && is_wanted(gap)).map(|gap| gap.start)
+    }
+
+    fn paragraph(&self, from: usize) -> Option<usize> {
+        self.gap(from, |gap| line_breaks(&self.text[gap.clone()]) >= 2)
+    }
+
+    fn sentence(&self, from: usize) -> Option<usize> {
+        let first = self.text.floor_char_boundary(from.saturating_sub(CLOSING_MARKS)).max(self.seen.start);
+        self.text[first..self.to]
+            .rmatch_indices(sentences::is_stop)
+            .filter_map(|(stop, _)| sentences::end_at(self.text, first + stop))
+            .find(|end| !end.lacks_space && (from..=self.to).contains(&end.at) && self.is_cluster_edge(end.at))
+            .map(|end| end.at)
+    }
+
+    /// Before an item of a list, which needs no stop to end the one before it.
+    fn item(&self, from: usize) -> Option<usize> {
+        let starts_item = |at: usize| sentences::marker_len(&self.text[at..]).is_some();
+        self.gap(from, |gap| {
+            line_breaks(&self.text[gap.clone()]) >= 1 && starts_item(gap.end) && self.is_clean_cut(gap.start)
+        })
+    }
+
+    fn line(&self, from: usize) -> Option<usize> {
+        self.gap(from, |gap| line_breaks(&self.text[gap.clone()]) >= 1 && self.is_clean_cut(gap.start))
+    }
+
+    /// After a comma of a script without spaces.
+    fn clause(&self, from: usize) -> Option<usize> {
+        self.text[from..self.to]
             .rmatch_indices(['，', '、', '；', '：'])
-            .map(|(at, mark)| near + at + mark.len())
-            .find(|&at| is_cluster_edge(text, at))
-    };
-    let word = || {
-        let edges = text.split_word_bound_indices().map(|(at, _)| at).take_while(|&at| at <= to);
-        edges.filter(|&at| at >= near && is_cluster_edge(text, at)).last()
-    };
-    let cluster =
-        || text.grapheme_indices(true).map(|(at, _)| at).take_while(|&at| at <= to).last().filter(|&at| at >= far);
-    let structural = |from| gap(from, 2).or_else(|| sentence(from));
-    (structural(near).or_else(|| structural(far)).or_else(|| gap(near, 1)))
-        .or_else(clause)
-        .or_else(|| gap(near, 0))
-        .or_else(word)
-        .or_else(|| gap(far, 0))
-        .or_else(cluster)
+            .map(|(at, mark)| from + at + mark.len())
+            .find(|&at| self.is_clean_cut(at) && self.is_cluster_edge(at))
+    }
+
+    fn space(&self, from: usize) -> Option<usize> {
+        self.gap(from, |gap| self.is_clean_cut(gap.start))
+    }
+
+    /// The last word boundary of UAX #29 from `from` on that passes a test.
+    fn word(&self, from: usize, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
+        let edges: Vec<usize> = self.text[self.seen.clone()]
+            .split_word_bound_indices()
+            .map(|(at, _)| self.seen.start + at)
+            .skip_while(|&at| at < from)
+            .take_while(|&at| at <= self.to)
+            .collect();
+        edges.into_iter().rfind(|&at| is_wanted(at) && self.is_cluster_edge(at))
+    }
+
+    fn cluster(&self, from: usize) -> Option<usize> {
+        let edges = self.text[self.seen.clone()].grapheme_indices(true).map(|(at, _)| self.seen.start + at);
+        edges.take_while(|&at| at <= self.to).last().filter(|&at| at >= from)
+    }
+}
+
+/// Where a chunk may end. The positions rise in the order of the fields.
+pub(super) struct Reach {
+    /// The chunk's start.
+    pub start: usize,
+    /// The earliest end that is worth taking for a paragraph, a sentence or a list's item, or for want of any other.
+    pub far: usize,
+    /// The earliest end for the lesser kinds of boundary.
+    pub near: usize,
+    /// The latest end.
+    pub to: usize,
+}
+
+/// The best place to end a chunk.
+pub(super) fn best_end(text: &str, reach: Reach) -> usize {
+    let Reach { start, far, near, to } = reach;
+    let search = Search { text, seen: start..text.ceil_char_boundary(to + LOOKAHEAD), to };
+    search
+        .paragraph(near)
+        .or_else(|| search.sentence(near))
+        .or_else(|| search.item(near))
+        .or_else(|| search.paragraph(far))
+        .or_else(|| search.sentence(far))
+        .or_else(|| search.item(far))
+        .or_else(|| search.line(near))
+        .or_else(|| search.clause(near))
+        .or_else(|| search.space(near))
+        .or_else(|| search.word(near, |at| search.is_clean_cut(at)))
+        .or_else(|| search.space(far))
+        .or_else(|| search.word(far, |at| search.is_clean_cut(at)))
+        // From here on, something that belongs together has to be parted.
+        .or_else(|| search.gap(far, |_| true))
+        .or_else(|| search.word(near, |_| true))
+        .or_else(|| search.cluster(far))
         .unwrap_or(to)
 }
 
-/// The first place from `from` on to start a chunk that repeats the end of `text`, or else that end.
-pub(super) fn best_start(text: &str, from: usize) -> usize {
-    let before = text.floor_char_boundary(from.saturating_sub(1));
-    let word = gaps(text, text[..before].trim_end().len(), text.len() - 1)
-        .map(|(at, gap)| at + gap.len())
-        .filter(|&at| at >= from)
-        .last();
-    let is_spaced =
-        word.is_some() || text[..from].rfind(is_breaking_space).is_some_and(|space| text[space..].len() < 32);
-    let cluster = || (from..text.len()).find(|&at| text.is_char_boundary(at) && is_cluster_edge(text, at));
-    if is_spaced { word } else { cluster() }.unwrap_or(text.len())
+/// The first place from `from` on to start a chunk that repeats the end of the chunk `previous`, or else that end.
+pub(super) fn best_start(text: &str, previous: Range<usize>, from: usize) -> usize {
+    let search = Search { text, seen: previous.clone(), to: previous.end };
+    let can_start = |&at: &usize| !sentences::clings_to_previous(text, at);
+    let word_starts = search.gaps(text.floor_char_boundary(from - 1)).map(|gap| gap.end);
+    if let Some(word) = word_starts.filter(can_start).last() {
+        return word;
+    }
+    let last_space = text[previous.clone()].rfind(is_breaking_space);
+    if last_space.is_some_and(|space| previous.len() - space < LONG_WORD) {
+        return previous.end;
+    }
+    let clusters = text[previous.clone()].grapheme_indices(true).map(|(at, _)| previous.start + at);
+    clusters.filter(|&at| at >= from).find(can_start).unwrap_or(previous.end)
 }

@@ -3,9 +3,12 @@
 //! The document is encoded once to see how far a chunk may reach. A slice can come out differently alone, so each is
 //! then counted for real, and cut shorter if it must be.
 
+use std::ops::Range;
+
 use spanloom_core::{Columns, Edges, Request, Scratch};
 
-use super::{Budget, boundaries};
+use super::Budget;
+use super::boundaries::{self, Reach};
 use crate::{Column, Offsets, Options, Result, Span, Tokenizer, Unit, UnitCursor, bad_input};
 
 /// A slice of a document, without whitespace at its ends.
@@ -18,6 +21,13 @@ pub struct Chunk<'a> {
     pub span: Span,
     /// Its tokens when encoded alone with the same options.
     pub n_tokens: usize,
+}
+
+/// A chunk that fits the budget.
+struct Fit {
+    end: usize,
+    /// Without the framing tokens.
+    tokens: usize,
 }
 
 struct Chunker<'a> {
@@ -47,70 +57,97 @@ impl Chunker<'_> {
         self.spans.get(token).map_or(self.text.len(), |span| span.start as usize)
     }
 
-    /// The end and the token count of the chunk at `start`. It must hold the character at `fresh`, or else is `None`.
-    fn end(&mut self, start: usize, fresh: usize) -> Result<Option<(usize, usize)>> {
-        let (text, first, least) = (self.text, self.token_at(start), self.text.ceil_char_boundary(fresh + 1));
-        let (mut to, mut step) = (self.start_of(first.saturating_add(self.room)).max(least), 1);
+    /// The best place up to `to` to end the chunk at `start`, whose text is new from `fresh` on.
+    fn cut(&self, start: usize, fresh: usize, to: usize) -> usize {
+        if to == self.text.len() {
+            return to;
+        }
+        let least = self.text.ceil_char_boundary(fresh + 1);
+        let first_new = self.token_at(fresh);
+        let new_tokens = self.token_at(to).saturating_sub(first_new);
+        let after = |tokens: usize| self.start_of(first_new + tokens).clamp(least, to);
+        let reach = Reach { start, far: after(new_tokens / 4), near: after(new_tokens / 2), to };
+        boundaries::best_end(self.text, reach)
+    }
+
+    /// The chunk at `start`. It must hold the character at `fresh`, or else is `None`.
+    fn fit(&mut self, start: usize, fresh: usize) -> Result<Option<Fit>> {
+        let text = self.text;
+        let least = text.ceil_char_boundary(fresh + 1);
+        let mut to = self.start_of(self.token_at(start).saturating_add(self.room)).max(least);
+        let mut step = 1;
         loop {
-            let (from, until) = (self.token_at(fresh), self.token_at(to));
-            let share = |quarters: usize| {
-                self.start_of(from + until.saturating_sub(from) * quarters / 4).clamp(least, to) - start
-            };
-            let cut = if to == text.len() {
-                to
-            } else {
-                start + boundaries::best_end(&text[start..], share(1), share(2), to - start)
-            };
-            let slice = text[start..cut].trim_end();
-            let (end, count) = (start + slice.len(), self.count(slice)?);
-            if count <= self.room {
-                return Ok(Some((end, count)));
-            } else if end <= least {
+            let slice = text[start..self.cut(start, fresh, to)].trim_end();
+            let end = start + slice.len();
+            let tokens = self.count(slice)?;
+            if tokens <= self.room {
+                return Ok(Some(Fit { end, tokens }));
+            }
+            if end <= least {
                 return Ok(None);
             }
             // Give up the excess, and ever more if that does not help. Within one token, halve.
-            let shorter = self.start_of(self.token_at(end).saturating_sub((count - self.room).max(step)));
+            let excess = (tokens - self.room).max(step);
+            let shorter = self.start_of(self.token_at(end).saturating_sub(excess));
             to = if (least..end).contains(&shorter) { shorter } else { text.floor_char_boundary(least.midpoint(end)) };
-            step *= 2;
+            step = step.saturating_mul(2);
         }
+    }
+
+    fn after_blanks(&self, at: usize) -> usize {
+        self.text.len() - self.text[at..].trim_start().len()
+    }
+
+    /// Where the chunk after `previous` starts, if it repeats at most `overlap` tokens.
+    fn next_start(&self, previous: Range<usize>, overlap: usize) -> usize {
+        let repeated = self.start_of(self.token_at(previous.end).saturating_sub(overlap));
+        let from = repeated.max(self.text.ceil_char_boundary(previous.start + 1));
+        if overlap == 0 || from >= previous.end {
+            return self.after_blanks(previous.end);
+        }
+        self.after_blanks(boundaries::best_start(self.text, previous, from))
     }
 }
 
 impl Tokenizer {
     /// Cuts a text into slices that each have at most `budget` tokens when encoded alone, and lose only whitespace.
     ///
-    /// A chunk ends at the best boundary in reach: a paragraph, a sentence, a line, a word or a grapheme cluster.
+    /// A chunk ends at the best boundary in reach: a paragraph, a sentence, a list's item, a line, a word or a
+    /// grapheme cluster. Abbreviations, list numbers and quotation marks stay with their words if they fit.
     /// With an overlap, each starts with the last words of the one before.
     pub fn chunks<'a>(&self, text: &'a str, budget: Budget, options: &Options) -> Result<Vec<Chunk<'a>>> {
         let room = budget.room(self, false, options)?;
         let bare = options.add_special_tokens(false).unit(Unit::Utf8).offsets(Offsets::Source).max_length(None);
-        let (trimmed, mut cursor) = (text.trim_end(), UnitCursor::new(text, options.unit));
-        let whole = self.encode(trimmed, &bare.columns(&[Column::Spans]))?;
+        let text = text.trim_end();
+        let whole = self.encode(text, &bare.columns(&[Column::Spans]))?;
+        let spans = whole.spans()?;
+        let request = bare.columns(&[]).request();
+        let framing = budget.max_tokens - room;
         self.with_scratch(|scratch| {
-            let (request, spans, counted) = (bare.columns(&[]).request(), whole.spans()?, Columns::default());
-            let mut chunker = Chunker { tokenizer: self, text: trimmed, spans, room, request, scratch, counted };
-            let after_blanks = |at: usize| trimmed.len() - trimmed[at..].trim_start().len();
-            let (mut chunks, mut start, mut fresh) = (Vec::new(), after_blanks(0), after_blanks(0));
-            while fresh < trimmed.len() {
-                let Some((end, count)) = chunker.end(start, fresh)? else {
-                    if std::mem::replace(&mut start, fresh) < fresh {
-                        continue;
+            let mut chunker =
+                Chunker { tokenizer: self, text, spans, room, request, scratch, counted: Columns::default() };
+            let mut cursor = UnitCursor::new(text, options.unit);
+            let mut chunks = Vec::new();
+            // The first character that no chunk holds yet. With an overlap, the next chunk starts before it.
+            let mut fresh = chunker.after_blanks(0);
+            let mut start = fresh;
+            while fresh < text.len() {
+                match chunker.fit(start, fresh)? {
+                    Some(Fit { end, tokens }) => {
+                        let span = Span::new(cursor.position(start), cursor.position(end));
+                        chunks.push(Chunk { text: &text[start..end], span, n_tokens: tokens + framing });
+                        fresh = chunker.after_blanks(end);
+                        start = chunker.next_start(start..end, budget.overlap);
                     }
-                    let position = cursor.position(fresh);
-                    return Err(bad_input!(
-                        "the character at {position} alone takes more than {room} tokens; raise max_tokens"
-                    ));
-                };
-                let span = Span::new(cursor.position(start), cursor.position(end));
-                chunks.push(Chunk { text: &text[start..end], span, n_tokens: count + budget.max_tokens - room });
-                fresh = after_blanks(end);
-                let repeated = chunker
-                    .start_of(chunker.token_at(end).saturating_sub(budget.overlap))
-                    .max(text.ceil_char_boundary(start + 1));
-                start = match repeated < end && budget.overlap > 0 {
-                    true => after_blanks(start + boundaries::best_start(&text[start..end], repeated - start)),
-                    false => fresh,
-                };
+                    // The overlap leaves no room for anything new, so this chunk goes without one.
+                    None if start < fresh => start = fresh,
+                    None => {
+                        let position = cursor.position(fresh);
+                        return Err(bad_input!(
+                            "the character at {position} alone takes more than {room} tokens; raise max_tokens"
+                        ));
+                    }
+                }
             }
             Ok(chunks)
         })

@@ -15,7 +15,7 @@ use tempfile::SpooledTempFile;
 
 use super::cooccurrence::{Method, UNIT_WEIGHT};
 use super::rows::{Adder, Rows};
-use super::words::each_word;
+use super::words::{each_word, spelling};
 use super::{Cooccurrence, build_vocabulary_from_counts};
 use crate::tally::Tally;
 use crate::{Column, Error, Options, Result, Tokenizer, bad_input, parallel, stop};
@@ -174,10 +174,15 @@ impl Counter {
 
     /// Counts the pairs. A corpus without tokens is an error, unless a vocabulary was given.
     pub fn finish(mut self) -> Result<Cooccurrence> {
+        let counts_words = self.words.tokenizer.is_none();
         let tally = &mut self.words.tally;
-        let mut listed =
-            self.vocabulary.take().map(|words| words.iter().map(|word| tally.add(word, 0)).collect::<Vec<_>>());
-        listed.iter_mut().for_each(|ids| ids.sort_unstable());
+        let listed = self.vocabulary.take().map(|tokens| {
+            // A listed word must be spelled as the counted ones are, or it would never be met.
+            let spelled = tokens.iter().map(|token| if counts_words { spelling(token) } else { token.into() });
+            let mut ids: Vec<u32> = spelled.map(|token| tally.add(&token, 0)).collect();
+            ids.sort_unstable();
+            ids
+        });
         let is_kept = |id: &u32| {
             let is_common = tally.counts[*id as usize] >= self.min_frequency;
             listed

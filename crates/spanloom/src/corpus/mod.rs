@@ -19,6 +19,7 @@ mod svd;
 mod table;
 mod vectors;
 mod vocabulary;
+mod word2vec;
 mod words;
 
 pub use cooccurrence::{Cooccurrence, Sparse};

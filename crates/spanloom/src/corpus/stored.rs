@@ -8,7 +8,7 @@ use flate2::{CrcReader, CrcWriter};
 use super::Cooccurrence;
 use super::cooccurrence::Method;
 use super::rows::Rows;
-use crate::files::{AtomicFile, at_path};
+use crate::files::{Input, Output, at_path};
 use crate::{Error, Result, bad_input, stop};
 
 const MAGIC: &[u8; 16] = b"spanloom counts\n";
@@ -96,15 +96,18 @@ impl Cooccurrence {
         Ok(Self { method, tokens, counts, parts: vec![rows] })
     }
 
-    /// Writes a file, which appears only when it is whole.
+    /// Writes a file, which appears only when it is whole. A name that ends in `.gz` or `.zst` is compressed.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let mut file = AtomicFile::create(path.as_ref())?;
+        let mut file = Output::create(path.as_ref())?;
         self.write_to(&mut file)?;
         file.finish()
     }
 
-    /// Reads a file.
+    /// Reads a file, which may be compressed.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        std::fs::File::open(&path).map_err(Error::from).and_then(Self::read_from).map_err(at_path(path.as_ref()))
+        let path = path.as_ref();
+        // With UTF-8 named, the bytes are only unpacked, and never taken for text in some other encoding.
+        let input = Input::open(path, Some("utf-8".parse()?))?;
+        Self::read_from(input.reader).map_err(at_path(path))
     }
 }

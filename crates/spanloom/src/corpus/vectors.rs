@@ -1,12 +1,10 @@
 //! Word vectors from counts: positive pointwise mutual information with smoothed contexts, reduced by a truncated SVD
 //! (Levy, Goldberg and Dagan, 2015).
 
-use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::Path;
 
+use super::words::spelling;
 use super::{Cooccurrence, Sparse, svd};
-use crate::files::AtomicFile;
 use crate::{Error, ErrorKind, Result, bad_input, parallel, stop};
 
 /// Raising context counts to this power keeps rare contexts from looking informative.
@@ -56,6 +54,12 @@ pub struct Vectors {
     tokens: Vec<String>,
     dim: usize,
     values: Vec<f32>,
+    /// Each vector's Euclidean length.
+    lengths: Vec<f32>,
+}
+
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 impl Cooccurrence {
@@ -97,11 +101,8 @@ impl Cooccurrence {
                 "no two words stand together more often than by chance; give more, or longer, texts"
             ));
         }
-        Ok(Vectors {
-            tokens: self.tokens.clone(),
-            dim,
-            values: svd::embed(&matrix, &transposed, dim, seed, parallel::thread_count(threads))?,
-        })
+        let values = svd::embed(&matrix, &transposed, dim, seed, parallel::thread_count(threads))?;
+        Vectors::new(self.tokens.clone(), dim, values)
     }
 }
 
@@ -111,7 +112,8 @@ impl Vectors {
         if dim == 0 || Some(values.len()) != tokens.len().checked_mul(dim) {
             return Err(bad_input!("{} values are not {dim} for each of {} tokens", values.len(), tokens.len()));
         }
-        Ok(Self { tokens, dim, values })
+        let lengths = values.chunks(dim).map(|vector| dot(vector, vector).sqrt()).collect();
+        Ok(Self { tokens, dim, values, lengths })
     }
 
     /// The tokens, commonest first.
@@ -129,57 +131,32 @@ impl Vectors {
         &self.values
     }
 
-    /// The `n` other tokens with the greatest cosine to this one, or if it is not there to its lower case.
-    pub fn nearest(&self, word: &str, n: usize) -> Result<Vec<(&str, f32)>> {
+    /// The row of a token as it is given, or else as counting would spell that word.
+    fn row_of(&self, word: &str) -> Result<usize> {
         let find = |word: &str| self.tokens.iter().position(|token| token == word);
-        let unknown = || {
-            Error::new(
-                ErrorKind::UnknownKey,
-                format!("{word:?} has no vector; it was not in the corpus, or rarer than min_frequency"),
-            )
-        };
-        let row = find(word).or_else(|| find(&word.to_lowercase())).ok_or_else(unknown)?;
-        let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
+        let lower = word.to_lowercase();
+        find(word).or_else(|| find(&lower)).or_else(|| find(&spelling(&lower))).ok_or_else(|| {
+            let message = format!("{word:?} has no vector; it was not in the corpus, or rarer than min_frequency");
+            Error::new(ErrorKind::UnknownKey, message)
+        })
+    }
+
+    /// The `n` other tokens with the greatest cosine to this one, or if it is not there to its lower case in NFC.
+    ///
+    /// Each call is one pass over all vectors.
+    pub fn nearest(&self, word: &str, n: usize) -> Result<Vec<(&str, f32)>> {
+        let row = self.row_of(word)?;
         let own = &self.values[row * self.dim..][..self.dim];
-        let own_length = dot(own, own).sqrt();
-        let cosine = |other: &[f32]| dot(own, other) / (own_length * dot(other, other).sqrt()).max(f32::MIN_POSITIVE);
-        let mut all: Vec<_> =
-            self.tokens.iter().map(String::as_str).zip(self.values.chunks(self.dim).map(cosine)).collect();
-        all.remove(row);
-        all.sort_by(|a, b| b.1.total_cmp(&a.1));
-        all.truncate(n);
-        Ok(all)
-    }
-
-    /// Writes word2vec's text or binary format, which gensim loads.
-    pub fn write_to(&self, mut output: impl Write, binary: bool) -> Result<()> {
-        if let Some(token) = self.tokens.iter().find(|token| token.is_empty() || token.contains([' ', '\n', '\r'])) {
-            return Err(bad_input!(
-                "word2vec's formats cannot hold the token {token:?}; save the matrix and the tokens another way"
-            ));
+        let cosine =
+            |(other, length): (&[f32], &f32)| dot(own, other) / (self.lengths[row] * length).max(f32::MIN_POSITIVE);
+        let cosines: Vec<f32> = self.values.chunks(self.dim).zip(&self.lengths).map(cosine).collect();
+        let nearer_first = |a: &usize, b: &usize| cosines[*b].total_cmp(&cosines[*a]).then(a.cmp(b));
+        let mut others: Vec<usize> = (0..cosines.len()).filter(|&other| other != row).collect();
+        if n < others.len() {
+            others.select_nth_unstable_by(n, nearer_first);
+            others.truncate(n);
         }
-        writeln!(output, "{} {}", self.tokens.len(), self.dim)?;
-        for (token, vector) in self.tokens.iter().zip(self.values.chunks(self.dim)) {
-            stop::tick(16 * self.dim);
-            output.write_all(token.as_bytes())?;
-            if binary {
-                output.write_all(
-                    &[b' '].into_iter().chain(vector.iter().flat_map(|value| value.to_le_bytes())).collect::<Vec<_>>(),
-                )?;
-            } else {
-                vector.iter().try_for_each(|value| write!(output, " {value}"))?;
-            }
-            writeln!(output)?;
-        }
-        Ok(())
-    }
-
-    /// Writes a file, which appears only when it is whole. Unless it is said, a name that ends in `.bin` means binary.
-    pub fn save(&self, path: impl AsRef<Path>, binary: Option<bool>) -> Result<()> {
-        let (path, mut file) = (path.as_ref(), AtomicFile::create(path.as_ref())?);
-        let binary =
-            binary.unwrap_or_else(|| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bin")));
-        self.write_to(&mut file, binary)?;
-        file.finish()
+        others.sort_unstable_by(nearer_first);
+        Ok(others.into_iter().map(|other| (self.tokens[other].as_str(), cosines[other])).collect())
     }
 }

@@ -1,10 +1,18 @@
 //! Words for counting: lower-case runs of letters, marks, numbers and apostrophes.
+//!
+//! One word has one spelling, however it was typed: it is in NFC, has no soft hyphens, and its apostrophes are U+0027.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use unicode_general_category::get_general_category;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 use crate::{Span, flags};
+
+const SOFT_HYPHEN: char = '\u{AD}';
+/// They choose the shapes of letters, as within Persian and Indic words.
+const JOINERS: [char; 2] = ['\u{200C}', '\u{200D}'];
 
 fn is_solid(c: char) -> bool {
     if c.is_ascii() {
@@ -14,21 +22,43 @@ fn is_solid(c: char) -> bool {
     }
 }
 
+/// Whether a character is among the commonest that never change a word's spelling, which spares them the tables.
+fn is_settled(c: char) -> bool {
+    match c {
+        SOFT_HYPHEN => false,
+        '\0'..='\u{2FF}' | 'Ѐ'..='ҁ' | 'ぁ'..='ゖ' | 'ァ'..='ー' | '一'..='鿿' | '가'..='힣' => true,
+        _ => false,
+    }
+}
+
+/// The one spelling of a word, in whichever case it has.
+pub(super) fn spelling(word: &str) -> Cow<'_, str> {
+    let is_spelled_so = word.chars().all(is_settled)
+        || (!word.contains([SOFT_HYPHEN, '’']) && is_nfc_quick(word.chars()) == IsNormalized::Yes);
+    if is_spelled_so {
+        return word.into();
+    }
+    word.chars().filter(|&c| c != SOFT_HYPHEN).map(|c| if c == '’' { '\'' } else { c }).nfc().collect()
+}
+
 /// Visits the words of a text in lower case, each with its bytes in `lower`.
 fn runs(lower: &str, legacy: bool, mut word: impl FnMut(&str, Range<usize>)) {
-    let (mut start, mut chars, mut after_solid) =
-        (0, lower.char_indices().chain([(lower.len(), ' ')]).peekable(), false);
-    while let Some((at, c)) = chars.next() {
+    let mut current: Option<Range<usize>> = None;
+    let mut after_solid = false;
+    for (at, c) in lower.char_indices().chain([(lower.len(), ' ')]) {
+        // These neither start nor end a word, so they count only if it goes on after them.
+        if !legacy && (c == SOFT_HYPHEN || JOINERS.contains(&c)) {
+            continue;
+        }
+        let end = at + c.len_utf8();
         let solid = is_solid(c) && (c.is_ascii() || !legacy);
-        let is_inner = c == '’' && !legacy && after_solid && chars.peek().is_some_and(|next| is_solid(next.1));
+        let is_inner_apostrophe =
+            c == '’' && !legacy && after_solid && lower[end..].trim_start_matches(SOFT_HYPHEN).starts_with(is_solid);
         after_solid = solid;
-        if !solid && c != '\'' && !is_inner {
-            match &lower[start..at] {
-                "" => {}
-                run if run.contains('’') => word(&run.replace('’', "'"), start..at),
-                run => word(run, start..at),
-            }
-            start = at + c.len_utf8();
+        if solid || c == '\'' || is_inner_apostrophe {
+            current.get_or_insert(at..end).end = end;
+        } else if let Some(bytes) = current.take() {
+            word(&spelling(&lower[bytes.clone()]), bytes);
         }
     }
 }
@@ -76,7 +106,7 @@ fn with_spans(text: &str, legacy: bool) -> Vec<(String, Span)> {
     words
 }
 
-/// The words of a text in lower case, each with its code points in the text.
+/// The words of a text in lower case and NFC, without soft hyphens, each with its code points in the text.
 pub fn tokenize(text: &str) -> Vec<(String, Span)> {
     with_spans(text, false)
 }

@@ -3,12 +3,13 @@
 //! Records are read and encoded a group at a time: one long record, or many short ones. So memory follows the longest
 //! record, and every window has the ids that the whole record gives.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::fasta::{Reader, Record};
+use super::fasta::{Reader, shown};
+use super::oddities::{IUPAC, Oddities, Oddity};
 use super::{DnaTokenizer, UnknownSpecies};
 use crate::align::Budget;
 use crate::arrange::{self, Cut};
@@ -19,7 +20,7 @@ use crate::{Batch, Column, Error, ErrorKind, Options, Result, Span, Special, bad
 
 /// Short records are grouped until they have this many bases.
 const GROUP: usize = 1 << 20;
-const IUPAC: &[u8] = b"ACGTNRYSWKMBDHV";
+/// Of the letters of [`IUPAC`], in their order.
 const COMPLEMENTS: &[u8] = b"TGCANYRSWMKVHDB";
 
 choice! {
@@ -51,12 +52,20 @@ pub struct WindowOptions {
     unknown: UnknownSpecies,
     batch_size: usize,
     threads: Option<NonZeroUsize>,
+    skip_bad: bool,
 }
 
 impl Default for WindowOptions {
     fn default() -> Self {
-        let (strand, unknown) = Default::default();
-        Self { budget: Budget::new(8192), strand, species: Species::All(None), unknown, batch_size: 64, threads: None }
+        Self {
+            budget: Budget::new(8192),
+            strand: Strand::default(),
+            species: Species::All(None),
+            unknown: UnknownSpecies::default(),
+            batch_size: 64,
+            threads: None,
+            skip_bad: false,
+        }
     }
 }
 
@@ -100,6 +109,21 @@ impl WindowOptions {
     pub fn threads(self, threads: Option<NonZeroUsize>) -> Self {
         Self { threads, ..self }
     }
+
+    /// Whether to pass over a record that is malformed or has an unknown species. See [`FastaWindows::take_skipped`].
+    #[doc(hidden)]
+    pub fn skip_bad(self, skip_bad: bool) -> Self {
+        Self { skip_bad, ..self }
+    }
+}
+
+/// Some bad records that were passed over.
+#[derive(Clone, Debug)]
+pub struct Skipped {
+    /// How many there were.
+    pub count: usize,
+    /// What was wrong with the first, and where.
+    pub first: Error,
 }
 
 /// Where a window lies.
@@ -145,61 +169,10 @@ pub struct FastaWindows {
     waiting: Option<(Place, Arc<str>)>,
     is_done: bool,
     /// The species looked up so far.
-    ids: HashMap<Option<String>, Option<u32>>,
+    ids: HashMap<Option<String>, Result<Option<u32>>>,
     oddities: Oddities,
-}
-
-/// What is read anyway, but should be known.
-#[derive(Default)]
-struct Oddities {
-    records: usize,
-    /// How many there were of each kind.
-    counts: [usize; 3],
-    said: HashSet<&'static str>,
-    warnings: Vec<String>,
-}
-
-const KINDS: [&str; 3] = [
-    "letters outside the IUPAC codes, read as unknown bases",
-    "records without bases",
-    "records without a listed species",
-];
-
-impl Oddities {
-    fn count(&mut self, kind: usize, more: usize, record: &str) {
-        if more > 0 && self.counts[kind] == 0 {
-            self.warnings.push(format!("{}: {more} in record {record:.80}", KINDS[kind]));
-        } else if more > 0 {
-            self.said.insert(KINDS[kind]);
-        }
-        self.counts[kind] += more;
-    }
-
-    fn inspect(&mut self, Record { name, bases }: &Record) {
-        self.records += 1;
-        self.count(1, usize::from(bases.is_empty()), name);
-        let is_common = |byte: u8| (byte == b'A') | (byte == b'C') | (byte == b'G') | (byte == b'T') | (byte == b'N');
-        let mut counts = [0usize; 256];
-        for part in
-            bases.as_bytes().chunks(256).filter(|part| !part.iter().fold(true, |all, &byte| all & is_common(byte)))
-        {
-            part.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
-        }
-        let of = |letters: &[u8]| letters.iter().map(|&letter| counts[usize::from(letter)]).sum::<usize>();
-        self.count(0, counts.iter().sum::<usize>() - of(IUPAC), name);
-        let looks_like = [(of(b"EFILPQ"), "protein"), (of(b"U"), "RNA, with U for T")];
-        if let Some((_, kind)) =
-            looks_like.iter().find(|(count, _)| count * 12 > bases.len()).filter(|(_, kind)| self.said.insert(kind))
-        {
-            self.warnings.push(format!("record {name:.80} looks like {kind}, but is read as DNA"));
-        }
-    }
-
-    fn finish(&mut self) {
-        let repeated = KINDS.iter().zip(self.counts).filter(|(kind, _)| self.said.contains(*kind));
-        self.warnings.extend(repeated.map(|(kind, count)| format!("{kind}: {count} in all")));
-        self.warnings.extend((self.records == 0).then(|| "the file has no records".into()));
-    }
+    has_records: bool,
+    skipped: Option<Skipped>,
 }
 
 fn reverse_complement(bases: &str) -> Arc<str> {
@@ -222,16 +195,17 @@ impl DnaTokenizer {
         if options.batch_size == 0 {
             return Err(bad_input!("a batch has at least one window, so batch_size cannot be 0"));
         }
-        let (group, waiting, ids, oddities) = Default::default();
         let mut windows = FastaWindows {
             dna: self.clone(),
             options,
             reader: Reader::new(input),
-            group,
-            waiting,
+            group: Group::default(),
+            waiting: None,
             is_done: false,
-            ids,
-            oddities,
+            ids: HashMap::new(),
+            oddities: Oddities::default(),
+            has_records: false,
+            skipped: None,
         };
         if let Species::All(_) = windows.options.species {
             windows.species_id("")?;
@@ -241,9 +215,25 @@ impl DnaTokenizer {
 }
 
 impl FastaWindows {
-    /// What was odd since the last call: letters that are not bases, protein or RNA, empty records, unknown species.
+    /// What was odd since the last call: letters that are not bases, protein or RNA, empty records, records that share
+    /// a name, unknown species.
     pub fn take_warnings(&mut self) -> Vec<String> {
-        self.oddities.warnings.drain(..).map(|warning| format!("{}: {warning}", self.reader.file())).collect()
+        self.oddities.take_warnings(self.reader.file())
+    }
+
+    /// The records that [`WindowOptions::skip_bad`] passed over since the last call.
+    #[doc(hidden)]
+    pub fn take_skipped(&mut self) -> Option<Skipped> {
+        self.skipped.take()
+    }
+
+    /// Counts a bad record as skipped, or else fails with its error.
+    fn skip(&mut self, error: Error) -> Result<()> {
+        if !self.options.skip_bad {
+            return Err(error);
+        }
+        self.skipped.get_or_insert(Skipped { count: 0, first: error }).count += 1;
+        Ok(())
     }
 
     fn species_id(&mut self, record: &str) -> Result<Option<u32>> {
@@ -251,7 +241,8 @@ impl FastaWindows {
             Species::All(name) => name,
             Species::ByRecord(names) if let Some(name) = names.get(record) => name,
             Species::ByRecord(_) if self.options.unknown == UnknownSpecies::Infer => {
-                (&None, self.oddities.count(2, 1, record)).0
+                self.oddities.note(Oddity::UnlistedSpecies, 1, record);
+                &None
             }
             Species::ByRecord(_) => {
                 return Err(Error::new(
@@ -260,24 +251,45 @@ impl FastaWindows {
                 ));
             }
         };
-        if !self.ids.contains_key(name) {
-            let found = self.dna.species().ids([name.as_deref()], self.options.unknown)?;
-            self.oddities.warnings.extend(found.warnings);
-            self.ids.insert(name.clone(), found.ids[0]);
+        if let Some(known) = self.ids.get(name) {
+            return known.clone();
         }
-        Ok(self.ids[name])
+        // A failure is remembered too, since finding its suggestions is slow and skipping may meet it again.
+        let id = self.dna.species().ids([name.as_deref()], self.options.unknown).map(|found| {
+            found.warnings.into_iter().for_each(|warning| self.oddities.warn(warning));
+            found.ids[0]
+        });
+        self.ids.insert(name.clone(), id.clone());
+        id
     }
 
     fn next_strand(&mut self) -> Result<Option<(Place, Arc<str>)>> {
         while self.waiting.is_none() {
             let Some(record) = self.reader.read()? else { return Ok(None) };
+            self.has_records = true;
+            let record = match record {
+                Ok(record) => record,
+                Err(error) => {
+                    self.skip(error)?;
+                    continue;
+                }
+            };
             self.oddities.inspect(&record);
             if record.bases.is_empty() {
                 continue;
             }
-            let species_id = self.species_id(&record.name);
-            let species_id = species_id
-                .map_err(|error| error.at(format_args!("{}, record {:.80}", self.reader.file(), record.name)))?;
+            let species_id = match self.species_id(&record.name) {
+                Ok(species_id) => species_id,
+                Err(error) => {
+                    let error = error.at(format_args!("{}, record {}", self.reader.file(), shown(&record.name)));
+                    // Any other failure, such as a model without species, is not this record's fault.
+                    if error.kind() != ErrorKind::UnknownKey {
+                        return Err(error);
+                    }
+                    self.skip(error)?;
+                    continue;
+                }
+            };
             let place = Place {
                 record: record.name.into(),
                 span: (0..record.bases.len()).into(),
@@ -357,7 +369,10 @@ impl FastaWindows {
         let next = self.serve().transpose();
         self.is_done = !matches!(next, Some(Ok(_)));
         if next.is_none() {
-            self.oddities.finish();
+            self.oddities.add_totals();
+            if !self.has_records {
+                self.oddities.warn("the file has no records".into());
+            }
         }
         next
     }

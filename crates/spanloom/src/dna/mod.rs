@@ -14,7 +14,9 @@
 
 mod fasta;
 mod genome;
+mod oddities;
 mod profiles;
+mod sequences;
 mod similarity;
 mod species;
 mod suggest;
@@ -23,21 +25,22 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+#[doc(hidden)]
+pub use genome::Skipped;
 pub use genome::{FastaWindows, GenomeBatch, Place, Strand, WindowOptions};
 pub use profiles::Resolution;
+#[doc(hidden)]
+pub use sequences::{Sequence, Sequences, sequences};
 pub use species::{Match, SpeciesIds, SpeciesTable, UnknownSpecies};
 
-use crate::load::{Fetch, in_folder};
-use crate::{Result, Tokenizer, files};
+use crate::load::{Fetch, in_folder, write_folder};
+use crate::{Result, Tokenizer};
 
-/// The sequences of a FASTA or FASTQ stream, in capitals. It ends after an error.
-#[doc(hidden)]
-pub fn sequences(input: files::Input) -> impl Iterator<Item = Result<String>> + Send {
-    let mut reader = Some(fasta::Reader::new(input));
-    std::iter::from_fn(move || {
-        let next = reader.as_mut()?.read().inspect_err(|_| reader = None).transpose();
-        next.map(|record| record.map(|record| record.bases))
-    })
+/// At most `limit` characters of a name from a file, with control characters escaped so that a message can hold it.
+fn escaped(name: &str, limit: usize) -> String {
+    let start: String = name.chars().take(limit).collect();
+    let quoted = format!("{start:?}");
+    quoted[1..quoted.len() - 1].into()
 }
 
 const SPECIES_FILE: &str = "species_vocab.txt";
@@ -102,11 +105,8 @@ impl DnaTokenizer {
     }
 
     /// Writes those files into a folder. With a prefix, each name starts with it and a hyphen.
+    /// Files of an earlier save that would overrule these are removed, such as a table that this model lacks.
     pub fn save_pretrained(&self, folder: impl AsRef<Path>, prefix: Option<&str>) -> Result<()> {
-        let (folder, prefix) = (folder.as_ref(), prefix.map(|prefix| format!("{prefix}-")).unwrap_or_default());
-        std::fs::create_dir_all(folder).map_err(|error| files::at_path(folder)(error.into()))?;
-        self.to_files()
-            .iter()
-            .try_for_each(|(name, text)| files::write(&folder.join(prefix.clone() + name), text.as_bytes()))
+        write_folder(folder.as_ref(), prefix, &self.to_files(), &[SPECIES_FILE])
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::sync::OnceLock;
 
+use once_cell::race::OnceBox;
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 
@@ -18,7 +18,7 @@ choice! {
         /// As it is.
         #[default]
         Exact = "exact",
-        /// Apart from case, brackets, and spaces, hyphens or underscores.
+        /// Apart from case, brackets, and spaces, hyphens or underscores; or without punctuation, as in MetaPhlAn.
         Loose = "loose",
         /// As the `s__` part of a lineage.
         Lineage = "lineage",
@@ -52,7 +52,9 @@ pub struct SpeciesTable {
     names: Vec<String>,
     exact: HashMap<String, u32>,
     pub(super) loose: HashMap<String, u32>,
-    pub(super) suggester: OnceLock<Suggester>,
+    /// By [`metaphlan_keys`]. A key that two species share has no row. It is built when a name is first missed.
+    metaphlan: OnceBox<HashMap<String, Option<u32>>>,
+    pub(super) suggester: OnceBox<Suggester>,
 }
 
 pub(super) fn loose_key(name: &str) -> String {
@@ -65,6 +67,34 @@ pub(super) fn loose_key(name: &str) -> String {
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join(" ")
+}
+
+/// The loose keys of a name as MetaPhlAn may spell it, with only letters, digits and underscores.
+///
+/// `Clostridium sp. CAG:167` is `Clostridium_sp_CAG_167` there. A mark inside a word either parts it, as that colon
+/// does, or is left out, so there is a key for each reading.
+fn metaphlan_keys(name: &str) -> [String; 4] {
+    let left_out: [&[char]; 4] = [&[], &['[', ']'], &['[', ']', '\'', '"'], &['[', ']', '\'', '"', '.', '(', ')']];
+    left_out.map(|marks| {
+        let kept = name.nfc().filter(|c| !marks.contains(c));
+        loose_key(&kept.map(|c| if c.is_alphanumeric() { c } else { ' ' }).collect::<String>())
+    })
+}
+
+fn metaphlan_index(names: &[String]) -> HashMap<String, Option<u32>> {
+    let is_punctuation = |c: char| !c.is_alphanumeric() && !matches!(c, ' ' | '_' | '-');
+    let mut index = HashMap::new();
+    // The loose key already finds a name without punctuation.
+    for (row, name) in (0..).zip(names).filter(|(_, name)| name.contains(is_punctuation)) {
+        for key in metaphlan_keys(name) {
+            let known: &mut Option<u32> = index.entry(key).or_insert(Some(row));
+            if known.is_some_and(|known| names[known as usize] != *name) {
+                *known = None;
+            }
+        }
+    }
+    index.remove("");
+    index
 }
 
 /// What follows the only `s__` of a lineage.
@@ -82,7 +112,7 @@ impl SpeciesTable {
             loose.entry(loose_key(name)).or_insert(row);
         }
         loose.remove("");
-        Self { names, exact, loose, suggester: OnceLock::new() }
+        Self { names, exact, loose, metaphlan: OnceBox::new(), suggester: OnceBox::new() }
     }
 
     /// Reads the text of a species file: a name on each line, not trimmed.
@@ -118,7 +148,21 @@ impl SpeciesTable {
             let exact = self.exact.get(name).map(|&row| (row, Match::Exact));
             exact.or_else(|| Some((*self.loose.get(&loose_key(name))?, Match::Loose)))
         };
-        find(name).or_else(|| Some((find(species_field(name)?)?.0, Match::Lineage)))
+        if let Some(found) = find(name) {
+            return Some(found);
+        }
+        match species_field(name) {
+            Some(field) => {
+                let row = find(field).map(|(row, _)| row).or_else(|| self.find_as_in_metaphlan(field))?;
+                Some((row, Match::Lineage))
+            }
+            None => Some((self.find_as_in_metaphlan(name)?, Match::Loose)),
+        }
+    }
+
+    fn find_as_in_metaphlan(&self, name: &str) -> Option<u32> {
+        let index = self.metaphlan.get_or_init(|| Box::new(metaphlan_index(&self.names)));
+        *index.get(&loose_key(name))?
     }
 
     /// The id of each name. A missing name has none.
@@ -154,13 +198,14 @@ impl SpeciesTable {
     fn describe_miss(&self, name: &str) -> String {
         let digits = self.names.len().to_string();
         let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-        let suggestions = self.suggest(name, 5);
+        let suggestions: Vec<_> = self.suggest(name, 5).into_iter().map(|name| super::escaped(name, 300)).collect();
         let hint = if suggestions.is_empty() {
             String::new()
         } else {
             format!(" (did you mean '{}'?)", suggestions.join("', '"))
         };
-        format!("'{name:.300}' is not among the {} species of this model{hint}", groups.join(","))
+        let name = super::escaped(name, 300);
+        format!("'{name}' is not among the {} species of this model{hint}", groups.join(","))
     }
 }
 

@@ -62,7 +62,7 @@ impl SpeciesTable {
     /// At most `n` names: the name with or without "Candidatus", its leading words, what an initial may stand for, and
     /// then the most similar ones, within the genus if that is known.
     pub fn suggest(&self, name: &str, n: usize) -> Vec<&str> {
-        let suggester = self.suggester.get_or_init(|| Suggester::new(&self.loose));
+        let suggester = self.suggester.get_or_init(|| Box::new(Suggester::new(&self.loose)));
         let mut key = loose_key(species_field(name).filter(|field| !field.is_empty()).unwrap_or(name));
         if let [b'a'..=b'z', b'.', b'a'..=b'z', ..] = key.as_bytes() {
             key.insert(2, ' ');

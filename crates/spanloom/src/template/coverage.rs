@@ -1,9 +1,10 @@
 //! How well a vocabulary fits some reports.
 
-use super::rules::variables;
-use super::{SLOT, TemplateTokenizer};
+use super::outline::Outline;
+use super::{TemplateTokenizer, extract_variables};
+use crate::sentences::marker_len;
 use crate::tally::Tally;
-use crate::{Result, Unit};
+use crate::{Result, Span, Unit};
 
 /// Sums up reports as they come. Make one with [`TemplateTokenizer::coverage`].
 #[derive(Clone)]
@@ -14,8 +15,9 @@ pub struct Coverage {
     reports: usize,
     tokens: usize,
     too_long: usize,
-    /// All, and those outside phrases.
-    visible_chars: [usize; 2],
+    visible_chars: usize,
+    /// The visible characters outside phrases.
+    unmatched_chars: usize,
     sentences: Tally,
 }
 
@@ -28,7 +30,8 @@ impl TemplateTokenizer {
             reports: 0,
             tokens: 0,
             too_long: 0,
-            visible_chars: [0; 2],
+            visible_chars: 0,
+            unmatched_chars: 0,
             sentences: Tally::default(),
         }
     }
@@ -38,32 +41,45 @@ impl Coverage {
     /// Adds some reports.
     pub fn feed(&mut self, reports: &[impl AsRef<str> + Sync]) -> Result<()> {
         let visible = |text: &str| text.chars().filter(|c| !c.is_whitespace()).count();
-        for (report, encoded) in
-            reports.iter().map(AsRef::as_ref).zip(self.tokenizer.encode_batch(reports, None, Unit::Utf8, None)?)
-        {
+        let all_encoded = self.tokenizer.encode_batch(reports, None, Unit::Utf8, None)?;
+        for (report, encoded) in reports.iter().map(AsRef::as_ref).zip(all_encoded) {
             self.reports += 1;
             self.tokens += encoded.ids.len();
             self.too_long += usize::from(encoded.ids.len() > self.max_tokens);
-            self.visible_chars[0] += visible(report);
-            for stretch in encoded.unmatched.iter().map(|span| &report[span.range()]) {
-                self.visible_chars[1] += visible(stretch);
-                for sentence in stretch
-                    .lines()
-                    .flat_map(|line| line.split_inclusive(". "))
-                    .filter(|part| part.contains(char::is_alphabetic))
-                {
-                    let mut masked = sentence.split_whitespace().collect::<Vec<_>>().join(" ");
-                    let mut done = 0;
-                    let parts: Vec<_> = variables(&masked, false)
-                        .into_iter()
-                        .map(|place| &masked[std::mem::replace(&mut done, place.end)..place.start])
-                        .collect();
-                    masked = [&parts[..], &[&masked[done..]]].concat().join(SLOT);
-                    self.sentences.add(&masked, 1);
-                }
-            }
+            self.visible_chars += visible(report);
+            self.unmatched_chars += encoded.unmatched.iter().map(|span| visible(&report[span.range()])).sum::<usize>();
+            self.count_sentences(report, &encoded.unmatched);
         }
         Ok(())
+    }
+
+    /// Cuts the unmatched stretches of a report where its sentences start, and counts the parts.
+    fn count_sentences(&mut self, report: &str, unmatched: &[Span]) {
+        if unmatched.is_empty() {
+            return;
+        }
+        let outline = Outline::of(report);
+        // "Paid: 20 euros." would be listed as one phrase, so it is counted as one sentence.
+        let mut cuts = outline.starts.iter().filter(|start| !start.follows_colon).map(|start| start.at).peekable();
+        for stretch in unmatched.iter().map(|span| span.range()) {
+            let mut start = stretch.start;
+            while let Some(cut) = cuts.next_if(|&cut| cut < stretch.end) {
+                if cut > start {
+                    self.count_sentence(&report[start..cut]);
+                    start = cut;
+                }
+            }
+            self.count_sentence(&report[start..stretch.end]);
+        }
+    }
+
+    fn count_sentence(&mut self, sentence: &str) {
+        let is_marker = marker_len(sentence) == Some(sentence.trim_end().len());
+        if sentence.contains(char::is_alphabetic) && !is_marker {
+            let squeezed = sentence.split_whitespace().collect::<Vec<_>>().join(" ");
+            let (_, masked) = extract_variables(&squeezed, false);
+            self.sentences.add(&masked, 1);
+        }
     }
 
     /// How many reports there were.
@@ -83,7 +99,7 @@ impl Coverage {
 
     /// The share of visible characters that lie in phrases; 1 if there are none.
     pub fn matched(&self) -> f64 {
-        1.0 - self.visible_chars[1] as f64 / self.visible_chars[0].max(1) as f64
+        1.0 - self.unmatched_chars as f64 / self.visible_chars.max(1) as f64
     }
 
     /// The `n` commonest sentences, or parts of them, outside phrases, with slots for their numbers.

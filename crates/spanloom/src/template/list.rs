@@ -2,45 +2,46 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use spanloom_core::{Tracked, Trie};
+use once_cell::race::OnceBox;
+use spanloom_core::Trie;
 
-use super::rules::{is_letter, variables};
+use super::parse::{Found, Matching, Parse, Value};
 use super::{Report, Rules, SLOT, Slot, pad_or_trunc};
-use crate::{Error, Result, Span, bad_input};
+use crate::{Result, Span, bad_input};
 
 const MAX_PHRASE_LEN: usize = 1 << 14;
 
 const SPECIALS: [&str; 5] = ["[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]"];
 const SEPARATOR: &str = "‡";
 
-/// The tokens of variables in the order of their ids, and a trie of those that are matched.
-static VALUES: LazyLock<(Vec<String>, Trie)> = LazyLock::new(|| {
-    let mut tokens: Vec<String> = SPECIALS.map(String::from).into();
-    tokens.extend((0..=100).map(|number| number.to_string()));
-    tokens.extend([SEPARATOR, "MILD", "MODERATE", "SEVERE", "MILD/MODERATE", "MODERATE/SEVERE"].map(String::from));
-    tokens.extend(['.', '0'].into_iter().flat_map(|first| (0..10).map(move |digit| format!("{first}{digit}"))));
-    let trie = Trie::new(tokens.iter().map(String::as_bytes).zip(0..).skip(SPECIALS.len()));
-    (tokens, trie)
-});
+/// The tokens that values are spelled with.
+struct ValueTokens {
+    /// In the order of their ids.
+    tokens: Vec<String>,
+    /// Of those that are matched, which the special ones are not.
+    trie: Trie,
+}
+
+fn value_tokens() -> &'static ValueTokens {
+    static TOKENS: OnceBox<ValueTokens> = OnceBox::new();
+    TOKENS.get_or_init(|| {
+        let mut tokens: Vec<String> = SPECIALS.map(String::from).into();
+        tokens.extend((0..=100).map(|number| number.to_string()));
+        tokens.extend([SEPARATOR, "MILD", "MODERATE", "SEVERE", "MILD/MODERATE", "MODERATE/SEVERE"].map(String::from));
+        tokens.extend(['.', '0'].into_iter().flat_map(|first| (0..10).map(move |digit| format!("{first}{digit}"))));
+        let trie = Trie::new(tokens.iter().map(String::as_bytes).zip(0..).skip(SPECIALS.len()));
+        Box::new(ValueTokens { tokens, trie })
+    })
+}
 
 pub(super) struct PhraseList {
     pub phrases: Vec<String>,
     pub rules: Rules,
     pub legacy: bool,
-    slots: Vec<usize>,
-    trie: Trie,
-}
-
-/// A report, cleaned and matched.
-struct Parse<'a> {
-    masked: Tracked<'a>,
-    cleaned: String,
-    /// Each value in the cleaned text, and in the report.
-    values: Vec<(Range<usize>, Span)>,
-    /// Each phrase that matched: its index, its place in the masked text, and its values.
-    matches: Vec<(usize, Range<usize>, Range<usize>)>,
+    /// How many each phrase has.
+    pub slots: Vec<usize>,
+    pub trie: Trie,
 }
 
 impl PhraseList {
@@ -56,14 +57,13 @@ impl PhraseList {
             ));
         }
         if let Some(long) = phrases.iter().find(|phrase| phrase.len() > MAX_PHRASE_LEN) {
+            let start = &long[..long.floor_char_boundary(40)];
             return Err(bad_input!(
-                "the phrase \"{long:.40}…\" is over the limit of {MAX_PHRASE_LEN} bytes; put one on each line"
+                "the phrase that starts {start:?} is over the limit of {MAX_PHRASE_LEN} bytes; put one on each line"
             ));
         }
-        let (slots, trie) = (
-            phrases.iter().map(|phrase| phrase.matches(SLOT).count()).collect(),
-            Trie::new(phrases.iter().map(String::as_bytes).zip(0..)),
-        );
+        let slots = phrases.iter().map(|phrase| phrase.matches(SLOT).count()).collect();
+        let trie = Trie::new(phrases.iter().map(String::as_bytes).zip(0..));
         Ok(Self { phrases, rules, legacy, slots, trie })
     }
 
@@ -97,7 +97,7 @@ impl PhraseList {
     }
 
     pub fn bos_id(&self) -> u32 {
-        self.first_value_id() + VALUES.0.len() as u32
+        self.first_value_id() + value_tokens().tokens.len() as u32
     }
 
     pub fn phrase(&self, id: u32) -> Option<&str> {
@@ -105,7 +105,7 @@ impl PhraseList {
     }
 
     fn value(&self, id: u32) -> Option<&'static str> {
-        VALUES.0.get(id.checked_sub(self.first_value_id())? as usize).map(String::as_str)
+        value_tokens().tokens.get(id.checked_sub(self.first_value_id())? as usize).map(String::as_str)
     }
 
     pub fn label(&self, id: u32) -> Option<String> {
@@ -131,53 +131,14 @@ impl PhraseList {
         text
     }
 
-    /// With `strict`, a phrase matches only where a sentence starts or another phrase ends.
-    fn parse<'a>(&self, report: &'a str, strict: bool) -> Result<Parse<'a>> {
-        let mut masked =
-            self.rules.apply(if strict { Tracked::new(report)? } else { Tracked::without_spans(report) })?;
-        if !self.legacy || strict {
-            // A slot that was typed is plain text, so it is made to look like none.
-            masked.edit(|text, put| {
-                memchr::memchr_iter(b'#', text.as_bytes())
-                    .filter(|&at| text[..at].ends_with('<') && text[at..].starts_with("#>"))
-                    .for_each(|at| put(at..at + 1, "\u{FFFD}"))
-            })?;
-        }
-        let places = variables(masked.text(), self.legacy);
-        let values: Vec<_> = places.iter().map(|place| (place.clone(), masked.span(place.clone()))).collect();
-        let cleaned = masked.text().to_owned();
-        masked.edit(|_, put| places.into_iter().for_each(|place| put(place, SLOT)))?;
-        self.rules.rewrite(&mut masked)?;
-
-        let (text, mut matches, mut at, mut done, mut dealt) = (masked.text(), Vec::new(), 0, 0, 0);
-        while at < text.len() {
-            let (before, rest) = text.split_at(at);
-            let may_start = match strict {
-                true => at == done || before.ends_with(". "),
-                false => self.legacy || !(before.ends_with(is_letter) && rest.starts_with(is_letter)),
-            };
-            let Some((len, index)) = may_start.then(|| self.trie.longest_prefix(rest.as_bytes())).flatten() else {
-                at = text.ceil_char_boundary(at + 1);
-                continue;
-            };
-            let first =
-                dealt + text.as_bytes()[done..at].windows(SLOT.len()).filter(|part| *part == SLOT.as_bytes()).count();
-            dealt = first + self.slots[index as usize];
-            if dealt > values.len() && dealt > first {
-                return Err(Error::legacy("the report holds a typed <#>"));
-            }
-            matches.push((index as usize, at..at + len, first.min(values.len())..dealt.min(values.len())));
-            (at, done) = (at + len, at + len);
-        }
-        Ok(Parse { masked, cleaned, values, matches })
-    }
-
     /// Visits the tokens of a value with their bytes in it. Each stretch that has none is one unknown token.
-    fn value_tokens(&self, value: &str, mut token: impl FnMut(u32, Range<usize>)) {
-        let (longest, mut at) = (|at: usize| VALUES.1.longest_prefix(&value.as_bytes()[at..]), 0);
+    fn spell_value(&self, value: &str, mut token: impl FnMut(u32, Range<usize>)) {
+        let trie = &value_tokens().trie;
+        let longest = |at: usize| trie.longest_prefix(&value.as_bytes()[at..]);
+        let unknown_len = |at: usize| (at..value.len()).take_while(|&at| longest(at).is_none()).count();
+        let mut at = 0;
         while at < value.len() {
-            let (len, index) =
-                longest(at).unwrap_or_else(|| ((at..value.len()).take_while(|&at| longest(at).is_none()).count(), 0));
+            let (len, index) = longest(at).unwrap_or_else(|| (unknown_len(at), 0));
             token(self.first_value_id() + index, at..at + len);
             at += len;
         }
@@ -189,91 +150,95 @@ impl PhraseList {
 
     /// The fixed number of ids, and what the caller should know of them.
     pub fn tokenize(&self, report: &str, length: usize) -> Result<(Vec<u32>, Vec<String>)> {
-        let Parse { masked, cleaned, values, matches } = self.parse(report, false)?;
-        let (text, mut ids, mut warnings) = (masked.text(), Vec::with_capacity(super::LENGTH + 16), Vec::new());
+        let parse = self.parse(report, Matching::Anywhere)?;
+        let mut ids = Vec::with_capacity(super::LENGTH + 16);
+        let mut kept = 0;
         ids.push(self.bos_id());
-        for (nth, (index, place, own)) in matches.iter().enumerate() {
+        for found in &parse.found {
             let before = ids.len();
-            ids.push((SPECIALS.len() + index) as u32);
-            for (slot, (value, _)) in values[own.clone()].iter().enumerate() {
-                ids.extend((slot > 0).then(|| self.separator_id()));
-                self.value_tokens(&cleaned[value.clone()], |id, _| ids.push(id));
+            ids.push((SPECIALS.len() + found.phrase) as u32);
+            for (slot, value) in parse.values[found.values.clone()].iter().enumerate() {
+                if slot > 0 {
+                    ids.push(self.separator_id());
+                }
+                self.spell_value(&parse.cleaned[value.cleaned.clone()], |id, _| ids.push(id));
             }
             if ids.len() >= length {
-                warnings.push(format!(
-                    "the report does not fit {length} ids, and its last {} phrases are cut off",
-                    matches.len() - nth
-                ));
                 ids.truncate(if self.legacy { length } else { before });
                 break;
             }
-            let gap_before = &text[nth.checked_sub(1).map_or(0, |last| matches[last].1.end)..place.start];
-            let gap_after = &text[place.end..matches.get(nth + 1).map_or(text.len(), |next| next.1.start)];
-            let is_open = |text: &str| !text.trim_end().is_empty() && !text.trim_end().ends_with('.');
-            if warnings.is_empty()
-                && (is_open(gap_before)
-                    || gap_before.ends_with('.')
-                    || (is_open(&text[place.clone()]) && gap_after.contains(char::is_alphanumeric)))
-            {
-                // Warnings reach logs, so this one names a phrase and nothing from the report.
-                warnings.push(format!(
-                    "the phrase {:?} shares its sentence with dropped text, which may change its meaning; see `encode`",
-                    self.phrases[*index]
-                ));
-            }
+            kept += 1;
         }
         ids.push(self.bos_id() + 1);
+
+        let mut warnings = Vec::new();
+        if let Some(doubtful) = self.first_doubtful(report, &parse)?.filter(|&nth| nth < kept) {
+            // Warnings reach logs, so this one names a phrase and nothing from the report.
+            let phrase = &self.phrases[parse.found[doubtful].phrase];
+            warnings.push(format!(
+                "the phrase {phrase:?} shares its sentence with dropped text, or stands under a dropped denial, \
+                 which may change its meaning; see `encode`"
+            ));
+        }
+        if kept < parse.found.len() {
+            let cut = parse.found.len() - kept;
+            warnings.push(format!("the report does not fit {length} ids, and its last {cut} phrases are cut off"));
+        }
         Ok((pad_or_trunc(ids, length)?, warnings))
     }
 
     /// Spans are in bytes.
     pub fn encode(&self, report: &str, max_tokens: usize) -> Result<Report> {
-        let room = max_tokens
-            .checked_sub(2)
-            .ok_or_else(|| bad_input!("max_tokens is {max_tokens}, but the begin and end ids alone take 2"))?;
-        let (Parse { masked, cleaned, values, matches }, mut encoded, mut reached, mut done) =
-            (self.parse(report, true)?, Report::default(), 0, 0);
-        let note_gap = |encoded: &mut Report, masked_gap: Range<usize>, source: Range<usize>| {
-            // What cleaning deleted counts too, if it is more than marks.
-            let gap = report.get(source.clone()).unwrap_or_default();
-            if !gap.trim().is_empty()
-                && (!masked.text()[masked_gap].trim().is_empty()
-                    || gap.replace("CRLF", "").contains(char::is_alphanumeric))
-            {
-                encoded
-                    .unmatched
-                    .push((source.end - gap.trim_start().len()..source.start + gap.trim_end().len()).into());
-            }
-        };
-        encoded.push(self.bos_id(), Span::default());
-        for (index, place, own) in matches {
-            let (span, token, slots) = (masked.span(place.clone()), encoded.ids.len(), encoded.slots.len());
-            note_gap(&mut encoded, done..place.start, reached..span.start as usize);
-            (reached, done) = (span.end as usize, place.end);
-            encoded.push((SPECIALS.len() + index) as u32, span);
-            for (slot, (value, whole)) in values[own].iter().enumerate() {
-                let value = &cleaned[value.clone()];
-                if slot > 0 {
-                    encoded.push(self.separator_id(), Span::new(whole.start, whole.start));
-                }
-                let is_verbatim =
-                    report[whole.range()].get(..value.len()).is_some_and(|raw| raw.eq_ignore_ascii_case(value));
-                self.value_tokens(value, |id, part| {
-                    let end = if part.end == value.len() {
-                        whole.end as usize
-                    } else {
-                        whole.start as usize + value[..part.end].trim_end().len()
-                    };
-                    let own = if is_verbatim { (whole.start as usize + part.start..end).into() } else { *whole };
-                    encoded.unmatched.extend((id == self.first_value_id()).then_some(own));
-                    encoded.push(id, own);
-                });
-                encoded.slots.push(Slot { value: value.into(), span: *whole, token });
-            }
-            encoded.close_phrase(span, token, slots, room.saturating_add(1));
+        if max_tokens < 2 {
+            return Err(bad_input!("max_tokens is {max_tokens}, but the begin and end ids alone take 2"));
         }
-        note_gap(&mut encoded, done..masked.text().len(), reached..report.len());
+        let Parse { masked, cleaned, values, found } = self.parse(report, Matching::Alone)?;
+        let mut encoded = Report::default();
+        // Where the last phrase ended, in the masked text and in the report.
+        let mut masked_end = 0;
+        let mut source_end = 0;
+        encoded.push(self.bos_id(), Span::default());
+        for Found { phrase, place, values: own_values } in found {
+            let span = masked.span(place.clone());
+            let masked_gap = &masked.text()[masked_end..place.start];
+            encoded.unmatched.extend(unmatched(report, source_end..span.start as usize, masked_gap));
+            masked_end = place.end;
+            source_end = span.end as usize;
+
+            let token = encoded.ids.len();
+            let first_slot = encoded.slots.len();
+            encoded.push((SPECIALS.len() + phrase) as u32, span);
+            for (slot, Value { cleaned: bytes, span }) in values[own_values].iter().enumerate() {
+                if slot > 0 {
+                    encoded.push(self.separator_id(), Span::new(span.start, span.start));
+                }
+                let value = &cleaned[bytes.clone()];
+                self.push_value(value, report, *span, &mut encoded);
+                encoded.slots.push(Slot { value: value.into(), span: *span, token });
+            }
+            // The end id needs the last place.
+            encoded.close_phrase(span, token, first_slot, max_tokens - 1);
+        }
+        encoded.unmatched.extend(unmatched(report, source_end..report.len(), &masked.text()[masked_end..]));
         encoded.push(self.bos_id() + 1, Span::default());
         Ok(encoded)
     }
+
+    /// Adds the tokens of a value. Each gets its own part of the value's span, unless cleaning has respelled the value.
+    fn push_value(&self, value: &str, report: &str, whole: Span, encoded: &mut Report) {
+        let source = whole.range();
+        let is_verbatim = report[source.clone()].get(..value.len()).is_some_and(|raw| raw.eq_ignore_ascii_case(value));
+        self.spell_value(value, |id, part| {
+            let is_last = part.end == value.len();
+            let end = if is_last { source.end } else { source.start + value[..part.end].trim_end().len() };
+            encoded.push(id, if is_verbatim { (source.start + part.start..end).into() } else { whole });
+        });
+    }
+}
+
+/// The span of what lies between two phrases, unless that is only whitespace, or marks that cleaning deleted.
+fn unmatched(report: &str, source: Range<usize>, masked_gap: &str) -> Option<Span> {
+    let gap = report.get(source.clone()).filter(|gap| !gap.trim().is_empty())?;
+    let is_text = !masked_gap.trim().is_empty() || gap.replace("CRLF", "").contains(char::is_alphanumeric);
+    is_text.then(|| (source.end - gap.trim_start().len()..source.start + gap.trim_end().len()).into())
 }

@@ -12,9 +12,12 @@
 
 mod atoms;
 mod coverage;
+mod headings;
 mod learned;
 mod list;
 mod mining;
+mod outline;
+mod parse;
 mod rules;
 mod stored;
 
@@ -38,11 +41,14 @@ const MAX_LENGTH: usize = 1 << 24;
 /// The numbers and severity words of a text, and the text with a [`SLOT`] for each.
 /// With `legacy`, a number swallows a full stop after it.
 pub fn extract_variables(text: &str, legacy: bool) -> (Vec<&str>, String) {
-    let (mut masked, mut done) = (String::new(), 0);
-    let take = |place: std::ops::Range<usize>| {
-        (masked.extend([&text[std::mem::replace(&mut done, place.end)..place.start], SLOT]), &text[place]).1
-    };
-    let values = rules::variables(text, legacy).into_iter().map(take).collect();
+    let mut values = Vec::new();
+    let mut masked = String::new();
+    let mut done = 0;
+    for place in rules::variables(text, legacy) {
+        masked.extend([&text[done..place.start], SLOT]);
+        done = place.end;
+        values.push(&text[place]);
+    }
     (values, masked + &text[done..])
 }
 
@@ -230,20 +236,21 @@ impl TemplateTokenizer {
 
     /// Encodes a report and tells what became of all of it. Truncation keeps phrases whole.
     ///
-    /// A list frames the ids, and matches a phrase only where a sentence starts or another phrase ends, so that a
-    /// denial is never read as the finding. A learned vocabulary drops nothing and adds no frame.
+    /// A list frames the ids. It matches a phrase only where a sentence or a list's item starts, after a heading or
+    /// after another phrase, and not under a heading that denies it. A learned vocabulary drops nothing and adds no frame.
     pub fn encode(&self, report: &str, max_tokens: Option<usize>, unit: Unit) -> Result<Report> {
         spanloom_core::check_len(report)?;
         let mut encoded = match &*self.0 {
             Kind::List(list) => list.encode(report, max_tokens.unwrap_or(usize::MAX))?,
             Kind::Learned(learned) => learned.encode(report, max_tokens.unwrap_or(usize::MAX))?,
         };
-        let (Report { spans, slots, unmatched, truncated, .. }, mut cursor) =
-            (&mut encoded, UnitCursor::new(report, unit));
-        for span in
-            spans.iter_mut().chain(slots.iter_mut().map(|slot| &mut slot.span)).chain(unmatched).chain(truncated)
-        {
-            *span = Span::new(cursor.position(span.start as usize), cursor.position(span.end as usize));
+        let Report { spans, slots, unmatched, truncated, .. } = &mut encoded;
+        let slot_spans = slots.iter_mut().map(|slot| &mut slot.span);
+        // Many tokens may share one long span, so starts and ends each have a cursor that need not go back.
+        let mut starts = UnitCursor::new(report, unit);
+        let mut ends = starts.clone();
+        for span in spans.iter_mut().chain(slot_spans).chain(unmatched).chain(truncated) {
+            *span = Span::new(starts.position(span.start as usize), ends.position(span.end as usize));
         }
         Ok(encoded)
     }

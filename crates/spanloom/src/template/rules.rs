@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 use std::str::FromStr;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
+use once_cell::race::OnceBox;
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use spanloom_core::Tracked;
@@ -97,9 +98,8 @@ impl FromStr for Rules {
 impl Rules {
     /// The rules of EchoCLIP-R, for echocardiography reports.
     pub fn echo() -> Self {
-        static ECHO: LazyLock<Rules> =
-            LazyLock::new(|| include_str!("echo.json").parse().expect("the preset is valid"));
-        ECHO.clone()
+        static ECHO: OnceBox<Rules> = OnceBox::new();
+        ECHO.get_or_init(|| Box::new(include_str!("echo.json").parse().expect("the preset is valid"))).clone()
     }
 
     pub(super) fn new(written: Written) -> Result<Self> {

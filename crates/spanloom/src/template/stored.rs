@@ -1,5 +1,6 @@
 //! Phrase lists, and the saved format of a template tokenizer. `docs/formats.md` describes it.
 
+use std::io::{Cursor, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use super::list::PhraseList;
 use super::rules::Written;
 use super::{Kind, Rules, TemplateTokenizer};
 use crate::files::{self, Charset, Input, at_path};
-use crate::{Result, bad_input};
+use crate::{Error, Result, bad_input};
 
 const FORMAT: &str = "spanloom-template";
 const VERSION: u32 = 1;
@@ -49,6 +50,24 @@ struct Phrases {
     fallback: Box<RawValue>,
 }
 
+/// The text of a vocabulary. `charset` is named for the reports, so it applies only to a file that is not Unicode:
+/// a saved vocabulary is always UTF-8, and a list need not come from where the reports do.
+fn read_vocabulary(path: &Path, charset: Option<Charset>) -> Result<String> {
+    if charset.is_none() {
+        return files::read_text(path, MAX_FILE_BYTES);
+    }
+    let unpacked = Input::open(path, Some("utf-8".parse()?))?;
+    let mut bytes = Vec::new();
+    unpacked
+        .reader
+        .take(MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(Error::from)
+        .map_err(at_path(path))?;
+    let charset = charset.filter(|_| str::from_utf8(&bytes).is_err());
+    Input::new(unpacked.name, Box::new(Cursor::new(bytes)), charset)?.read_all(MAX_FILE_BYTES)
+}
+
 impl TemplateTokenizer {
     /// Loads a file from [`TemplateTokenizer::save`], or a list with a phrase on each line.
     /// `rules` and `legacy` are for a list; a saved file has its own.
@@ -59,10 +78,7 @@ impl TemplateTokenizer {
     /// The same for a file that has this encoding if it is not Unicode.
     #[doc(hidden)]
     pub fn from_file_in(path: &Path, charset: Option<Charset>, rules: Rules, legacy: bool) -> Result<Self> {
-        let text = match files::read_text(path, MAX_FILE_BYTES) {
-            Err(_) if charset.is_some() => Input::open(path, charset)?.read_all(MAX_FILE_BYTES)?,
-            text => text?,
-        };
+        let text = read_vocabulary(path, charset)?;
         let is_saved = text
             .trim_start()
             .strip_prefix('{')
@@ -108,7 +124,7 @@ impl TemplateTokenizer {
                     .collect::<Result<_>>()?;
                 Kind::Learned(Learned::new(
                     phrases,
-                    fallback.get().parse().map_err(|error: crate::Error| error.at("fallback"))?,
+                    fallback.get().parse().map_err(|error: Error| error.at("fallback"))?,
                 )?)
             }
             _ => return Err(bad_input!("a template vocabulary has either `list` or `learned`")),
@@ -141,7 +157,8 @@ impl TemplateTokenizer {
         serde_json::to_string_pretty(&file).expect("only string keys") + "\n"
     }
 
-    /// Writes the saved form to a file, which appears only when it is whole.
+    /// Writes the saved form to a file, which appears only when it is whole. A name that ends in `.gz` or `.zst` is
+    /// compressed.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         files::write(path.as_ref(), self.to_json().as_bytes())
     }
