@@ -21,6 +21,19 @@ def may_slip(spec):
     return model["type"] == "BPE" and (not model["unk_token"] or (model["byte_fallback"] and has_affix))
 
 
+def may_lose_text(spec, tokens, decoded):
+    """Whether `tokenizers` can lose text in decoding these tokens. `test_decoding.py` has the right values."""
+    steps = [] if spec["decoder"] is None else spec["decoder"].get("decoders", [spec["decoder"]])
+    for index, step in enumerate(steps):
+        if step["type"] == "ByteFallback" and "\ufffd" in decoded:
+            return True
+        drops_markers = step["type"] == "Metaspace" and step["prepend_scheme"] != "never"
+        # An earlier step may have joined all tokens into the first.
+        if drops_markers and (index > 0 or any(step["replacement"] in token[1:] for token in tokens[:4])):
+            return True
+    return False
+
+
 @pytest.mark.parametrize("first_seed", range(0, SEEDS, 100))
 def test_generated_pipelines(first_seed):
     for seed in range(first_seed, first_seed + 100):
@@ -32,7 +45,7 @@ def test_generated_pipelines(first_seed):
             text, framed = pipelines.text(rng), rng.random() < 0.5
             pair = rng.choice([None, None, pipelines.text(rng)])
             theirs.encode_special_tokens = saved.encode_special_tokens = rng.random() < 0.2
-            special = "text" if theirs.encode_special_tokens else "token"
+            special = "split" if theirs.encode_special_tokens else "token"
             want = theirs.encode(text, pair, add_special_tokens=framed)
             got, where = ours.encode(text, pair, framed, offsets="hf", special=special), (seed, text, pair)
             assert plain(got.ids) == want.ids == saved.encode(text, pair, add_special_tokens=framed).ids, where
@@ -40,7 +53,8 @@ def test_generated_pipelines(first_seed):
             assert plain([got.type_ids, got.special_tokens_mask]) == [want.type_ids, want.special_tokens_mask], where
             assert got.tokens == want.tokens, where
             assert may_slip(spec) or plain(got.spans) == plain(want.offsets), where
-            assert ours.decode(got.ids, framed) == theirs.decode(want.ids, framed), where
+            decoded = theirs.decode(want.ids, framed)
+            assert may_lose_text(spec, want.tokens, decoded) or ours.decode(got.ids, framed) == decoded, where
             assert plain(ours.encode(text, pair, framed, special=special).ids) == want.ids, where
             assert_contract(ours.encode(text, add_special_tokens=False), text)
 

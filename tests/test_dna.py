@@ -275,3 +275,42 @@ def test_the_dna_command():
         [COLI, -1],
         True,
     )
+
+
+def test_n_is_a_base_and_no_special_token(tmp_path):
+    hf = DNA.for_transformers()
+    ids = hf("ACGTNNACGT")["input_ids"]
+    assert "".join(hf.convert_ids_to_tokens(ids, skip_special_tokens=True)) == "ACGTNNACGT"
+    assert (hf.unk_token, sum(hf.get_special_tokens_mask(ids, already_has_special_tokens=True))) == ("N", 2)
+    hf.save_pretrained(tmp_path / "ours")
+    transformers.AutoTokenizer.from_pretrained(tmp_path / "ours").save_pretrained(tmp_path / "stock")
+    saved = [DnaTokenizer.from_pretrained(tmp_path / name) for name in ("ours", "stock")]
+    for one in (DNA, hf, pickle.loads(pickle.dumps(hf)), *saved, saved[1].for_transformers()):
+        assert one.decode(ids, skip_special_tokens=True) == "ACGTNNACGT"
+
+
+def test_an_earlier_table_does_not_survive_the_back_ends_save(tmp_path):
+    DNA.save_pretrained(tmp_path / "out")
+    without_table = DnaTokenizer.from_pretrained(shutil.copy(FOLDER / "tokenizer.json", tmp_path))
+    without_table.for_transformers().save_pretrained(tmp_path / "out")
+    assert DnaTokenizer.from_pretrained(tmp_path / "out").species_names == []
+
+
+def test_arguments_take_effect_or_are_refused():
+    long = bases(400)
+    assert len(DNA(long, max_length=5)["input_ids"]) == 5
+    assert list(map(len, DNA([long, "A"], max_length=5, padding=True)["input_ids"])) == [5, 5]
+    assert DNA([long, "A"], padding=True, padding_side=None) == DNA([long, "A"], padding=True)
+    with pytest.warns(UserWarning, match="max_length"):
+        assert DNA(long, max_length=5, truncation=False) == DNA(long)
+    for name, value in {"stride": 2, "pad_to_multiple_of": 8, "padding_side": "up", "truncation_side": "up"}.items():
+        with pytest.raises(ValueError, match=name):
+            DNA(long, **{name: value})
+    for name, value in {"max_length": 9, "padding_side": "up"}.items():
+        with pytest.raises(ValueError, match=name):
+            DNA.pad([DNA("A")], **{name: value})
+
+
+def test_the_names_are_not_listed_anew_on_each_access():
+    hf = DNA.for_transformers()
+    assert DNA.species_names is DNA.species_names is hf.species_names

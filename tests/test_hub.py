@@ -6,6 +6,7 @@ import json
 import os
 import threading
 import time
+import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -29,23 +30,31 @@ class Handler(BaseHTTPRequestHandler):
         status, headers, body = hub.fault(self) or self.look_up(hub)
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
-            self.send_header(name, value)
+            if value is not None:
+                self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body if self.command == "GET" else b"")
 
     do_HEAD = do_GET
 
     def look_up(self, hub):
-        *_, revision, file = self.path.split("/")
-        commit = hub.refs.get(revision, revision)
         if f"/{NAME}/" not in self.path:
             return 401, {"X-Error-Code": "RepoNotFound"}, b""
+        route, revision, *rest = urllib.parse.unquote(self.path).split(f"/{NAME}/")[1].split("/")
+        commit, file = hub.refs.get(revision, revision), "/".join(rest)
         if commit not in hub.commits:
             return 404, {"X-Error-Code": "RevisionNotFound"}, b""
-        if file not in hub.commits[commit]:
+        names = list(hub.commits[commit])
+        if route == "revision":
+            return 200, {}, json.dumps({"siblings": [{"rfilename": name} for name in names]}).encode()
+        inside = [{"type": "file", "path": name} for name in names if name.startswith(f"{file}/")]
+        if route == "tree" and inside:
+            return 200, {}, json.dumps(inside).encode()
+        if file not in names:
             return 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}, b""
         body = hub.commits[commit][file].encode()
-        return 200, {"X-Repo-Commit": commit, "ETag": f'"{hashlib.sha1(body).hexdigest()}"'}, body
+        git_hash = hashlib.sha1(b"blob %d\0" % len(body) + body).hexdigest()
+        return 200, {"X-Repo-Commit": commit, "ETag": f'"{git_hash}"'}, body
 
     def log_message(self, *_):
         pass
@@ -116,7 +125,12 @@ def test_the_token_goes_to_the_hub_alone(hub, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "secret")
     with serve() as storage:
         moved = {"old-name": lambda path: path.replace("old-name", NAME), "owner": lambda path: storage.url + path}
-        hub.fault = lambda request: (307, {"Location": moved[request.path.split("/")[1]](request.path)}, b"")
+
+        def redirect(request):
+            owner = request.path.removeprefix("/api/models").split("/")[1]
+            return 307, {"Location": moved[owner](request.path)}, b""
+
+        hub.fault = redirect
         assert Tokenizer.from_pretrained("old-name").id_to_token(2) == "new"
     assert {token for *_, token in hub.requests} == {"Bearer secret"}
     assert {token for *_, token in storage.requests} == {None}
@@ -183,3 +197,98 @@ def test_settings_are_read_as_huggingface_hub_reads_them(hub, monkeypatch, tmp_p
     monkeypatch.setenv("TRANSFORMERS_OFFLINE", "1")
     with pytest.raises(OSError, match="offline"):
         word(revision="v1")
+
+
+CONFIG = "tokenizer_config.json"
+TEMPLATES = {"chat_template.jinja": "plain", "additional_chat_templates/tool use.jinja": "with tools"}
+
+
+def cached_files(home):
+    return [path for path in home.rglob("*") if path.is_file()]
+
+
+def on_file(name, change):
+    """A fault that changes the hub's right answer for one file."""
+    return lambda request: change(request, *request.look_up(request.server)) if request.path.endswith(name) else None
+
+
+def lost_after_a_redirect(request, status, headers, body):
+    if request.path.startswith("/store/"):
+        return 404, {}, b""
+    return 302, headers | {"Location": f"/store/{CONFIG}"}, b""
+
+
+def cut_off(request, status, headers, body):
+    """The connection ends early, and nothing in the answer tells how long it should have been."""
+    return (200, {"Content-Length": None}, body[:5]) if request.command == "GET" else None
+
+
+def cut_off_and_unhashed(request, status, headers, body):
+    return cut_off(request, status, headers, body) or (200, {}, body)
+
+
+FAULTS = {
+    "bare 404": lambda *_: (404, {}, b""),
+    "404 after a redirect": lost_after_a_redirect,
+    "503": lambda *_: (503, {}, b""),
+    "cut off": cut_off,
+    "cut off, no hash": cut_off_and_unhashed,
+    "changed": lambda _, status, headers, body: (200, headers, body.replace(b'"_"', b'"?"')),
+    "wrong SHA-256": lambda _, status, headers, body: (200, headers | {"X-Linked-ETag": "0" * 64}, body),
+    "wrong size": lambda _, status, headers, body: (200, headers | {"X-Linked-Size": 99}, body),
+    "login page": lambda *_: (200, {}, b"<!DOCTYPE html><p>Log in"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_in_a_companion_is_an_error_and_is_not_remembered(hub, tmp_path, fault):
+    hub.fault = on_file(CONFIG, FAULTS[fault])
+    with pytest.raises(OSError, match=CONFIG):
+        word()
+    assert cached_files(tmp_path) == []
+    hub.fault = lambda request: None
+    assert Tokenizer.from_pretrained(NAME).pad_id == 1
+
+
+@pytest.mark.parametrize("digest", [hashlib.sha1, hashlib.sha256, hashlib.md5])
+def test_other_kinds_of_etag(hub, digest):
+    hub.fault = on_file(CONFIG, lambda _, status, headers, body: (200, {"ETag": digest(body).hexdigest()}, body))
+    assert Tokenizer.from_pretrained(NAME).pad_id == Tokenizer.from_pretrained(NAME, local_files_only=True).pad_id == 1
+
+
+def test_a_bare_404_is_a_fault_of_a_hub_without_an_api(hub):
+    hub.fault = lambda request: (404, {}, b"") if "/api/" in request.path or CONFIG in request.path else None
+    with pytest.raises(OSError, match=CONFIG):
+        word()
+
+
+@pytest.mark.parametrize("has_api", [True, False])
+def test_a_mirror_whose_404_is_always_bare(hub, tmp_path, has_api):
+    def mirror(request):
+        is_missing = request.look_up(hub)[0] == 404 or ("/api/" in request.path and not has_api)
+        return (404, {}, b"") if is_missing else None
+
+    hub.fault = mirror
+    assert Tokenizer.from_pretrained(NAME).pad_id == 1
+    assert not list(tmp_path.rglob(".no_exist"))
+
+
+@pytest.mark.parametrize("failing", ["", CONFIG])
+def test_a_partial_copy_does_not_stand_in(hub, tmp_path, failing):
+    word()
+    next(tmp_path.rglob(CONFIG)).unlink()
+    hub.fault = lambda request: (503, {}, b"") if failing in request.path else None
+    with pytest.raises(OSError, match="try again"):
+        word()
+
+
+def test_named_chat_templates(hub):
+    hub.commits["b" * 40] |= TEMPLATES
+    hub.fault = lambda request: (503, {}, b"") if "/api/" in request.path else None
+    with pytest.raises(OSError, match="list of files"):
+        word()
+    assert word(revision="v1") == "old"
+    hub.fault = lambda request: None
+    for offline in (False, True):
+        loaded = Tokenizer.from_pretrained(NAME, local_files_only=offline)
+        assert loaded.for_transformers().chat_template == {"default": "plain", "tool use": "with tools"}

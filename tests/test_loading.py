@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 import spanloom
+import tokenizers
 from spanloom import Tokenizer
 from support import DATA, HARD_TEXTS, load, model_file, model_json, plain, reference
 
@@ -187,3 +188,83 @@ def test_a_frozen_pickle_opens():
     assert (plain(tokenizer.encode("Zebras").ids), tokenizer.pad_id) == ([2, 5, 6, 3], 0)
     with pytest.raises(ValueError, match="upgrade"):
         spanloom._native.restore_tokenizer(99, {})
+
+
+BERT_SPECIALS = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n"
+
+
+def folder_of(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content if isinstance(content, str) else json.dumps(content), "utf-8", newline="")
+    return folder
+
+
+def names_in(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("through_transformers", [False, True])
+def test_files_of_an_earlier_save_are_removed(tmp_path, through_transformers):
+    stale = {
+        "special_tokens_map.json": {"pad_token": "[MASK]"},
+        "added_tokens.json": {"old": 30522},
+        "chat_template.jinja": "old",
+        "additional_chat_templates/rag.jinja": "old",
+    }
+    folder_of(tmp_path, stale | {"config.json": {"model_type": "llama"}, "model.safetensors": "weights"})
+    (load("bert").for_transformers() if through_transformers else load("bert")).save_pretrained(tmp_path)
+    assert names_in(tmp_path) == ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+    assert roles(Tokenizer.from_pretrained(tmp_path)) == roles(load("bert"))
+
+
+def test_the_name_that_is_saved_to_is_heeded(tmp_path):
+    small = Tokenizer.from_file(folder_of(tmp_path / "small", {"vocab.txt": BERT_SPECIALS}))
+    for name, start in {"t.json": b"{", "t.json.gz": b"\x1f\x8b", "t.json.zst": b"\x28\xb5\x2f\xfd"}.items():
+        small.save(tmp_path / name)
+        assert (tmp_path / name).read_bytes().startswith(start)
+        assert Tokenizer.from_file(tmp_path / name).to_str() == small.to_str()
+    small.save(f"{tmp_path}/new/")
+    assert names_in(tmp_path / "new") == ["tokenizer.json", "tokenizer_config.json"]
+
+
+def test_the_class_in_config_json(tmp_path):
+    folder_of(tmp_path, {"vocab.txt": BERT_SPECIALS, "tokenizer_config.json": {"tokenizer_class": None}})
+    folder_of(tmp_path, {"config.json": {"model_type": "roberta", "tokenizer_class": "BertTokenizer"}})
+    assert roles(Tokenizer.from_file(tmp_path)) == [0, None, None, 1, 2, 3, 4]
+    for config in ({"tokenizer_class": "BertJapaneseTokenizer"}, {"model_type": "roformer"}):
+        with pytest.raises(ValueError, match=next(iter(config.values()))):
+            Tokenizer.from_file(folder_of(tmp_path, {"config.json": config}))
+
+
+def test_vocab_txt_is_read_as_transformers_reads_it(tmp_path):
+    lines = BERT_SPECIALS + "rain \nfell\t\r\n\n here\nx\u2028y\n##\u3000\ntwice\ntwice\nend\n\n"
+    folder_of(tmp_path, {"vocab.txt": lines})
+    want = tokenizers.models.WordPiece.read_file(str(tmp_path / "vocab.txt"))
+    assert Tokenizer.from_file(tmp_path).get_vocab() == want
+
+
+def test_a_configuration_with_numbers_that_json_lacks(tmp_path):
+    config = (
+        """{"chat_template": "NaN to Infinity", "a": [NaN, -Infinity], "model_max_length": 1%s, "pad_token": "NaN"}"""
+    )
+    folder_of(tmp_path, {"vocab.txt": BERT_SPECIALS + "NaN\n", "tokenizer_config.json": config % ("0" * 30)})
+    loaded = Tokenizer.from_file(tmp_path)
+    assert (loaded.pad_id, loaded.for_transformers().chat_template) == (5, "NaN to Infinity")
+    with pytest.raises(ValueError, match="nested"):
+        Tokenizer.from_file(folder_of(tmp_path, {"tokenizer_config.json": '{"a": NaN, "b": ' + "[" * 1_000_000}))
+
+
+def test_named_chat_templates_survive(tmp_path):
+    files = {"vocab.txt": BERT_SPECIALS, "chat_template.jinja": "plain", "additional_chat_templates/rag.jinja": "cited"}
+    loaded = Tokenizer.from_file(folder_of(tmp_path / "first", files))
+    loaded.save_pretrained(tmp_path / "plain")
+    loaded.for_transformers().save_pretrained(tmp_path / "back end")
+    copies = [Tokenizer.from_file(tmp_path / name) for name in ("plain", "back end")] + [
+        pickle.loads(pickle.dumps(loaded))
+    ]
+    for back_end in [
+        *(one.for_transformers() for one in copies),
+        pickle.loads(pickle.dumps(loaded.for_transformers())),
+    ]:
+        assert back_end.chat_template == {"default": "plain", "rag": "cited"}

@@ -3,6 +3,8 @@
 import functools
 import json
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import datasets
@@ -200,3 +202,26 @@ def test_what_only_the_configuration_says_is_kept(tmp_path):
     for name, side in {"LlamaTokenizerFast": "left", "PreTrainedTokenizerFast": "right"}.items():
         (tmp_path / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": name, "model_type": "llama"}))
         assert Tokenizer.from_file(tmp_path).for_transformers().padding_side == side
+
+
+def test_look_ups_in_a_loop_over_a_long_row():
+    """A scan of the row for each would take billions of steps."""
+    words, ours = 50_000, both("bert")[0]
+    encoded = ours("ab " * words, verbose=False)
+    for word in range(words):
+        assert (encoded.char_to_token(3 * word + 1), encoded.char_to_word(3 * word + 2)) == (word + 1, None)
+        assert (encoded.word_to_tokens(word).start, encoded.word_to_chars(word).end) == (word + 1, 3 * word + 2)
+
+
+def test_the_vocabulary_is_kept_until_it_changes():
+    ours = load("bert").for_transformers()
+    assert ours.vocab is ours.vocab
+    ours.add_tokens(["zebrowski"])
+    assert ours.vocab["zebrowski"] == 30522
+
+
+def test_transformers_4_is_refused_by_name(tmp_path):
+    (tmp_path / "transformers.py").write_text('__version__ = "4.57.1"')
+    script = "import spanloom._transformers"
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert "ImportError: this needs transformers 5, not transformers 4.57.1" in done.stderr

@@ -29,7 +29,7 @@ pub(crate) struct Shared {
 pub struct AddedToken {
     /// Its text.
     pub content: String,
-    /// Whether decoding can skip it, and [`Special::Text`](crate::Special::Text) reads it as text.
+    /// Whether decoding can skip it, and it is always a control token: see [`Special`](crate::Special).
     pub special: bool,
     /// Whether it is matched after normalizing.
     pub normalized: bool,

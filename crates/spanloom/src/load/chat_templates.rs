@@ -19,12 +19,15 @@ pub(super) fn is_named_file(name: &str) -> bool {
 
 /// The templates that have files of their own, by file name.
 pub(super) fn fetch_files(fetch: &mut Fetch) -> Result<BTreeMap<String, String>> {
-    let listing = fetch(NAMED_FOLDER)?.unwrap_or_default();
-    let named = listing.lines().filter(|name| is_named_file(name)).map(|name| format!("{NAMED_FOLDER}{name}"));
     let mut files = BTreeMap::new();
-    for name in named.chain([DEFAULT_FILE.to_owned()]) {
-        if let Some(source) = fetch(&name)? {
-            files.insert(name, source);
+    if let Some(source) = fetch(DEFAULT_FILE)? {
+        files.insert(DEFAULT_FILE.to_owned(), source);
+    }
+    let listing = fetch(NAMED_FOLDER)?.unwrap_or_default();
+    for name in listing.lines().filter(|name| is_named_file(name)) {
+        let path = format!("{NAMED_FOLDER}{name}");
+        if let Some(source) = fetch(&path)? {
+            files.insert(path, source);
         }
     }
     Ok(files)

@@ -89,11 +89,15 @@ impl Tokenizer {
         self.engine().spec().to_json()
     }
 
-    /// Writes a `tokenizer.json`, or if `path` is a folder does as [`Tokenizer::save_pretrained`] does.
-    /// The file appears only when it is whole.
+    /// Writes a `tokenizer.json`, which appears only when it is whole. A name that ends in `.gz` or `.zst` compresses it.
+    ///
+    /// If `path` is a folder or ends in a slash, this does as [`Tokenizer::save_pretrained`] does.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        if path.is_dir() { self.save_pretrained(path) } else { files::write(path, self.to_json().as_bytes()) }
+        if path.is_dir() || files::names_folder(path) {
+            return self.save_pretrained(path);
+        }
+        files::write(path, self.to_json().as_bytes())
     }
 
     /// Writes `tokenizer.json` into a folder, with the files that name the special tokens and hold the chat templates.

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::http::{Client, Reply};
 use super::hub::{Hub, failure, is_plain};
-use super::{MAIN_FILE, in_folder};
+use super::{MAIN_FILE, chat_templates, in_folder};
 use crate::files::{self, at_path};
 use crate::{Error, ErrorKind, Result};
 
@@ -162,6 +162,12 @@ impl<'a> Remote<'a> {
         self.snapshot(commit).join(name).is_file() || self.absence_mark(commit, name).is_file()
     }
 
+    /// Whether this file has been fetched, now or earlier.
+    fn has(&self, file: &str) -> bool {
+        let is_cached = self.commit().is_some_and(|commit| self.snapshot(commit).join(file).is_file());
+        is_cached || self.downloads.iter().any(|download| download.file == file)
+    }
+
     /// Whether the cached files of a commit can stand in after a fault. Another library may have fetched only some of
     /// them, and the model would then load without its padding token or its chat template.
     pub fn can_fall_back_on(&self, commit: &str) -> bool {
@@ -175,7 +181,11 @@ impl<'a> Remote<'a> {
             return in_folder(&self.snapshot(commit))(name);
         }
         if name.ends_with('/') {
-            return self.list(name).map(Some);
+            return match self.list(name) {
+                // Named templates come with a default one. Other models load even where the API is out of reach.
+                Err(_) if !self.has(chat_templates::DEFAULT_FILE) => self.list_cached(name),
+                listing => listing,
+            };
         }
         self.download(name).inspect_err(|_| self.failed = Some(name.to_owned()))
     }
@@ -215,20 +225,24 @@ impl<'a> Remote<'a> {
     }
 
     fn take_inventory(&mut self) -> Result<Inventory> {
-        let reply = self.query(&format!("revision/{}", self.version()))?;
-        if let Some(files) = strings_in(&json_of(&reply)["siblings"], "rfilename") {
+        if let Ok(reply) = self.query(&format!("revision/{}", self.version()))
+            && let Some(files) = strings_in(&json_of(&reply)["siblings"], "rfilename")
+        {
             return Ok(Inventory::Listed(files));
         }
         let probe = self.send(&self.file_url("no-such-file.json"), Client::head)?;
+        if probe.is_passing_fault() {
+            return Err(self.refusal("the list of files", &probe));
+        }
         Ok(if probe.is_entry_not_found() { Inventory::MarksMissing } else { Inventory::Unknown })
     }
 
     /// The names in a folder of the model, one to a line.
-    fn list(&mut self, folder: &str) -> Result<String> {
+    fn list(&mut self, folder: &str) -> Result<Option<String>> {
         let reply = self.query(&format!("tree/{}/{}", self.version(), folder.trim_end_matches('/')))?;
         if reply.is_entry_not_found() {
             self.absent.push(folder.to_owned());
-            return Ok(String::new());
+            return Ok(None);
         }
         let mut paths = strings_in(&json_of(&reply), "path");
         if paths.is_none()
@@ -236,14 +250,13 @@ impl<'a> Remote<'a> {
         {
             paths = Some(files.clone());
         }
-        match (paths, self.commit()) {
-            (Some(paths), _) => {
-                let names: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix(folder)).collect();
-                Ok(names.join("\n"))
-            }
-            (None, Some(commit)) => Ok(in_folder(&self.snapshot(commit))(folder)?.unwrap_or_default()),
-            (None, None) => Ok(String::new()),
-        }
+        let Some(paths) = paths else { return self.list_cached(folder) };
+        let names: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix(folder)).collect();
+        Ok(Some(names.join("\n")))
+    }
+
+    fn list_cached(&self, folder: &str) -> Result<Option<String>> {
+        self.commit().map_or(Ok(None), |commit| in_folder(&self.snapshot(commit))(folder))
     }
 
     /// Writes what this load learned into the cache.
