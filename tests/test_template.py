@@ -106,7 +106,8 @@ def finds_leak(report):
         *['He said "fine." ', "Checked. 01/02/2020 ", "No rust\n\n", "Checked . ", "Mild MR. ", "Not seen: "],
         *["Negative for:\n- Rust.\n\n", "Negative for:\n- Rust.\nFindings:\n- ", "Negative for: rust. "],
         *["# Ruled out\n- Rust.\n# Found\n- ", "- Negative for:\n  - Rust.\n- ", "Denies: Rust.\n"],
-        *["- Threat: none\n  - ", "NO RAIN...WIND CALM. "],
+        *["- Threat: none\n  - ", "NO RAIN...WIND CALM. ", "- Damage: little to none\n  - "],
+        *["- Checked. Not seen here: rust.\n- ", "No start: battery flat.\n\n- "],
     ],
 )
 def test_a_phrase_matches_where_a_statement_starts(lead):

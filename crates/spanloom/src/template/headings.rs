@@ -37,13 +37,16 @@ static UNFINISHED: WordSet = WordSet::new(
 /// A heading with a denial may end in one of these: "Not found".
 static OUTCOMES: WordSet = WordSet::new("found seen present detected observed noted identified findings evidence");
 
+/// These may close a field's value, and then speak of that field alone: "Damage: little to none".
+static VERDICTS: WordSet = WordSet::new("none nil nothing negative absent free resolved possible unlikely suspected");
+
 /// A short line that ends in one of these is a heading even without a colon.
 static SECTIONS: WordSet = WordSet::new(
     "findings finding impression impressions conclusion conclusions summary result results assessment diagnosis
      diagnoses comments notes observations remarks defects faults problems report",
 );
 
-pub(super) fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '/' | '\'' | '’')).filter(|word| !word.is_empty())
 }
 
@@ -70,6 +73,13 @@ pub(super) fn denies(heading: &str) -> bool {
 pub(super) fn is_unfinished(line: &str) -> bool {
     let last = words(line).next_back().unwrap_or_default();
     line.ends_with(',') || UNFINISHED.contains(last) || is_denial(last) || (is_title(line) && OUTCOMES.contains(last))
+}
+
+/// Whether the words after a field's colon are all of its value, so that they say nothing of the lines below.
+pub(super) fn is_whole_value(value: &str) -> bool {
+    let mut words = words(value);
+    let last = words.next_back().unwrap_or_default();
+    words.next().is_none() || VERDICTS.contains(last) || !is_unfinished(value)
 }
 
 /// The length of the mark that starts `rest`, if it makes a heading of `before`.

@@ -56,8 +56,8 @@ struct OpenDenial {
     heading_end: usize,
     extent: Extent,
     depth: usize,
-    /// Whether the heading is itself an item of a list, so that its siblings are not under it.
-    is_item: bool,
+    /// The indentation of the list item that the heading is in. That item's siblings are not under it.
+    own_item: Option<usize>,
     has_content: bool,
     /// The indentation of the last list item under it.
     item_indent: Option<usize>,
@@ -94,11 +94,16 @@ impl OpenDenial {
     /// Whether a statement lies outside this denial.
     fn is_ended_by(&self, opening: &Opening, is_heading: bool) -> bool {
         let starts_line = opening.line_breaks > 0;
-        if self.is_item && starts_line && opening.is_item {
-            return opening.depth() <= self.depth;
+        if let Some(own_indent) = self.own_item.filter(|_| starts_line && opening.is_item) {
+            return opening.indent <= own_indent;
         }
         if opening.level > 0 {
             return opening.level <= self.depth;
+        }
+        // Blank lines may part the items of one list. Otherwise they end all but a section.
+        let continues_list = opening.is_item && self.item_indent.is_some();
+        if self.has_content && opening.line_breaks > 1 && !continues_list && !is_heading {
+            return self.extent != Extent::Section;
         }
         if !self.has_content || opening.is_item || opening.follows_colon {
             return false;
@@ -114,7 +119,7 @@ impl OpenDenial {
         match self.extent {
             Extent::Sentence => !is_indented,
             Extent::Line => starts_line && !is_indented,
-            Extent::Paragraph => opening.line_breaks > 1 || leaves_list,
+            Extent::Paragraph => leaves_list,
             Extent::Section => false,
         }
     }
@@ -124,6 +129,8 @@ struct Reader<'a> {
     report: &'a str,
     outline: Outline,
     denial: Option<OpenDenial>,
+    /// The indentation of the list item that is being read.
+    item: Option<usize>,
 }
 
 fn indentation(gap: &str) -> usize {
@@ -210,8 +217,7 @@ impl Reader<'_> {
         if line.is_empty() || (line.len() <= MAX_HEADING && headings::is_rule(line)) || following.starts_with("# ") {
             return Some(false);
         }
-        // In "Rust: none" the one word is all of a field's value.
-        let is_value = opening.follows_colon && (!is_unfinished(line) || headings::words(line).nth(1).is_none());
+        let is_value = opening.follows_colon && headings::is_whole_value(line);
         if marker_len(following).is_some() {
             let has_sublist = indentation(gap) > opening.indent;
             return Some(!is_value && (has_sublist || !opening.is_item));
@@ -239,6 +245,10 @@ impl Reader<'_> {
     /// Ends, continues or begins a denial with the statement whose markers begin at `at`.
     fn track_denial(&mut self, at: usize, statement: &Statement, opening: &Opening) {
         let words = self.report[statement.words.clone()].trim_end();
+        if opening.line_breaks > 0 {
+            let continued = self.item.filter(|&indent| opening.indent > indent);
+            self.item = if opening.is_item { Some(opening.indent) } else { continued };
+        }
         if self.denial.as_ref().is_some_and(|denial| denial.is_ended_by(opening, statement.is_heading)) {
             self.close_denial(at);
         }
@@ -264,7 +274,7 @@ impl Reader<'_> {
                 heading_end: statement.words.start + words.len(),
                 extent,
                 depth: opening.depth(),
-                is_item: opening.is_item,
+                own_item: self.item,
                 has_content: false,
                 item_indent: None,
             });
@@ -274,7 +284,7 @@ impl Reader<'_> {
 
 impl Outline {
     pub fn of(report: &str) -> Self {
-        let mut reader = Reader { report, outline: Self::default(), denial: None };
+        let mut reader = Reader { report, outline: Self::default(), denial: None, item: None };
         let mut done = 0;
         let mut indent = 0;
         let mut follows_heading = false;
