@@ -88,8 +88,8 @@ class _Reader:
                 self.bind(target, self.value(node))
             case ast.Assign(targets=targets, value=node):
                 value = self.value(node)
-                for target in targets:
-                    self.bind(target, value)
+                for each_target in targets:
+                    self.bind(each_target, value)
             case _:
                 raise _Refusal(statement, f"this is not a plain assignment; {_ALLOWED}")
 
