@@ -91,7 +91,7 @@ def test_a_failed_run_names_the_line_and_leaves_the_old_output(content, mention,
 @pytest.mark.parametrize(
     ("name", "content", "texts"),
     [
-        ("a.csv", 'id,text\r\n1,NA\r\n2,"a,\r\n\r\n""b"""\r\n3,0012', ["NA", 'a,\n\n"b"', "0012"]),
+        ("a.csv", 'id,text\r\n1,NA\r\n2,"a,\r\n\r\n""b"""\r\n3,0012', ["NA", 'a,\r\n\r\n"b"', "0012"]),
         ("a.tsv", 'text\tid\n"Hi," she said\t1\n\t2\n', ['"Hi," she said', ""]),
         ("a.json", '[\n "a,]\\"", null,\n {"text": "{", "n": [1, {}]}\n]', ['a,]"', None, "{"]),
     ],

@@ -163,8 +163,9 @@ def test_arrays(tmp_path):
 def test_compression_both_ways(codec, tmp_path):
     path = tmp_path / ("a.jsonl." + {"gzip": "gz", "zstd": "zst"}[codec])
     path.write_bytes(b"".join(pa.compress(lines([{"text": text}]).encode(), codec, asbytes=True) for text in TEXTS))
-    command("encode", path, "-o", path)
-    assert json_rows(pa.input_stream(path, codec).read().decode()) == EXPECTED
+    packed = path.with_stem("b.jsonl")
+    command("encode", path, "-o", packed)
+    assert json_rows(pa.input_stream(packed, codec).read().decode()) == EXPECTED
 
 
 OUTPUTS = ["a.jsonl", "a.parquet", "a.npy"]

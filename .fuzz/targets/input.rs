@@ -1,7 +1,7 @@
 //! Any file for the command. Its first byte chooses the extension.
 #![no_main]
 
-use spanloom_io::{ReadOptions, Records, Source};
+use spanloom_io::{Ledger, ReadOptions, Records, Source};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [choice, content @ ..] = data else { return };
@@ -12,8 +12,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let suffix = ["", ".txt", ".csv", ".tsv", ".json", ".jsonl", ".fa", ".fastq"][usize::from(choice % 8)];
     let file = tempfile::NamedTempFile::with_suffix(suffix).unwrap();
     std::fs::write(&file, content).unwrap();
-    let options = ReadOptions { field: "text".into(), skip_bad: choice & 8 != 0, ..ReadOptions::default() };
-    if let Ok(mut records) = Records::new(vec![Source::Path(file.path().into())], options) {
-        while records.block(1 << 16).is_ok_and(|block| !block.is_empty()) {}
-    }
+    let options = ReadOptions { field: "text".into(), ..ReadOptions::default() };
+    let mut ledger = Ledger::new(choice & 8 != 0, false);
+    let mut records = Records::new(vec![Source::Path(file.path().into())], options, 1 << 16);
+    while let Ok(Some(_)) = records.block(&mut ledger) {}
 });

@@ -1,152 +1,145 @@
 //! One run over the input: blocks of records, progress on a terminal, and a count of whatever is dropped.
 
-use std::time::{Duration, Instant};
+use std::io::IsTerminal;
 
-use indicatif::{HumanBytes, ProgressBar};
-use spanloom::{Error, Result, bad_input};
-use spanloom_io::{Cell, ReadOptions, Record, Records, Shape, Source, Table};
+use indicatif::HumanBytes;
+use spanloom::Result;
+use spanloom_io::{Concern, Ledger, ReadOptions, Record, Records, Source, Written, expand};
 
-use crate::arguments::{Inputs, Rows};
+use crate::arguments::{Inputs, Positional};
 use crate::note;
+use crate::progress::Progress;
 
 /// Bytes of text in a block. Memory follows this, not the input.
-const BLOCK: usize = 2 << 20;
-
-/// A line on standard error, if that is a terminal and the work takes a while.
-pub(crate) struct Progress(Instant, Option<ProgressBar>);
-
-impl Default for Progress {
-    fn default() -> Self {
-        Self(Instant::now(), None)
-    }
-}
-
-impl Progress {
-    pub fn show(&mut self, message: impl FnOnce() -> String) {
-        if self.0.elapsed() > Duration::from_millis(500) {
-            self.start(message());
-        }
-    }
-
-    /// Shows the line at once, before work that will not report again.
-    pub fn start(&mut self, message: String) {
-        let spinner = || {
-            let bar = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
-            bar.enable_steady_tick(Duration::from_millis(100));
-            bar
-        };
-        self.1.get_or_insert_with(spinner).set_message(message);
-    }
-}
+pub(crate) const BLOCK: usize = 2 << 20;
 
 pub(crate) struct Job {
     records: Records,
-    strict: bool,
-    progress: Progress,
-    /// Records and bytes so far.
-    seen: (usize, usize),
-    /// What was dropped, how much, and where first.
-    losses: Vec<(&'static str, usize, Error)>,
+    ledger: Ledger,
+    /// `None` while the user types the input, which a line of progress would write over.
+    progress: Option<Progress>,
+    records_seen: usize,
+    bytes_seen: u64,
+}
+
+/// Some records in a row, and what was made of them.
+pub(crate) struct Done<'a, R, T> {
+    pub records: &'a [R],
+    pub result: T,
 }
 
 impl Job {
-    pub fn new(inputs: &Inputs, sources: Vec<Source>, options: ReadOptions) -> Result<Self> {
-        Ok(Self {
-            records: Records::new(sources, options)?,
-            strict: inputs.strict,
-            progress: Progress::default(),
-            seen: (0, 0),
-            losses: Vec::new(),
-        })
+    /// Lists the files of any folders. Nothing is read until the first block is asked for.
+    pub fn new(inputs: &Inputs, sources: Vec<Source>, options: ReadOptions, written: &Written) -> Result<Self> {
+        let mut ledger = inputs.strictness.ledger();
+        let sources = expand(sources, written, &mut ledger)?;
+        Ok(Self::of_files(sources, options, ledger))
+    }
+
+    /// The same for sources that have been listed, with the ledger that has heard of that.
+    pub fn of_files(sources: Vec<Source>, options: ReadOptions, ledger: Ledger) -> Self {
+        let is_typed = std::io::stdin().is_terminal() && sources.iter().any(|source| matches!(source, Source::Stdin));
+        let progress = (!is_typed).then(Progress::new);
+        let records = Records::new(sources, options, BLOCK).promptly();
+        Self { records, ledger, progress, records_seen: 0, bytes_seen: 0 }
     }
 
     /// A job that reads texts, and the `extra` fields of each.
-    pub fn texts(inputs: &Inputs, extra: &[String]) -> Result<Self> {
-        Self::new(inputs, inputs.sources(false)?, ReadOptions { extra: extra.into(), ..inputs.options("text") })
+    pub fn texts(inputs: &Inputs, extra: &[String], written: &Written) -> Result<Self> {
+        let options = ReadOptions { extra: extra.into(), ..inputs.options("text") };
+        Self::new(inputs, inputs.sources(Positional::Paths)?, options, written)
     }
 
-    /// The next block, and the number of records before it.
-    pub fn block(&mut self) -> Result<Option<(Vec<Record>, usize)>> {
-        let (block, before) = (self.records.block(BLOCK)?, self.seen.0);
-        self.progress.show(|| format!("{before} records, {}", HumanBytes(self.seen.1 as u64)));
-        self.seen =
-            (before + block.len(), self.seen.1 + block.iter().map(|record| record.as_ref().len()).sum::<usize>());
-        Ok((!block.is_empty()).then_some((block, before)))
+    /// The next records.
+    pub fn block(&mut self) -> Result<Option<Vec<Record>>> {
+        let Some(block) = self.records.block(&mut self.ledger)? else { return Ok(None) };
+        if let Some(progress) = &mut self.progress {
+            progress.show(|| format!("{} records, {}", self.records_seen, HumanBytes(self.bytes_seen)));
+        }
+        self.records_seen += block.len();
+        self.bytes_seen += block.iter().map(|record| record.as_ref().len() as u64).sum::<u64>();
+        Ok(Some(block))
     }
 
-    /// Hands every block to `feed`, and reports what was dropped.
+    /// Runs `work` on a block, as [`attempt`] does.
+    pub fn attempt<'a, T>(
+        &mut self,
+        block: &'a [Record],
+        work: impl FnMut(&'a [Record]) -> Result<T>,
+    ) -> Result<Vec<Done<'a, Record, T>>> {
+        attempt(&mut self.ledger, block, |record| record.origin().to_string(), work)
+    }
+
+    /// What was made of one record, or `None` if that failed and the record is skipped.
+    pub fn accept<T>(&mut self, record: &Record, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Ok(value) => Ok(Some(value)),
+            Err(error) => self.ledger.skip(record.locate(error), 1).map(|()| None),
+        }
+    }
+
+    /// Hands every block to `feed`, as [`attempt`] does, and reports what was dropped.
     pub fn drain(mut self, mut feed: impl FnMut(&[Record]) -> Result<()>) -> Result<()> {
-        while let Some((block, _)) = self.block()? {
-            feed(&block).map_err(in_block(&block))?;
+        feed(&[])?;
+        while let Some(block) = self.block()? {
+            self.attempt(&block, &mut feed)?;
         }
         self.finish()
     }
 
-    /// Counts something that does not reach the output.
-    pub fn lose(&mut self, what: &'static str, count: usize, record: &Record) -> Result<()> {
-        match self.losses.iter_mut().find(|loss| loss.0 == what) {
-            _ if count == 0 => {}
-            _ if self.strict => {
-                return Err(record.error(format_args!("{what}: {count}; this is a failure because of --strict")));
-            }
-            Some(loss) => loss.1 += count,
-            None => self.losses.push((what, count, record.error(count))),
-        }
-        Ok(())
+    /// Counts something of a record that does not reach the output.
+    pub fn count(&mut self, concern: &'static Concern, count: usize, record: &Record) -> Result<()> {
+        if count == 0 { Ok(()) } else { self.ledger.count(concern, count, record.origin()) }
     }
 
     /// Reports what was dropped. Call it before the output is completed, since it may fail the run.
     pub fn finish(self) -> Result<()> {
         drop(self.progress);
-        if self.seen.0 == 0 {
-            note("the input has no records");
-        }
-        if self.records.blank_lines > 0 {
-            note(format_args!("blank lines passed over: {} (--keep-blank reads them)", self.records.blank_lines));
-        }
-        for (what, count, first) in &self.losses {
-            note(format_args!("{what}: {count} (first in {first})"));
-        }
-        report_skipped(&self.records.skipped, self.strict)
+        report(self.ledger, self.records_seen)
     }
 }
 
-/// Says how many bad records were passed over, and what was wrong with the first.
-pub(crate) fn report_skipped(skipped: &(usize, Option<Error>), strict: bool) -> Result<()> {
-    match skipped {
-        (count, Some(first)) if strict => {
-            return Err(bad_input!("bad records: {count}, and --strict is set; first in {first}"));
-        }
-        (count, Some(first)) => note(format_args!("bad records skipped: {count} (first in {first})")),
-        _ => {}
+/// Writes a ledger's counts to standard error, after a run over so many records.
+pub(crate) fn report(ledger: Ledger, records: usize) -> Result<()> {
+    let lines = ledger.close(records == 0)?;
+    if records == 0 {
+        note("the input has no records");
     }
+    lines.iter().for_each(note);
     Ok(())
 }
 
-/// Gives an error that names a row of a batch the file and line of its record.
-pub(crate) fn in_block(block: &[Record]) -> impl Fn(Error) -> Error {
-    move |error| match (error.row(), block) {
-        (Some((row, cause)), _) if row < block.len() => block[row].locate(cause),
-        (None, [only]) => only.locate(error),
-        _ => error,
-    }
-}
-
-impl Rows {
-    /// A table of the kept fields and then `columns`.
-    pub fn table(&self, columns: &[(&str, Shape)]) -> Result<Table> {
-        let all: Vec<_> =
-            self.keep.iter().map(|name| (name.as_str(), Shape::Kept)).chain(columns.iter().copied()).collect();
-        if let Some((_, (name, _))) =
-            all.iter().enumerate().find(|&(index, column)| all[..index].iter().any(|other| other.0 == column.0))
-        {
-            return Err(bad_input!("the output would have the column {name:?} twice; leave it out of --keep"));
+/// Runs `work` on a block. If that fails and bad records are skipped, it is run on each half, and so on down to the
+/// records that are to blame. So `work` must change nothing when it fails. An error is given its record's `place`.
+///
+/// A wrong flag would make every record look bad, so commands try their flags on an empty text first.
+pub(crate) fn attempt<'a, R, T>(
+    ledger: &mut Ledger,
+    block: &'a [R],
+    place: impl Fn(&R) -> String,
+    mut work: impl FnMut(&'a [R]) -> Result<T>,
+) -> Result<Vec<Done<'a, R, T>>> {
+    let mut done = Vec::new();
+    let mut pending = vec![block];
+    while let Some(records) = pending.pop() {
+        let error = match work(records) {
+            Ok(result) => {
+                done.push(Done { records, result });
+                continue;
+            }
+            Err(error) => error,
+        };
+        if records.len() > 1 && ledger.skips_bad() {
+            let (front, back) = records.split_at(records.len() / 2);
+            pending.extend([back, front]);
+            continue;
         }
-        Table::create(self.output.as_deref(), &all)
+        let located = match (error.row(), records) {
+            (Some((row, cause)), _) if row < records.len() => cause.at(place(&records[row])),
+            (None, [only]) => error.at(place(only)),
+            _ => error,
+        };
+        ledger.skip(located, 1)?;
     }
-
-    /// The cells of a record's kept fields, which are its first extra ones.
-    pub fn kept<'a>(&self, record: &'a Record) -> impl Iterator<Item = Cell<'a>> + use<'a> {
-        record.extra[..self.keep.len()].iter().map(Cell::Kept)
-    }
+    Ok(done)
 }

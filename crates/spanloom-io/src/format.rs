@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::str::FromStr;
 
+use spanloom::files::extension;
 use spanloom::{Error, Result, bad_input};
 
 /// How a file holds its records.
@@ -34,7 +35,7 @@ impl FromStr for Format {
             "json" => Ok(Self::Json),
             "csv" => Ok(Self::Csv),
             "tsv" | "tab" => Ok(Self::Tsv),
-            "fasta" | "fa" | "fna" | "fastq" | "fq" => Ok(Self::Fasta),
+            "fasta" | "fa" | "fas" | "fna" | "ffn" | "faa" | "frn" | "fsa" | "mfa" | "fastq" | "fq" => Ok(Self::Fasta),
             "parquet" | "pq" => Ok(Self::Parquet),
             _ => Err(bad_input!("unknown format {name:?}; use text, jsonl, json, csv, tsv, parquet or fasta")),
         }
@@ -46,10 +47,4 @@ impl Format {
     pub fn of(path: &Path) -> Option<Self> {
         extension(path)?.parse().ok()
     }
-}
-
-/// In lower case, and seen through that of any compression.
-pub(crate) fn extension(path: &Path) -> Option<String> {
-    let name = path.file_name()?.to_string_lossy().to_lowercase();
-    Some(name.split('.').skip(1).map(str::trim).filter(|part| !matches!(*part, "gz" | "zst" | "zstd")).last()?.into())
 }

@@ -1,12 +1,23 @@
 //! The one input layer and the one output layer of the `spanloom` command. Its API is not stable.
+//!
+//! [`expand`] turns arguments into files, [`Records`] reads them, and a [`Table`] takes the rows. Whatever is passed
+//! over on the way is counted in a [`Ledger`].
 #![forbid(unsafe_code)]
 
 mod format;
+mod identity;
+mod ledger;
+mod literal;
 mod read;
+mod source;
 mod value;
 mod write;
 
 pub use format::Format;
-pub use read::{ReadOptions, Record, Records, Source, expand};
+pub use identity::Written;
+pub use ledger::{Concern, Ledger};
+pub use literal::list_as_json;
+pub use read::{ReadOptions, Record, Records};
+pub use source::{Source, expand};
 pub use value::Value;
-pub use write::{Cell, Output, Shape, Table};
+pub use write::{Cell, Shape, Table, open_output};

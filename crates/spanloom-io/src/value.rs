@@ -32,6 +32,11 @@ impl From<&RawValue> for Value {
 }
 
 impl Value {
+    /// A string.
+    pub(crate) fn text(text: &str) -> Self {
+        Self::Json(serde_json::Value::from(text).to_string().into())
+    }
+
     /// Each row of an array.
     pub(crate) fn rows(array: &ArrayRef) -> impl Iterator<Item = Self> + use<> {
         let (array, size) = (array.clone(), array.get_buffer_memory_size() / array.len().max(1));

@@ -1,9 +1,15 @@
+//! `spanloom chunk`.
+
 use spanloom::Result;
 use spanloom::align::Budget;
-use spanloom_io::{Cell, Shape};
+use spanloom_io::{Cell, Concern, Shape};
 
 use crate::arguments::{Inputs, Model, Rows, Tokens};
 use crate::job::Job;
+
+const COLUMNS: [(&str, Shape); 4] =
+    [("record", Shape::Int), ("text", Shape::Text), ("span", Shape::Span), ("n_tokens", Shape::Int)];
+const NO_TEXT: Concern = Concern::loss("records with no text to chunk");
 
 /// Cut each record into slices that fit a budget of tokens
 ///
@@ -32,23 +38,24 @@ pub(crate) struct Chunk {
 
 impl Chunk {
     pub fn run(self) -> Result<()> {
-        let (mut job, tokenizer) = (Job::texts(&self.inputs, &self.rows.keep)?, self.model.load()?);
-        let (budget, options) = (Budget::new(self.max_tokens).overlap(self.overlap), self.tokens.options());
+        let written = self.rows.written();
+        let mut job = Job::texts(&self.inputs, &self.rows.keep, &written)?;
+        let mut table = self.rows.table(&COLUMNS)?;
+        let tokenizer = self.model.load(&written)?;
+        let budget = Budget::new(self.max_tokens).overlap(self.overlap);
+        let options = self.tokens.options();
+        // An impossible budget is the fault of the flags, and not of the first record.
         tokenizer.chunks("", budget, &options)?;
-        let mut table = self.rows.table(&[
-            ("record", Shape::Int),
-            ("text", Shape::Text),
-            ("span", Shape::Span),
-            ("n_tokens", Shape::Int),
-        ])?;
-        while let Some((block, before)) = job.block()? {
-            for (index, record) in (before..).zip(&block) {
-                let chunks =
-                    tokenizer.chunks(record.as_ref(), budget, &options).map_err(|error| record.locate(error))?;
-                job.lose("records with no text to chunk", usize::from(chunks.is_empty()), record)?;
+
+        while let Some(block) = job.block()? {
+            for record in &block {
+                let Some(chunks) = job.accept(record, tokenizer.chunks(record.as_ref(), budget, &options))? else {
+                    continue;
+                };
+                job.count(&NO_TEXT, usize::from(chunks.is_empty()), record)?;
                 for chunk in chunks {
                     let cells = [
-                        Cell::Int(index as i64),
+                        Cell::Int(record.index as i64),
                         Cell::Text(chunk.text),
                         Cell::Span(chunk.span),
                         Cell::Int(chunk.n_tokens as i64),
@@ -56,6 +63,7 @@ impl Chunk {
                     table.push(self.rows.kept(record).chain(cells))?;
                 }
             }
+            table.pass_on()?;
         }
         job.finish()?;
         table.finish()

@@ -1,9 +1,11 @@
+//! `spanloom completions`.
+
 use std::io::Write;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
 use spanloom::Result;
-use spanloom_io::Output;
+use spanloom::files::Output;
 
 use crate::Program;
 
@@ -18,8 +20,9 @@ pub(crate) struct Completions {
 impl Completions {
     pub fn run(self) -> Result<()> {
         // The generator panics if it cannot write, so it writes to memory.
-        let (mut script, mut out) = (Vec::new(), Output::create(None)?);
+        let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Program::command(), "spanloom", &mut script);
+        let mut out = Output::stdout();
         out.write_all(&script)?;
         out.finish()
     }

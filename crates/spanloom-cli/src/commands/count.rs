@@ -1,12 +1,13 @@
-use std::io::Write;
+//! `spanloom count`.
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use spanloom::{Options, Result, Special};
-use spanloom_io::Output;
+use spanloom_io::{Cell, Shape, Table, Written};
 
 use crate::arguments::{Inputs, Model};
-use crate::job::{Job, in_block};
+use crate::job::Job;
 
 /// Count the tokens of each record, without framing tokens
 #[derive(clap::Args)]
@@ -17,13 +18,13 @@ pub(crate) struct Count {
     /// Write only the sum
     #[arg(long)]
     total: bool,
-    /// How a special token typed in the text is read: token or text
+    /// How a control token typed in the text is read: token or text
     #[arg(long, default_value = "token", value_name = "HOW")]
     special: Special,
     /// The most threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// The file to write [default: standard output]
+    /// The file to write: a number on each line, or a column if it ends in .parquet [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -32,21 +33,27 @@ pub(crate) struct Count {
 
 impl Count {
     pub fn run(self) -> Result<()> {
-        let (mut job, tokenizer) = (Job::texts(&self.inputs, &[])?, self.model.load()?);
-        let (mut out, mut total) = (Output::create(self.output.as_deref())?, 0);
-        while let Some((block, _)) = job.block()? {
-            let options = Options::new().special(self.special).threads(self.threads);
-            for count in tokenizer.count(&block, &options).map_err(in_block(&block))? {
-                total += u64::from(count);
+        let written = Written::new(self.output.as_deref());
+        let mut job = Job::texts(&self.inputs, &[], &written)?;
+        let mut counts = Table::of_values(self.output.as_deref(), ("n_tokens", Shape::Int))?;
+        let tokenizer = self.model.load(&written)?;
+        let options = Options::new().special(self.special).threads(self.threads);
+
+        let mut total = 0;
+        while let Some(block) = job.block()? {
+            let done = job.attempt(&block, |records| tokenizer.count(records, &options))?;
+            for count in done.into_iter().flat_map(|done| done.result).map(i64::from) {
+                total += count;
                 if !self.total {
-                    writeln!(out, "{count}")?;
+                    counts.push([Cell::Int(count)])?;
                 }
             }
+            counts.pass_on()?;
         }
         job.finish()?;
         if self.total {
-            writeln!(out, "{total}")?;
+            counts.push([Cell::Int(total)])?;
         }
-        out.finish()
+        counts.finish()
     }
 }

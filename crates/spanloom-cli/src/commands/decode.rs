@@ -1,10 +1,11 @@
-use std::io::Write;
+//! `spanloom decode`, and the flags and the loop that `spanloom template decode` shares with it.
+
 use std::path::PathBuf;
 
 use spanloom::{Result, bad_input};
-use spanloom_io::{Output, ReadOptions, Source};
+use spanloom_io::{Cell, Format, ReadOptions, Shape, Source, Table, Written};
 
-use crate::arguments::{Inputs, Model};
+use crate::arguments::{Inputs, Model, Positional};
 use crate::job::Job;
 
 /// Turn ids back into text
@@ -28,7 +29,7 @@ pub(crate) struct Texts {
     /// Write JSON Lines, in which a text with line breaks is still one line
     #[arg(long)]
     json: bool,
-    /// The file to write [default: standard output]
+    /// The file to write: a text on each line, or rows if it ends in .jsonl or .parquet [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -36,39 +37,61 @@ pub(crate) struct Texts {
 }
 
 fn parse_ids(list: &str) -> Result<Vec<u32>> {
-    let items = list.split(|c: char| c.is_whitespace() || matches!(c, ',' | '[' | ']')).filter(|item| !item.is_empty());
-    items
-        .map(|item| item.parse().map_err(|_| bad_input!("{item:.40} is not a token id; give whole numbers from 0 up")))
-        .collect()
+    let is_separator = |c: char| c.is_whitespace() || matches!(c, ',' | '[' | ']');
+    let parse =
+        |item: &str| item.parse().map_err(|_| bad_input!("{item:.40} is not a token id; give whole numbers from 0 up"));
+    list.split(is_separator).filter(|item| !item.is_empty()).map(parse).collect()
 }
 
 impl Decode {
     pub fn run(self) -> Result<()> {
-        let tokenizer = self.model.load()?;
-        self.texts.write(|ids| tokenizer.decode(ids, self.skip_special_tokens))
+        self.texts
+            .run(|written| self.model.load(written), |tokenizer, ids| tokenizer.decode(ids, self.skip_special_tokens))
     }
 }
 
 impl Texts {
-    pub fn write(&self, decode: impl Fn(&[u32]) -> Result<String>) -> Result<()> {
-        let joined = self.inputs.inputs.join(" ".as_ref()).into_string().unwrap_or_default();
-        let is_one_row = self.inputs.inputs.len() > 1 && parse_ids(&joined).is_ok();
-        let sources = if is_one_row { vec![Source::Text(joined)] } else { self.inputs.sources(true)? };
-        let mut job = Job::new(&self.inputs, sources, ReadOptions { lists: true, ..self.inputs.options("ids") })?;
-        let as_json = self.json
-            || self.output.as_deref().and_then(spanloom_io::Format::of) == Some(spanloom_io::Format::JsonLines);
-        let mut out = Output::create(self.output.as_deref())?;
-        while let Some((block, _)) = job.block()? {
-            for record in block {
-                let decode = |list: &String| decode(&parse_ids(list)?);
-                let text = record.text.as_ref().map(decode).transpose().map_err(|error| record.locate(error))?;
-                match as_json {
-                    true => writeln!(out, "{}", serde_json::json!({ "text": text }))?,
-                    false => writeln!(out, "{}", text.unwrap_or_default())?,
+    /// Decodes every record with the tokenizer that `load` gives.
+    pub fn run<T>(
+        &self,
+        load: impl FnOnce(&Written) -> Result<T>,
+        decode: impl Fn(&T, &[u32]) -> Result<String>,
+    ) -> Result<()> {
+        let written = Written::new(self.output.as_deref());
+        let options = ReadOptions { lists: true, ..self.inputs.options("ids") };
+        let mut job = Job::new(&self.inputs, self.sources()?, options, &written)?;
+        let mut texts = self.table()?;
+        let tokenizer = load(&written)?;
+
+        while let Some(block) = job.block()? {
+            for record in &block {
+                let decoded = record.text.as_ref().map(|list| decode(&tokenizer, &parse_ids(list)?)).transpose();
+                if let Some(text) = job.accept(record, decoded)? {
+                    texts.push([text.as_deref().map_or(Cell::Null, Cell::Text)])?;
                 }
             }
+            texts.pass_on()?;
         }
         job.finish()?;
-        out.finish()
+        texts.finish()
+    }
+
+    /// Several numbers as arguments are one row of ids.
+    fn sources(&self) -> Result<Vec<Source>> {
+        let joined = self.inputs.inputs.join(" ".as_ref()).to_string_lossy().into_owned();
+        if self.inputs.inputs.len() > 1 && parse_ids(&joined).is_ok() {
+            return Ok(vec![Source::Text(joined)]);
+        }
+        self.inputs.sources(Positional::Texts)
+    }
+
+    fn table(&self) -> Result<Table> {
+        let output = self.output.as_deref();
+        let column = ("text", Shape::Text);
+        if self.json || matches!(output.and_then(Format::of), Some(Format::Json | Format::JsonLines)) {
+            Table::create(output, &[column])
+        } else {
+            Table::of_values(output, column)
+        }
     }
 }

@@ -1,9 +1,13 @@
+//! `spanloom encode`.
+
 use spanloom::{Column, Result};
-use spanloom_io::{Cell, Shape};
+use spanloom_io::{Cell, Concern, Shape, Table};
 
 use super::NO_TOKEN;
 use crate::arguments::{Inputs, Model, Rows, Tokens};
-use crate::job::{Job, in_block};
+use crate::job::{Done, Job};
+
+const CUT_OFF: Concern = Concern::loss("tokens cut off by --max-length");
 
 /// Write the ids, spans and word ids of each record
 #[derive(clap::Args)]
@@ -27,31 +31,41 @@ pub(crate) struct Encode {
 
 impl Encode {
     pub fn run(self) -> Result<()> {
-        let (mut job, tokenizer) = (Job::texts(&self.inputs, &self.rows.keep)?, self.model.load()?);
-        let names: Vec<_> = self.columns.iter().map(Column::to_string).collect();
-        let shapes = self
-            .columns
-            .iter()
-            .map(|&column| if column == Column::Spans { Shape::TokenSpans } else { Shape::TokenInts });
-        let mut table = self.rows.table(&names.iter().map(String::as_str).zip(shapes).collect::<Vec<_>>())?;
+        let written = self.rows.written();
+        let mut job = Job::texts(&self.inputs, &self.rows.keep, &written)?;
+        let mut table = self.table()?;
+        let tokenizer = self.model.load(&written)?;
         // Spans are computed even if they are not written, since they tell what was dropped.
         let options = self.tokens.options().max_length(self.max_length);
-        while let Some((block, _)) = job.block()? {
-            let batch = tokenizer.encode_batch(&block, &options).map_err(in_block(&block))?;
-            for (record, row) in block.iter().zip(batch.iter()) {
-                job.lose("tokens cut off by --max-length", row.truncated(), record)?;
-                job.lose(NO_TOKEN, row.dropped_chars(None)?, record)?;
-                let (spans, words) = (row.spans()?, row.word_ids()?);
-                let cells = self.columns.iter().map(|column| match column {
-                    _ if record.text.is_none() => Cell::Null,
-                    Column::Spans => Cell::Spans(spans),
-                    Column::WordIds => Cell::Ints(words),
-                    _ => Cell::Ids(row.ids()),
-                });
-                table.push(self.rows.kept(record).chain(cells))?;
+        // An impossible length is the fault of the flags, and not of the first record.
+        tokenizer.encode("", &options)?;
+
+        while let Some(block) = job.block()? {
+            for Done { records, result } in job.attempt(&block, |records| tokenizer.encode_batch(records, &options))? {
+                for (record, row) in records.iter().zip(result.iter()) {
+                    job.count(&CUT_OFF, row.truncated(), record)?;
+                    job.count(&NO_TOKEN, row.dropped_chars(None)?, record)?;
+                    let spans = row.spans()?;
+                    let word_ids = row.word_ids()?;
+                    let cells = self.columns.iter().map(|column| match column {
+                        _ if record.text.is_none() => Cell::Null,
+                        Column::Spans => Cell::Spans(spans),
+                        Column::WordIds => Cell::Ints(word_ids),
+                        _ => Cell::Ids(row.ids()),
+                    });
+                    table.push(self.rows.kept(record).chain(cells))?;
+                }
             }
+            table.pass_on()?;
         }
         job.finish()?;
         table.finish()
+    }
+
+    fn table(&self) -> Result<Table> {
+        let names: Vec<String> = self.columns.iter().map(Column::to_string).collect();
+        let shape = |column: &Column| if *column == Column::Spans { Shape::TokenSpans } else { Shape::TokenInts };
+        let columns: Vec<_> = names.iter().map(String::as_str).zip(self.columns.iter().map(shape)).collect();
+        self.rows.table(&columns)
     }
 }

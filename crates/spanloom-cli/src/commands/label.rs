@@ -1,16 +1,31 @@
+//! `spanloom label`.
+
+use std::collections::HashSet;
+
 use serde_json::Value;
-use spanloom::align::{Budget, Entity, LabelOptions, Overlaps, Scheme, Subwords};
-use spanloom::{Result, bad_input};
-use spanloom_io::{Cell, Shape};
+use spanloom::align::{Budget, Entity, LabelOptions, Labels, Overlaps, Scheme, Subwords};
+use spanloom::{Batch, Result, Tokenizer, bad_input};
+use spanloom_io::{Cell, Concern, Record, Shape, Table, list_as_json};
 
 use crate::arguments::{Inputs, Model, Rows, Tokens};
-use crate::job::{Job, in_block};
+use crate::job::{Done, Job};
 use crate::note;
+
+const COLUMNS: [(&str, Shape); 5] = [
+    ("record", Shape::Int),
+    ("ids", Shape::TokenInts),
+    ("spans", Shape::TokenSpans),
+    ("labels", Shape::TokenInts),
+    ("tags", Shape::Texts),
+];
+const MISALIGNED: Concern =
+    Concern::loss("entities with an edge inside a token or a word, which tags cannot give back");
+const OVERLAPPING: Concern = Concern::loss("entities inside a longer one");
 
 /// Turn entities with character spans into tagged windows for training
 ///
-/// A record has a text and a list of entities, each [start, end, name] or an object with start, end and label. Each row
-/// is a window, with the index of its record, its ids and spans, and its labels as ids and as tags. Ignored tokens have
+/// A record has a text and a list of entities, each [start, end, name], an object with start, end and label, or as
+/// Label Studio exports them. Each row is a window, with the index of its record, its ids and spans, and its labels as ids and as tags. Ignored tokens have
 /// the label -100 and an empty tag.
 #[derive(clap::Args)]
 #[command(
@@ -48,84 +63,110 @@ pub(crate) struct Label {
     rows: Rows,
 }
 
-fn entity(value: &Value) -> Option<Entity> {
-    let part = |index: usize, keys: &[&str]| value.get(index).or_else(|| keys.iter().find_map(|key| value.get(key)));
-    let position = |value: &Value| u32::try_from(value.as_u64()?).ok();
-    let span = (position(part(0, Entity::KEYS[0])?)?, position(part(1, Entity::KEYS[1])?)?);
-    Some(Entity::new(span, part(2, Entity::KEYS[2])?.as_str()?))
+/// The entities of a record, which are its last extra field. A spreadsheet holds the list as text.
+fn entities(record: &Record) -> Result<Vec<Entity>> {
+    let json = record.extra[record.extra.len() - 1].json()?;
+    let value = serde_json::from_str(&json).map_err(|error| bad_input!("its entities cannot be read ({error})"))?;
+    match value {
+        Value::String(cell) if let Some(items) = list_as_json(&cell) => Entity::list_from_json(&items.into()),
+        value => Entity::list_from_json(&value),
+    }
 }
 
-/// A spreadsheet holds the list as text.
-fn entities(json: &str) -> Result<Vec<Entity>> {
-    let wrong =
-        |value: &dyn ToString| bad_input!("{:.80} is not a list of entities like [[0, 4, \"PER\"]]", value.to_string());
-    match serde_json::from_str(json).map_err(|_| wrong(&json))? {
-        Value::Null => Ok(Vec::new()),
-        Value::String(text) if text.trim().is_empty() => Ok(Vec::new()),
-        Value::String(text) if text.trim_start().starts_with('[') => entities(&text),
-        Value::Array(all) => all.iter().map(|value| entity(value).ok_or_else(|| wrong(&json))).collect(),
-        other => Err(wrong(&other)),
+/// Quotes an argument for a shell, so that a command which is suggested can be pasted whatever it holds.
+fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_alphanumeric() || ",-_.".contains(c)) {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
     }
+}
+
+/// The windows of some records, with their labels.
+struct Labelled<'a> {
+    windows: Batch<&'a Record>,
+    labels: Labels,
 }
 
 impl Label {
     pub fn run(self) -> Result<()> {
+        let written = self.rows.written();
         let fields = [&self.rows.keep[..], std::slice::from_ref(&self.entities)].concat();
-        let (mut job, tokenizer) = (Job::texts(&self.inputs, &fields)?, self.model.load()?);
-        let budget = Budget::new(self.max_tokens).overlap(self.overlap.unwrap_or(self.max_tokens / 3));
-        let options = LabelOptions::new().scheme(self.scheme).subwords(self.subwords).overlaps(self.overlaps);
-        let mut table = self.rows.table(&[
-            ("record", Shape::Int),
-            ("ids", Shape::TokenInts),
-            ("spans", Shape::TokenSpans),
-            ("labels", Shape::TokenInts),
-            ("tags", Shape::Texts),
-        ])?;
-        let (mut names, mut all_tags) = (self.names.clone().unwrap_or_default(), Vec::new());
-        let mut seen = std::collections::HashSet::new();
-        while let Some((block, before)) = job.block()? {
-            let found = block.iter().map(|record| {
-                record.extra[fields.len() - 1]
-                    .json()
-                    .and_then(|json| entities(&json))
-                    .map_err(|error| record.locate(error))
-            });
-            let found = found.collect::<Result<Vec<_>>>()?;
-            for entity in found.iter().flatten().filter(|_| self.names.is_none()) {
-                names.extend(seen.insert(entity.name.clone()).then(|| entity.name.clone()));
+        let mut job = Job::texts(&self.inputs, &fields, &written)?;
+        let mut table = self.rows.table(&COLUMNS)?;
+        let tokenizer = self.model.load(&written)?;
+        self.check_flags(&tokenizer)?;
+
+        let mut names = self.names.clone().unwrap_or_default();
+        let mut tags = Vec::new();
+        while let Some(block) = job.block()? {
+            for Done { records, result } in
+                job.attempt(&block, |records| self.label(&tokenizer, records, &mut names))?
+            {
+                for (row, _) in &result.labels.misaligned {
+                    job.count(&MISALIGNED, 1, &records[*row])?;
+                }
+                for (row, _) in &result.labels.overlapping {
+                    job.count(&OVERLAPPING, 1, &records[*row])?;
+                }
+                self.write(&mut table, records, &result)?;
+                tags = result.labels.names;
             }
-            let windows = tokenizer.windows(&block, None, budget, &self.tokens.options()).map_err(in_block(&block))?;
-            let labels =
-                windows.label(&found, &options.clone().names(Some(names.clone()))).map_err(in_block(&block))?;
-            labels
-                .misaligned
-                .iter()
-                .try_for_each(|(row, _)| job.lose("entities with an edge inside a token", 1, &block[*row]))?;
-            labels
-                .overlapping
-                .iter()
-                .try_for_each(|(row, _)| job.lose("entities inside a longer one", 1, &block[*row]))?;
-            let mut ids = labels.ids.iter().map(|&id| id as i32);
-            for (window, source) in windows.iter().zip(windows.source_rows()) {
-                let ids: Vec<_> = ids.by_ref().take(window.len()).collect();
-                let tags: Vec<_> =
-                    ids.iter().map(|&id| labels.names.get(id as usize).map_or("", String::as_str)).collect();
-                let record = Cell::Int(before as i64 + i64::from(source));
-                let cells = [
-                    record,
-                    Cell::Ids(window.ids()),
-                    Cell::Spans(window.spans()?),
-                    Cell::Ints(&ids),
-                    Cell::Texts(&tags),
-                ];
-                table.push(self.rows.kept(&block[source as usize]).chain(cells))?;
-            }
-            all_tags = labels.names;
+            table.pass_on()?;
         }
         job.finish()?;
-        if self.names.is_none() && !all_tags.is_empty() {
-            note(format_args!("for the same label ids in another run, pass --names {}", all_tags.join(",")));
+        if self.names.is_none() && !tags.is_empty() {
+            note(format_args!("for the same label ids in another run, pass --names {}", shell_word(&tags.join(","))));
         }
         table.finish()
+    }
+
+    fn budget(&self) -> Budget {
+        Budget::new(self.max_tokens).overlap(self.overlap.unwrap_or(self.max_tokens / 3))
+    }
+
+    fn options(&self, names: Option<Vec<String>>) -> LabelOptions {
+        LabelOptions::new().scheme(self.scheme).subwords(self.subwords).overlaps(self.overlaps).names(names)
+    }
+
+    /// Labels an empty text, so that flags which cannot work are not taken for the fault of a record.
+    fn check_flags(&self, tokenizer: &Tokenizer) -> Result<()> {
+        let windows = tokenizer.windows([""], None, self.budget(), &self.tokens.options());
+        let labels = windows.and_then(|windows| windows.label(&[[]], &self.options(self.names.clone())));
+        labels.map(drop).map_err(|error| error.row().map_or(error, |(_, cause)| cause))
+    }
+
+    /// Unless the user gave the `names`, the types that are new in these records are added if all goes well.
+    fn label<'a>(&self, tokenizer: &Tokenizer, records: &'a [Record], names: &mut Vec<String>) -> Result<Labelled<'a>> {
+        let in_row = |(row, record)| entities(record).map_err(|error| error.in_row(row));
+        let found = records.iter().enumerate().map(in_row).collect::<Result<Vec<_>>>()?;
+        let mut wider = names.clone();
+        if self.names.is_none() {
+            let mut known: HashSet<&String> = names.iter().collect();
+            wider.extend(found.iter().flatten().map(|entity| &entity.name).filter(|name| known.insert(name)).cloned());
+        }
+        let windows = tokenizer.windows(records, None, self.budget(), &self.tokens.options())?;
+        let labels = windows.label(&found, &self.options(Some(wider.clone())))?;
+        *names = wider;
+        Ok(Labelled { windows, labels })
+    }
+
+    fn write(&self, table: &mut Table, records: &[Record], Labelled { windows, labels }: &Labelled) -> Result<()> {
+        let tag = |id: i32| usize::try_from(id).map_or("", |id| &labels.names[id]);
+        let mut all_ids = labels.ids.iter().map(|&id| id as i32);
+        for (window, source) in windows.iter().zip(windows.source_rows()) {
+            let record = &records[source as usize];
+            let ids: Vec<i32> = all_ids.by_ref().take(window.len()).collect();
+            let tags: Vec<&str> = ids.iter().copied().map(tag).collect();
+            let cells = [
+                Cell::Int(record.index as i64),
+                Cell::Ids(window.ids()),
+                Cell::Spans(window.spans()?),
+                Cell::Ints(&ids),
+                Cell::Texts(&tags),
+            ];
+            table.push(self.rows.kept(record).chain(cells))?;
+        }
+        Ok(())
     }
 }

@@ -15,6 +15,7 @@ mod vocab;
 mod words;
 
 use spanloom::Result;
+use spanloom_io::Concern;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -55,4 +56,4 @@ impl Command {
     }
 }
 
-const NO_TOKEN: &str = "characters that produced no token";
+const NO_TOKEN: Concern = Concern::loss("characters that produced no token");

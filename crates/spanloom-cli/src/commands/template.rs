@@ -1,14 +1,31 @@
+//! `spanloom template`.
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use spanloom::template::{LENGTH, TemplateTokenizer};
-use spanloom::{Result, Tokenizer, Unit};
-use spanloom_io::{Cell, Output, Shape};
+use spanloom::files::{Output, read_text};
+use spanloom::template::{LENGTH, Report, TemplateTokenizer};
+use spanloom::{Options, Result, Unit};
+use spanloom_io::{Cell, Concern, Record, Shape, Table, Written, open_output};
 
 use super::decode::Texts;
-use crate::arguments::{DEFAULT_MODEL, Inputs, Rows};
-use crate::job::{Job, Progress, in_block};
+use crate::arguments::{DEFAULT_MODEL, Inputs, Rows, load_model};
+use crate::job::{Done, Job};
 use crate::note;
+use crate::progress::Progress;
+
+const MAX_RULES_BYTES: usize = 1 << 24;
+const COLUMNS: [(&str, Shape); 6] = [
+    ("ids", Shape::TokenInts),
+    ("spans", Shape::TokenSpans),
+    ("slots", Shape::Texts),
+    ("slot_spans", Shape::Spans),
+    ("unmatched", Shape::Spans),
+    ("truncated", Shape::Spans),
+];
+const INCOMPLETE: Concern = Concern::loss("reports that are cut off, or have dropped text in a phrase's sentence");
+const UNMATCHED: Concern = Concern::loss("stretches that no phrase matched");
+const CUT_OFF: Concern = Concern::loss("stretches cut off by --max-tokens");
 
 /// One token for each stock phrase of a report
 #[derive(clap::Subcommand)]
@@ -86,13 +103,19 @@ pub(crate) struct Vocabulary {
 }
 
 impl Vocabulary {
-    fn load(&self, inputs: &Inputs) -> Result<TemplateTokenizer> {
-        let is_preset = ["echo", "plain"].contains(&&*self.rules);
-        let rules =
-            if is_preset { self.rules.clone() } else { spanloom::files::read_text(Path::new(&self.rules), 1 << 24)? };
-        let tokenizer =
-            TemplateTokenizer::from_file_in(&self.vocabulary, inputs.encoding, rules.parse()?, self.legacy)?;
-        tokenizer.warnings().iter().for_each(|warning| note(format_args!("{}: {warning}", self.vocabulary.display())));
+    fn load(&self, inputs: &Inputs, written: &Written) -> Result<TemplateTokenizer> {
+        written.check(&self.vocabulary)?;
+        let rules = match self.rules.as_str() {
+            preset @ ("echo" | "plain") => preset.parse()?,
+            file => {
+                written.check(Path::new(file))?;
+                read_text(Path::new(file), MAX_RULES_BYTES)?.parse()?
+            }
+        };
+        let tokenizer = TemplateTokenizer::from_file_in(&self.vocabulary, inputs.encoding, rules, self.legacy)?;
+        for warning in tokenizer.warnings() {
+            note(format_args!("{}: {warning}", self.vocabulary.display()));
+        }
         Ok(tokenizer)
     }
 }
@@ -101,93 +124,118 @@ impl Template {
     pub fn run(self) -> Result<()> {
         match self {
             Self::Learn { model, max_phrases, min_reports, output, inputs } => {
-                let (fallback, mut out, mut reports) =
-                    (Tokenizer::from_pretrained(model)?, Output::create(output.as_deref())?, Vec::new());
-                Job::texts(&inputs, &[])?.drain(|block| {
-                    reports.extend(block.iter().map(|record| record.as_ref().to_owned()));
-                    Ok(())
-                })?;
-                let mut progress = Progress::default();
-                progress.start(format!("learning from {} reports", reports.len()));
-                let learned = TemplateTokenizer::learn(&reports, max_phrases, min_reports, Some(fallback))?;
-                drop(progress);
-                note(format_args!(
-                    "learned {} phrases; they hold text from the reports, so guard the file as you do those",
-                    learned.phrases().len()
-                ));
-                out.write_all(learned.to_json().as_bytes())?;
-                out.finish()
+                learn(&model, max_phrases, min_reports, output.as_deref(), &inputs)
             }
-            Self::Encode { vocabulary, fixed: true, inputs, rows, .. } => {
-                encode_fixed(&vocabulary.load(&inputs)?, &inputs, &rows)
-            }
+            Self::Encode { vocabulary, fixed: true, inputs, rows, .. } => encode_fixed(&vocabulary, &inputs, &rows),
             Self::Encode { vocabulary, max_tokens, inputs, rows, .. } => {
-                encode(&vocabulary.load(&inputs)?, max_tokens, &inputs, &rows)
+                encode(&vocabulary, max_tokens, &inputs, &rows)
             }
             Self::Decode { vocabulary, texts } => {
-                vocabulary.load(&texts.inputs).and_then(|tokenizer| texts.write(|ids| tokenizer.decode(ids)))
+                texts.run(|written| vocabulary.load(&texts.inputs, written), TemplateTokenizer::decode)
             }
-            Self::Coverage { vocabulary, max_tokens, top, inputs } => {
-                let (mut coverage, mut out) = (vocabulary.load(&inputs)?.coverage(max_tokens), Output::create(None)?);
-                Job::texts(&inputs, &[])?.drain(|block| coverage.feed(block))?;
-                let (reports, tokens, too_long) = (coverage.reports(), coverage.tokens(), coverage.too_long());
-                let summary = serde_json::json!({"reports": reports, "tokens": tokens, "matched": coverage.matched(), "too_long": too_long, "unmatched": coverage.unmatched(top)});
-                writeln!(out, "{summary:#}")?;
-                out.finish()
-            }
+            Self::Coverage { vocabulary, max_tokens, top, inputs } => coverage(&vocabulary, max_tokens, top, &inputs),
         }
     }
 }
 
-fn encode_fixed(tokenizer: &TemplateTokenizer, inputs: &Inputs, rows: &Rows) -> Result<()> {
-    let (mut job, mut table) = (Job::texts(inputs, &rows.keep)?, rows.table(&[("ids", Shape::TokenInts)])?);
-    while let Some((block, _)) = job.block()? {
+fn learn(model: &Path, max_phrases: usize, min_reports: usize, output: Option<&Path>, inputs: &Inputs) -> Result<()> {
+    let written = Written::new(output);
+    let job = Job::texts(inputs, &[], &written)?;
+    let mut out = open_output(output)?;
+    let fallback = load_model(model, "main", &written)?;
+    let mut reports = Vec::new();
+    job.drain(|block| {
+        // A report that the fallback cannot encode is found here, where its line is still known.
+        fallback.count(block, &Options::new())?;
+        reports.extend(block.iter().map(|record| record.as_ref().to_owned()));
+        Ok(())
+    })?;
+
+    let mut progress = Progress::new();
+    progress.start(format!("learning from {} reports", reports.len()));
+    let learned = TemplateTokenizer::learn(&reports, max_phrases, min_reports, Some(fallback))?;
+    drop(progress);
+    let phrases = learned.phrases().len();
+    note(format_args!("learned {phrases} phrases; they hold text from the reports, so guard the file as you do those"));
+    out.write_all(learned.to_json().as_bytes())?;
+    out.finish()
+}
+
+fn coverage(vocabulary: &Vocabulary, max_tokens: usize, top: usize, inputs: &Inputs) -> Result<()> {
+    let written = Written::new(None);
+    let job = Job::texts(inputs, &[], &written)?;
+    let mut coverage = vocabulary.load(inputs, &written)?.coverage(max_tokens);
+    job.drain(|block| coverage.feed(block))?;
+    let summary = serde_json::json!({
+        "reports": coverage.reports(),
+        "tokens": coverage.tokens(),
+        "matched": coverage.matched(),
+        "too_long": coverage.too_long(),
+        "unmatched": coverage.unmatched(top),
+    });
+    let mut out = Output::stdout();
+    writeln!(out, "{summary:#}")?;
+    out.finish()
+}
+
+fn encode_fixed(vocabulary: &Vocabulary, inputs: &Inputs, rows: &Rows) -> Result<()> {
+    let written = rows.written();
+    let mut job = Job::texts(inputs, &rows.keep, &written)?;
+    let mut table = rows.table(&[("ids", Shape::TokenInts)])?;
+    let tokenizer = vocabulary.load(inputs, &written)?;
+    while let Some(block) = job.block()? {
         for record in &block {
-            let (ids, warnings) = tokenizer.tokenize(record.as_ref(), LENGTH).map_err(|error| record.locate(error))?;
-            job.lose(
-                "reports that are cut off, or have dropped text in a phrase's sentence",
-                warnings.len().min(1),
-                record,
-            )?;
-            table.push(rows.kept(record).chain([if record.text.is_some() { Cell::Ids(&ids) } else { Cell::Null }]))?;
+            let Some((ids, warnings)) = job.accept(record, tokenizer.tokenize(record.as_ref(), LENGTH))? else {
+                continue;
+            };
+            job.count(&INCOMPLETE, usize::from(!warnings.is_empty()), record)?;
+            let ids = if record.text.is_some() { Cell::Ids(&ids) } else { Cell::Null };
+            table.push(rows.kept(record).chain([ids]))?;
         }
+        table.pass_on()?;
     }
     job.finish()?;
     table.finish()
 }
 
-fn encode(tokenizer: &TemplateTokenizer, max_tokens: Option<usize>, inputs: &Inputs, rows: &Rows) -> Result<()> {
-    let (mut job, mut table) = (
-        Job::texts(inputs, &rows.keep)?,
-        rows.table(&[
-            ("ids", Shape::TokenInts),
-            ("spans", Shape::TokenSpans),
-            ("slots", Shape::Texts),
-            ("slot_spans", Shape::Spans),
-            ("unmatched", Shape::Spans),
-            ("truncated", Shape::Spans),
-        ])?,
-    );
-    while let Some((block, _)) = job.block()? {
-        for (record, report) in
-            block.iter().zip(tokenizer.encode_batch(&block, max_tokens, Unit::Char, None).map_err(in_block(&block))?)
-        {
-            job.lose(
-                "stretches that no phrase matched",
-                if tokenizer.has_fallback() { 0 } else { report.unmatched.len() },
-                record,
-            )?;
-            job.lose("stretches cut off by --max-tokens", report.truncated.len(), record)?;
-            let (values, spans): (Vec<_>, Vec<_>) =
-                report.slots.iter().map(|slot| (&slot.value[..], slot.span)).unzip();
-            let [own, spans, unmatched, truncated] =
-                [&report.spans, &spans, &report.unmatched, &report.truncated].map(|spans| Cell::Spans(spans));
-            let cells = [Cell::Ids(&report.ids), own, Cell::Texts(&values), spans, unmatched, truncated];
-            table.push(
-                rows.kept(record).chain(cells.map(|cell| if record.text.is_some() { cell } else { Cell::Null })),
-            )?;
+fn encode(vocabulary: &Vocabulary, max_tokens: Option<usize>, inputs: &Inputs, rows: &Rows) -> Result<()> {
+    let written = rows.written();
+    let mut job = Job::texts(inputs, &rows.keep, &written)?;
+    let mut table = rows.table(&COLUMNS)?;
+    let tokenizer = vocabulary.load(inputs, &written)?;
+    // An impossible limit is the fault of the flags, and not of the first record.
+    tokenizer.encode("", max_tokens, Unit::Char)?;
+
+    while let Some(block) = job.block()? {
+        let done = job.attempt(&block, |records| tokenizer.encode_batch(records, max_tokens, Unit::Char, None))?;
+        for Done { records, result } in done {
+            for (record, report) in records.iter().zip(result) {
+                if !tokenizer.has_fallback() {
+                    job.count(&UNMATCHED, report.unmatched.len(), record)?;
+                }
+                job.count(&CUT_OFF, report.truncated.len(), record)?;
+                push_report(&mut table, rows, record, &report)?;
+            }
         }
+        table.pass_on()?;
     }
     job.finish()?;
     table.finish()
+}
+
+fn push_report(table: &mut Table, rows: &Rows, record: &Record, report: &Report) -> Result<()> {
+    let values: Vec<_> = report.slots.iter().map(|slot| slot.value.as_str()).collect();
+    let slot_spans: Vec<_> = report.slots.iter().map(|slot| slot.span).collect();
+    let cells = match record.text {
+        None => [Cell::Null; COLUMNS.len()],
+        Some(_) => [
+            Cell::Ids(&report.ids),
+            Cell::Spans(&report.spans),
+            Cell::Texts(&values),
+            Cell::Spans(&slot_spans),
+            Cell::Spans(&report.unmatched),
+            Cell::Spans(&report.truncated),
+        ],
+    };
+    table.push(rows.kept(record).chain(cells))
 }

@@ -1,11 +1,15 @@
+//! `spanloom vectors`.
+
 use std::path::PathBuf;
 
 use spanloom::Result;
 use spanloom::corpus::{Counter, VectorOptions};
-use spanloom_io::Output;
+use spanloom::files::extension;
+use spanloom_io::{Written, open_output};
 
 use crate::arguments::{Counting, Inputs};
-use crate::job::{Job, Progress};
+use crate::job::Job;
+use crate::progress::Progress;
 
 /// Make word vectors from a corpus, in word2vec's formats
 #[derive(clap::Args)]
@@ -37,24 +41,26 @@ pub(crate) struct Vectors {
 
 impl Vectors {
     pub fn run(self) -> Result<()> {
-        let (mut out, mut progress, threads) =
-            (Output::create(self.output.as_deref())?, Progress::default(), self.counting.threads);
+        let output = self.output.as_deref();
+        let written = Written::new(output);
+        let job = Job::texts(&self.inputs, &[], &written)?;
+        let mut out = open_output(output)?;
+        let threads = self.counting.threads;
         let mut counter = Counter::new(self.window)?
             .min_frequency(self.min_frequency)
-            .tokenizer(self.counting.tokenizer()?)
+            .tokenizer(self.counting.tokenizer(&written)?)
             .threads(threads);
-        Job::texts(&self.inputs, &[])?.drain(|block| counter.feed(block))?;
+        job.drain(|block| counter.feed(block))?;
+
+        let mut progress = Progress::new();
         progress.start("counting pairs".into());
         let counts = counter.finish()?;
         progress.start(format!("making vectors for {} words", counts.tokens().len()));
         let vectors = counts.vectors(&VectorOptions::new().dim(self.dim).seed(self.seed).threads(threads))?;
         drop(progress);
-        let is_bin = self
-            .output
-            .as_ref()
-            .and_then(|path| path.extension())
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("bin"));
-        vectors.write_to(&mut out, self.binary || is_bin)?;
+
+        let is_binary = self.binary || output.and_then(extension).as_deref() == Some("bin");
+        vectors.write_to(&mut out, is_binary)?;
         out.finish()
     }
 }

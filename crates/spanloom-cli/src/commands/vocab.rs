@@ -1,12 +1,16 @@
+//! `spanloom vocab`.
+
 use std::path::PathBuf;
 
-use spanloom::Result;
 use spanloom::corpus::WordCounter;
-use spanloom_io::{Cell, Shape, Table};
+use spanloom::{Result, bad_input};
+use spanloom_io::{Cell, Shape, Table, Written};
 
 use crate::arguments::{Counting, Inputs};
 use crate::job::Job;
 use crate::note;
+
+const COLUMNS: [(&str, Shape); 3] = [("token", Shape::Text), ("id", Shape::Int), ("count", Shape::Int)];
 
 /// List the words of a corpus with their ids and counts, commonest first
 #[derive(clap::Args)]
@@ -29,21 +33,24 @@ pub(crate) struct Vocab {
 
 impl Vocab {
     pub fn run(self) -> Result<()> {
-        let mut counter = WordCounter::new().tokenizer(self.counting.tokenizer()?).threads(self.counting.threads);
-        let mut table = Table::create(
-            self.output.as_deref(),
-            &[("token", Shape::Text), ("id", Shape::Int), ("count", Shape::Int)],
-        )?;
-        Job::texts(&self.inputs, &[])?.drain(|block| counter.feed(block))?;
-        let (kept, all) = (counter.vocabulary(self.min_frequency, self.max_vocab), counter.distinct());
-        if all == 0 {
-            return Err(spanloom::bad_input!("the corpus has no words; check the input and --field"));
-        } else if kept.len() < all {
-            note(format_args!("kept {} of {all} distinct tokens", kept.len()));
+        let written = Written::new(self.output.as_deref());
+        let job = Job::texts(&self.inputs, &[], &written)?;
+        let mut table = Table::create(self.output.as_deref(), &COLUMNS)?;
+        let mut counter =
+            WordCounter::new().tokenizer(self.counting.tokenizer(&written)?).threads(self.counting.threads);
+        job.drain(|block| counter.feed(block))?;
+
+        let distinct = counter.distinct();
+        if distinct == 0 {
+            return Err(bad_input!("the corpus has no words; check the input and --field"));
         }
-        (0..).zip(kept).try_for_each(|(id, (token, count))| {
-            table.push([Cell::Text(token), Cell::Int(id), Cell::Int(count as i64)])
-        })?;
+        let kept = counter.vocabulary(self.min_frequency, self.max_vocab);
+        if kept.len() < distinct {
+            note(format_args!("kept {} of {distinct} distinct tokens", kept.len()));
+        }
+        for (id, (token, count)) in (0..).zip(kept) {
+            table.push([Cell::Text(token), Cell::Int(id), Cell::Int(count as i64)])?;
+        }
         table.finish()
     }
 }

@@ -1,12 +1,16 @@
+//! `spanloom words`.
+
 use std::path::Path;
 
-use spanloom::files::Input;
-use spanloom::words::{self, ConllFormat, ConllReader, Detokenized, Language, Spacing, Subtokenized};
+use serde_json::Value;
+use spanloom::files::{Blocks, extension};
+use spanloom::words::{self, ConllFormat, ConllReader, Detokenized, Language, Sentence, Spacing, Subtokenized};
 use spanloom::{Options, Result, Span, Tokenizer, bad_input};
-use spanloom_io::{Cell, ReadOptions, Record, Shape, Source, Table};
+use spanloom_io::{Cell, Ledger, ReadOptions, Record, Shape, Source, Table, Written, expand, list_as_json};
 
-use crate::arguments::{Inputs, Model, Rows};
-use crate::job::{Job, in_block, report_skipped};
+use crate::arguments::{Inputs, Model, Positional, Rows};
+use crate::job::{BLOCK, Done, Job, attempt, report};
+use crate::note;
 
 /// Turn word lists into running text, and tie each word to its subwords
 ///
@@ -20,7 +24,7 @@ use crate::job::{Job, in_block, report_skipped};
 pub(crate) struct Words {
     #[command(flatten)]
     model: Model,
-    /// ar, de, en, fr, hi, no, ru or zh [default: by the script]
+    /// ar, de, en, fa, fr, hi, ja, no, ru, th, ur or zh [default: by the script and the commonest words]
     #[arg(long)]
     lang: Option<Language>,
     /// Close the gaps around every lone hyphen
@@ -29,115 +33,208 @@ pub(crate) struct Words {
     /// Read CoNLL-U or a tagging file, whatever its name
     #[arg(long)]
     conll: bool,
+    /// The column of a CoNLL file that has the words: from 0, or from the end if negative [default: by the content]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    word_column: Option<isize>,
+    /// The column that has the tags, likewise
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    tag_column: Option<isize>,
     #[command(flatten)]
     inputs: Inputs,
     #[command(flatten)]
     rows: Rows,
 }
 
-const COLUMNS: [(&str, Shape); 5] = [
+/// Only the sentences of a CoNLL file have the last.
+const COLUMNS: [(&str, Shape); 6] = [
     ("text", Shape::Text),
     ("words", Shape::Texts),
     ("word_spans", Shape::Spans),
     ("ids", Shape::TokenInts),
     ("ranges", Shape::Spans),
+    ("tags", Shape::Texts),
 ];
 
-fn is_conll(path: &Path) -> bool {
+fn is_conll(source: &Source) -> bool {
+    const EXTENSIONS: [&str; 9] = ["conllu", "conllup", "conll", "iob", "iob2", "bio", "bioes", "bmes", "bilou"];
+    let Source::Path(path) = source else { return false };
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.split('.').skip(1).any(|extension| ["conllu", "conll", "iob", "iob2", "bio"].contains(&extension.trim()))
+    name.split('.').skip(1).any(|extension| EXTENSIONS.contains(&extension.trim()))
 }
 
-fn tokens(record: &Record) -> Result<Vec<String>> {
-    let line = record.as_ref();
-    let is_list = line.starts_with("[\"") || line.starts_with("[ \"") || line.starts_with("[\n");
-    match serde_json::from_str(line) {
-        Ok(tokens) => Ok(tokens),
-        Err(error) if is_list && line.contains("\",") => {
-            Err(record.error(format_args!("this is not a list of strings ({error})")))
+/// Whether what reads as a list is rather running text, as `[1]` and `[ 1 , 2 ]` are.
+fn is_bracketed_text(text: &str, items: &[Value]) -> bool {
+    !items.iter().any(Value::is_string) && (items.len() == 1 || text.starts_with("[ "))
+}
+
+/// The words of a record: the items of a list, or else what stands between spaces.
+fn words_of(record: &Record) -> Result<Vec<String>> {
+    let text = record.as_ref();
+    let wrong = || bad_input!("this is not a whole list of strings; write it as JSON, such as [\"We\", \"ran\"]");
+    let is_meant_as_list = match text.strip_prefix('[').map(str::trim_start) {
+        Some(items) if items.starts_with('"') => items.contains("\","),
+        _ => text.starts_with("['") && (text.ends_with("']") || text.contains("', ") || text.contains("' '")),
+    };
+    match list_as_json(text) {
+        Some(items) if !is_bracketed_text(text, &items) => {
+            items.iter().map(|item| item.as_str().map(String::from).ok_or_else(wrong)).collect()
         }
-        Err(_) => Ok(line.split([' ', '\t']).filter(|token| !token.is_empty()).map(String::from).collect()),
+        _ if is_meant_as_list => Err(wrong()),
+        _ => Ok(text.split([' ', '\t']).filter(|word| !word.is_empty()).map(String::from).collect()),
     }
 }
 
-/// Writes a row for each sentence, between the cells that `before` and `after` give for it.
-fn write<'a>(
-    table: &mut Table,
-    tokenizer: &Tokenizer,
-    sentences: &[Detokenized],
-    words: &[Vec<String>],
-    around: impl Fn(usize) -> (Vec<Cell<'a>>, &'a [String]),
-) -> Result<()> {
-    let found: Subtokenized<String> = words::subtokenize(sentences, tokenizer, &Options::new())?;
-    for (row, (sentence, encoding)) in sentences.iter().zip(found.batch.iter()).enumerate() {
+/// Some sentences, tied to their subwords.
+struct Tied {
+    words: Vec<Vec<String>>,
+    sentences: Vec<Detokenized>,
+    found: Subtokenized<String>,
+}
+
+impl Tied {
+    fn new(tokenizer: &Tokenizer, words: Vec<Vec<String>>, sentences: Vec<Detokenized>) -> Result<Self> {
+        let found = words::subtokenize(&sentences, tokenizer, &Options::new())?;
+        Ok(Self { words, sentences, found })
+    }
+
+    /// Writes the row of one sentence, between the `kept` cells and its `tags` if it has any.
+    fn write(&self, table: &mut Table, row: usize, kept: Vec<Cell>, tags: Option<&[String]>) -> Result<()> {
+        let Subtokenized { batch, ranges, word_splits, .. } = &self.found;
         let ranges: Vec<Span> =
-            found.ranges[found.word_splits[row]..found.word_splits[row + 1]].iter().cloned().map(Span::from).collect();
-        let (kept, tags) = around(row);
-        let [words, tags] = [&words[row][..], tags].map(|list| list.iter().map(String::as_str).collect::<Vec<_>>());
+            ranges[word_splits[row]..word_splits[row + 1]].iter().cloned().map(Span::from).collect();
+        let tokens = batch.row_splits()[row] as usize..batch.row_splits()[row + 1] as usize;
+        let words: Vec<&str> = self.words[row].iter().map(String::as_str).collect();
+        let tags: Option<Vec<&str>> = tags.map(|tags| tags.iter().map(String::as_str).collect());
         let cells = [
-            Cell::Text(&sentence.text),
+            Cell::Text(&self.sentences[row].text),
             Cell::Texts(&words),
-            Cell::Spans(&sentence.spans),
-            Cell::Ids(encoding.ids()),
+            Cell::Spans(&self.sentences[row].spans),
+            Cell::Ids(&batch.ids()[tokens]),
             Cell::Spans(&ranges),
         ];
-        table.push(kept.into_iter().chain(cells).chain([Cell::Texts(&tags)]))?;
+        table.push(kept.into_iter().chain(cells).chain(tags.as_deref().map(Cell::Texts)))
     }
-    Ok(())
 }
 
 impl Words {
     pub fn run(self) -> Result<()> {
-        let sources = spanloom_io::expand(self.inputs.sources(false)?)?;
-        let spacing = Spacing::new().language(self.lang).compact_dashes(self.compact_dashes);
-        let options = ReadOptions { lists: true, extra: self.rows.keep.clone(), ..self.inputs.options("tokens") };
-        let conll_files =
-            sources.iter().filter(|source| matches!(source, Source::Path(path) if is_conll(path))).count();
-        if self.conll || conll_files == sources.len() {
-            return self.run_conll(sources, spacing, &options);
-        } else if conll_files > 0 {
-            return Err(bad_input!("some inputs are CoNLL files and some are not; give each kind in a run of its own"));
+        let written = self.rows.written();
+        let mut ledger = self.inputs.strictness.ledger();
+        let sources = expand(self.inputs.sources(Positional::Paths)?, &written, &mut ledger)?;
+        let has_columns = self.word_column.is_some() || self.tag_column.is_some();
+        if self.conll || has_columns || sources.iter().all(is_conll) {
+            self.run_conll(sources, ledger, &written)
+        } else if sources.iter().any(is_conll) {
+            Err(bad_input!("some inputs are CoNLL files and some are not; give each kind in a run of its own"))
+        } else {
+            self.run_lists(sources, ledger, &written)
         }
-        let (mut job, tokenizer, mut table) =
-            (Job::new(&self.inputs, sources, options)?, self.model.load()?, self.rows.table(&COLUMNS)?);
-        while let Some((block, _)) = job.block()? {
-            let lists = block.iter().map(tokens).collect::<Result<Vec<_>>>()?;
-            let sentences: Vec<_> = lists.iter().map(|tokens| words::detokenize(tokens, &spacing)).collect();
-            write(&mut table, &tokenizer, &sentences, &lists, |row| (self.rows.kept(&block[row]).collect(), &[]))
-                .map_err(in_block(&block))?;
+    }
+
+    fn spacing(&self) -> Spacing {
+        Spacing::new().language(self.lang).compact_dashes(self.compact_dashes)
+    }
+
+    fn run_lists(&self, sources: Vec<Source>, ledger: Ledger, written: &Written) -> Result<()> {
+        let options = ReadOptions { lists: true, extra: self.rows.keep.clone(), ..self.inputs.options("tokens") };
+        let mut job = Job::of_files(sources, options, ledger);
+        let mut table = self.rows.table(&COLUMNS[..COLUMNS.len() - 1])?;
+        let tokenizer = self.model.load(written)?;
+        let tie = |records: &[Record]| {
+            let in_row = |(row, record)| words_of(record).map_err(|error| error.in_row(row));
+            let lists = records.iter().enumerate().map(in_row).collect::<Result<Vec<_>>>()?;
+            let sentences = lists.iter().map(|list| words::detokenize(list, &self.spacing())).collect();
+            Tied::new(&tokenizer, lists, sentences)
+        };
+        while let Some(block) = job.block()? {
+            for Done { records, result } in job.attempt(&block, tie)? {
+                for (row, record) in records.iter().enumerate() {
+                    result.write(&mut table, row, self.rows.kept(record).collect(), None)?;
+                }
+            }
+            table.pass_on()?;
         }
         job.finish()?;
         table.finish()
     }
 
-    fn run_conll(&self, sources: Vec<Source>, spacing: Spacing, options: &ReadOptions) -> Result<()> {
+    fn run_conll(&self, sources: Vec<Source>, mut ledger: Ledger, written: &Written) -> Result<()> {
         if !self.rows.keep.is_empty() {
             return Err(bad_input!("CoNLL files have no fields to keep; leave out --keep"));
         }
-        let (tokenizer, mut table) =
-            (self.model.load()?, self.rows.table(&[&COLUMNS[..], &[("tags", Shape::Texts)]].concat())?);
-        let mut skipped = (0, None);
+        if let Some(flag) = self.inputs.flag_for_records() {
+            note(format_args!("{flag} has no effect on CoNLL files; see --word-column and --tag-column"));
+        }
+        let mut table = self.rows.table(&COLUMNS)?;
+        let tokenizer = self.model.load(written)?;
+        let tie = |sentences: &[Sentence]| {
+            let lists = sentences.iter().map(|sentence| sentence.words.clone()).collect();
+            Tied::new(&tokenizer, lists, sentences.iter().map(Sentence::detokenized).collect())
+        };
+
+        let mut count = 0;
         for source in sources {
-            let input: Input = source.open(options.charset)?;
-            let is_conllu = input.name.to_lowercase().contains(".conllu");
-            let mut reader =
-                ConllReader::new(input, if is_conllu { ConllFormat::Conllu } else { ConllFormat::Tagged(spacing) });
-            let mut sentences = std::iter::from_fn(|| reader.read().transpose()).filter_map(|read| match read {
-                Ok(Err(error)) if options.skip_bad => {
-                    skipped = (skipped.0 + 1, skipped.1.take().or(Some(error)));
-                    None
+            let (name, blocks) = match self.open_conll(source) {
+                Ok(opened) => opened,
+                Err(error) => {
+                    ledger.skip_file(error)?;
+                    continue;
                 }
-                read => Some(read.flatten()),
-            });
-            while let block = sentences.by_ref().take(1024).collect::<Result<Vec<_>>>()?
-                && !block.is_empty()
-            {
-                let (sentences, lists): (Vec<_>, Vec<_>) =
-                    block.iter().map(|one| (one.detokenized(), one.words.clone())).unzip();
-                write(&mut table, &tokenizer, &sentences, &lists, |row| (Vec::new(), &block[row].tags))?;
+            };
+            let place = |sentence: &Sentence| format!("{name}, line {}", sentence.line);
+            for block in blocks {
+                let sentences = sound_sentences(block, &mut ledger)?;
+                count += sentences.len();
+                for Done { records, result } in attempt(&mut ledger, &sentences, place, tie)? {
+                    for (row, sentence) in records.iter().enumerate() {
+                        result.write(&mut table, row, Vec::new(), Some(&sentence.tags))?;
+                    }
+                }
+                table.pass_on()?;
             }
         }
-        report_skipped(&skipped, self.inputs.strict)?;
+        report(ledger, count)?;
         table.finish()
     }
+
+    /// The name of a file, and its sentences.
+    fn open_conll(&self, source: Source) -> Result<(String, Blocks<Read>)> {
+        let input = source.open(self.inputs.encoding)?;
+        let name = input.name.clone();
+        let is_live = input.is_live();
+        let is_treebank =
+            extension(Path::new(&name)).as_deref() == Some("conllu") || name.to_lowercase().contains(".conllu.");
+        let format = if is_treebank { ConllFormat::Conllu } else { ConllFormat::Tagged(self.spacing()) };
+        let mut reader =
+            Some(ConllReader::new(input, format).word_column(self.word_column).tag_column(self.tag_column));
+        let sentences = std::iter::from_fn(move || reader.as_mut()?.read().inspect_err(|_| reader = None).transpose());
+        let mut blocks = Blocks::new(sentences, BLOCK, size_of_read);
+        if is_live {
+            blocks.make_prompt()?;
+        }
+        Ok((name, blocks))
+    }
+}
+
+/// The outer error has ended the file. The inner one is only that sentence's.
+type Read = Result<Result<Sentence>>;
+
+fn size_of_read(read: &Read) -> usize {
+    let held = match read {
+        Ok(Ok(sentence)) => sentence.text.len() + sentence.columns.iter().flatten().count() * size_of::<String>(),
+        _ => 0,
+    };
+    size_of::<Read>() + held
+}
+
+fn sound_sentences(block: Vec<Read>, ledger: &mut Ledger) -> Result<Vec<Sentence>> {
+    let mut sentences = Vec::new();
+    for read in block {
+        match read {
+            Ok(Ok(sentence)) => sentences.push(sentence),
+            Ok(Err(error)) => ledger.skip(error, 1)?,
+            Err(error) => ledger.skip_file(error)?,
+        }
+    }
+    Ok(sentences)
 }

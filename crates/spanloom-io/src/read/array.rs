@@ -3,12 +3,11 @@
 use spanloom::files::{Input, MAX_LINE};
 use spanloom::{Error, Result, bad_input};
 
-use super::fields::Fields;
-use super::json;
-use crate::ReadOptions;
+use super::found::{Found, Position};
+use super::{ReadOptions, Reader, json};
 
 /// Whether a stream that starts so is one array of records. With `lists`, an array of plain values is itself a record.
-pub(crate) fn is_array(start: &[u8], lists: bool) -> bool {
+pub(super) fn is_array(start: &[u8], lists: bool) -> bool {
     match start.trim_ascii_start().strip_prefix(b"[").map(<[u8]>::trim_ascii_start) {
         Some([b'{', rest @ ..]) => rest.trim_ascii_start().starts_with(b"\""),
         Some([b'"', ..] | [b']']) => !lists,
@@ -16,69 +15,106 @@ pub(crate) fn is_array(start: &[u8], lists: bool) -> bool {
     }
 }
 
-pub(crate) struct Array {
-    input: Input,
-    line: usize,
+/// What a byte is to the array.
+#[derive(PartialEq)]
+enum Part {
+    Item,
+    /// One of the array's own brackets or commas.
+    Frame,
+    /// Whitespace outside any string.
+    Space,
+    /// Anything else outside the array.
+    Stray,
+}
+
+/// Follows just enough of JSON's syntax to see where an item ends. The item is then parsed on its own.
+#[derive(Default)]
+struct Scanner {
     /// How many brackets are open. The items lie at 1.
     depth: usize,
+    is_in_string: bool,
+    is_after_backslash: bool,
+}
+
+impl Scanner {
+    fn step(&mut self, byte: u8) -> Part {
+        if self.is_in_string {
+            self.is_in_string = self.is_after_backslash || byte != b'"';
+            self.is_after_backslash = !self.is_after_backslash && byte == b'\\';
+            return Part::Item;
+        }
+        let depth_before = self.depth;
+        match byte {
+            _ if byte.is_ascii_whitespace() => return Part::Space,
+            b'[' => self.depth += 1,
+            _ if self.depth == 0 => return Part::Stray,
+            b'{' => self.depth += 1,
+            b']' | b'}' => self.depth -= 1,
+            b',' if self.depth == 1 => return Part::Frame,
+            b'"' => self.is_in_string = true,
+            _ => {}
+        }
+        if depth_before == 0 || self.depth == 0 { Part::Frame } else { Part::Item }
+    }
+}
+
+pub(super) struct Array {
+    input: Input,
+    scanner: Scanner,
+    line: usize,
 }
 
 impl Array {
     pub fn new(input: Input) -> Self {
-        Self { input, line: 1, depth: 0 }
+        Self { input, scanner: Scanner::default(), line: 1 }
     }
 
-    fn error(&self, message: &str) -> Error {
-        bad_input!("{}, line {}: {message}", self.input.name, self.line)
-    }
-
-    /// The next item's first line and its fields. The outer error ends the file; the inner one is only that item's.
-    pub fn read(&mut self, options: &ReadOptions) -> Result<Option<(usize, Result<Fields>)>> {
-        let (mut item, mut first, mut in_string, mut is_escaped) = (Vec::new(), self.line, false, false);
-        loop {
-            let Input { reader, name } = &mut self.input;
-            let buffer =
-                reader.fill_buf().map_err(|error| Error::from(error).at(format_args!("{name}, line {}", self.line)))?;
-            let (mut used, mut is_whole, mut is_stray) = (0, false, false);
-            for &byte in buffer {
-                (used, self.line) = (used + 1, self.line + usize::from(byte == b'\n'));
-                let depth = self.depth;
-                match byte {
-                    _ if in_string => {
-                        (in_string, is_escaped) = (is_escaped || byte != b'"', !is_escaped && byte == b'\\')
-                    }
-                    _ if byte.is_ascii_whitespace() && item.is_empty() => continue,
-                    b'[' => self.depth += 1,
-                    _ if depth == 0 => is_stray = true,
-                    b'{' => self.depth += 1,
-                    b']' | b'}' => self.depth -= 1,
-                    _ => in_string = byte == b'"',
+    /// Reads the next item into `item`, which stays empty at the end, and gives the line that it starts on.
+    fn next_item(&mut self, item: &mut Vec<u8>) -> Result<usize> {
+        let mut first_line = self.line;
+        while item.len() <= MAX_LINE {
+            let buffer = self.input.reader.fill_buf()?;
+            if buffer.is_empty() && self.scanner.depth > 0 {
+                return Err(bad_input!("the JSON array is cut off; copy the file again"));
+            }
+            let mut used = 0;
+            let mut is_whole = buffer.is_empty();
+            while !is_whole && let Some(&byte) = buffer.get(used) {
+                used += 1;
+                self.line += usize::from(byte == b'\n');
+                if item.is_empty() {
+                    first_line = self.line;
                 }
-                let is_between = depth == 0 || self.depth == 0 || (depth == 1 && byte == b',' && !in_string);
-                is_whole = is_between && !item.is_empty();
-                if is_whole || is_stray {
-                    break;
-                } else if !is_between {
-                    first = if item.is_empty() { self.line } else { first };
-                    item.push(byte);
+                match self.scanner.step(byte) {
+                    Part::Stray => {
+                        return Err(bad_input!("there is text after the JSON array; remove it, or pass --format text"));
+                    }
+                    Part::Frame => is_whole = !item.is_empty(),
+                    Part::Space if item.is_empty() => {}
+                    Part::Space | Part::Item => item.push(byte),
                 }
             }
-            reader.consume(used);
+            self.input.reader.consume(used);
             if is_whole {
-                let text = str::from_utf8(&item)
-                    .map_err(|_| bad_input!("this is not UTF-8; save the file so, or name its --encoding"));
-                return Ok(Some((first, text.and_then(|text| json::fields(text, options)))));
-            } else if is_stray {
-                return Err(self.error("there is text after the JSON array; remove it, or pass --format text"));
-            } else if item.len() > MAX_LINE {
-                return Err(self.error("a record may have at most 1 GiB; is a quote or a bracket missing?"));
-            } else if used == 0 {
-                return if self.depth == 0 {
-                    Ok(None)
-                } else {
-                    Err(self.error("the JSON array is cut off; copy the file again"))
-                };
+                return Ok(first_line);
             }
         }
+        Err(bad_input!("a record may have at most 1 GiB; is a quote or a bracket missing?"))
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        error.at(format_args!("{}, line {}", self.input.name, self.line))
+    }
+}
+
+impl Reader for Array {
+    fn read(&mut self, options: &ReadOptions, found: &mut Found) -> Result<bool> {
+        let mut item = Vec::new();
+        let line = self.next_item(&mut item).map_err(|error| self.locate(error))?;
+        if item.is_empty() {
+            return Ok(false);
+        }
+        found.record(Position::Line(line), self.input.as_text(&item).and_then(|json| json::fields(json, options)));
+        Ok(true)
     }
 }

@@ -1,142 +1,203 @@
-//! Records in CSV and TSV, as spreadsheets save them. Every cell is text.
-//!
-//! Cells are parsed here and not by a CSV library, so that a quote that is never closed is an error and does not
-//! silently swallow the rows after it.
+//! Records in CSV and TSV, as spreadsheets save them: finding the header, and picking each row's fields.
 
-use spanloom::files::{Lines, MAX_LINE};
-use spanloom::{Result, bad_input};
+use spanloom::files::{Dialect, Lines, MAX_TITLE_LINES, Rows, Verdict, judge_header};
+use spanloom::{Error, Result, bad_input};
 
-use super::fields::{Fields, find_field};
-use crate::{ReadOptions, Value};
+use super::fields::{Fields, find_columns, find_field, is_alike};
+use super::found::{Found, Position};
+use super::lines::BLANK_LINES;
+use super::{ReadOptions, Reader};
+use crate::{Concern, Value, list_as_json};
 
-/// How many lines may stand above the header.
-const MAX_TITLE_LINES: usize = 32;
-const MAX_COLUMNS: usize = 1 << 20;
+const TITLE_LINES: Concern = Concern::remark("lines above a header passed over");
+const DOUBTFUL_HEADER: Concern = Concern::loss("lines taken for a header although the line above could be one")
+    .advising("give the header's line with --header-line");
+const REPEATED_HEADERS: Concern = Concern::remark("rows passed over that repeat the header");
+const SHORT_ROWS: Concern = Concern::loss("rows with fewer cells than the header").advising("is the file cut off?");
+const DOUBTFUL_QUOTES: Concern = Concern::loss("rows whose quotes may be part of the text")
+    .advising("pass --quote none if they are, or --quote double if they only mark cells");
+const LISTS: Concern =
+    Concern::loss("cells that hold a list, read as the text that spells it").advising("join its items first");
 
-/// The cells of a line, unless it is broken or ends inside quotes.
-fn cells(line: &str, delimiter: char) -> Option<Vec<String>> {
-    let mut cells = Vec::new();
-    matches!(push_cells(line, delimiter, &mut cells), Ok(None)).then_some(cells)
+/// A line of the sample, cut into cells in one way.
+struct Reading {
+    /// Its index in the sample.
+    at: usize,
+    dialect: Dialect,
+    cells: Vec<String>,
+    /// Which cell names the text's field, if any does.
+    column: Option<usize>,
 }
 
-/// Appends the cells of a row. If it ends inside quotes, returns where that cell starts.
-fn push_cells(row: &str, delimiter: char, cells: &mut Vec<String>) -> Result<Option<usize>> {
-    let mut rest = Some(row);
-    while let Some(text) = rest {
-        if cells.len() == MAX_COLUMNS {
-            return Err(bad_input!("the row has more than the limit of {MAX_COLUMNS} cells; check the delimiter"));
+impl Reading {
+    /// Cuts a line at whichever delimiter lets it name the field, and among those gives the most cells.
+    fn best(sample: &[String], at: usize, delimiters: &[char], options: &ReadOptions) -> Option<Self> {
+        let read = |&delimiter: &char| {
+            let dialect = Dialect { delimiter, quote: options.quote };
+            let cells = dialect.split(&sample[at]).ok()?;
+            let column = cells.iter().position(|cell| is_alike(cell, &options.field));
+            Some(Self { at, dialect, cells, column })
+        };
+        delimiters.iter().filter_map(read).max_by_key(|reading| (reading.column.is_some(), reading.cells.len()))
+    }
+
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// Whether it names the field and has no number, which at the top of a file leaves no doubt.
+    fn is_plain_header(&self) -> bool {
+        self.column.is_some() && self.cells.iter().all(|cell| cell.trim().parse::<f64>().is_err())
+    }
+}
+
+/// The delimiter that Excel's line `sep=;` declares.
+fn declared_delimiter(line: &str) -> Option<char> {
+    line.trim_matches('"').strip_prefix("sep=")?.chars().next()
+}
+
+/// The delimiters to try. Of those that fit equally well, the last wins.
+fn delimiters(sample: &[String], usual: char, options: &ReadOptions) -> Vec<char> {
+    match options.delimiter.or_else(|| declared_delimiter(sample.iter().find(|line| !line.trim().is_empty())?)) {
+        Some(delimiter) => vec![delimiter],
+        None => vec!['|', '\t', ';', ',', usual],
+    }
+}
+
+fn find_header(rows: &mut Rows, usual: char, options: &ReadOptions, found: &mut Found) -> Result<Reading> {
+    // Most tables start with their header, and a pipe should not be waited on for more lines to see that.
+    let line = options.header_line.unwrap_or(1);
+    let sample = rows.sample(line)?;
+    let first = (sample.len() == line)
+        .then(|| Reading::best(&sample, line - 1, &delimiters(&sample, usual, options), options))
+        .flatten();
+    match first {
+        Some(header) if options.header_line.is_some() || header.is_plain_header() => return Ok(header),
+        None if options.header_line.is_some() => {
+            return Err(rows.locate(bad_input!("there is no header here; check --header-line"), line));
         }
-        let plain = text.split_once(delimiter).map_or((text, None), |(cell, after)| (cell, Some(after)));
-        let Some(quoted) = text.trim_start_matches(' ').strip_prefix('"') else {
-            cells.push(plain.0.into());
-            rest = plain.1;
+        _ => {}
+    }
+
+    let sample = rows.sample(2 * MAX_TITLE_LINES)?;
+    let delimiters = delimiters(&sample, usual, options);
+    let readings =
+        (0..sample.len().min(MAX_TITLE_LINES)).filter_map(|at| Reading::best(&sample, at, &delimiters, options));
+    let mut widest: Option<Reading> = None;
+    for reading in readings {
+        let Some(column) = reading.column else {
+            if widest.as_ref().is_none_or(|widest| reading.filled() > widest.filled()) {
+                widest = Some(reading);
+            }
             continue;
         };
-        let mut quotes = quoted.match_indices('"').map(|(at, _)| at);
-        let end = loop {
-            let Some(at) = quotes.next() else { return Ok(Some(row.len() - text.len())) };
-            if !quoted[at + 1..].starts_with('"') || quotes.next().is_none() {
-                break at;
+        let line = reading.at + 1;
+        match judge_header(&sample, reading.at, column, reading.dialect) {
+            Verdict::Header => {}
+            Verdict::Doubtful => found.note(Position::Line(line), &DOUBTFUL_HEADER, 1),
+            Verdict::Data => {
+                let advice = format!(
+                    "line {line} has that word but looks like data; if it is the header, pass --header-line {line}"
+                );
+                return Err(no_header(widest, options).with_advice(advice).at(rows.name()));
             }
-        };
-        let after = quoted[end + 1..].trim_start_matches(' ');
-        if after.is_empty() || after.starts_with(delimiter) {
-            cells.push(quoted[..end].replace("\"\"", "\""));
-            rest = after.strip_prefix(delimiter);
-        } else if end < plain.0.len() && !quoted[..end].contains('\n') {
-            // Text that merely begins with a quotation, as programs that never quote write it.
-            cells.push(plain.0.into());
-            rest = plain.1;
-        } else {
-            return Err(bad_input!(
-                "a quoted cell goes on after its closing quote; write a quote inside a cell as two"
-            ));
         }
+        return Ok(reading);
     }
-    Ok(None)
+    // A file in another encoding has no header that can be read, and that is the better thing to say.
+    rows.skip(sample.len())?;
+    Err(no_header(widest, options).at(rows.name()))
 }
 
-pub(crate) struct Delimited {
-    lines: Lines,
-    delimiter: char,
+/// The error for a table without the field. Its `widest` line is most likely the header.
+fn no_header(widest: Option<Reading>, options: &ReadOptions) -> Error {
+    let missing = widest.and_then(|widest| find_field(&widest.cells, &options.field).err());
+    missing.unwrap_or_else(|| bad_input!("there is no header that names the field {:?}; add one", options.field))
+}
+
+pub(super) struct Delimited {
+    rows: Rows,
     header: Vec<String>,
-    /// Of the text, and then of each extra field.
+    /// The column of the text, and then that of each extra field.
     columns: Vec<usize>,
 }
 
 impl Delimited {
-    /// Finds the header: the first line that names the field, split by whichever delimiter gives the most columns.
-    pub fn new(mut lines: Lines, usual: char, options: &ReadOptions) -> Result<Self> {
-        let (mut delimiters, mut widest) = (vec!['|', '\t', ';', ',', usual], Vec::new());
-        while lines.number() < MAX_TITLE_LINES && lines.advance()? {
-            let line = lines.text()?;
-            if let Some(named) = line.trim_matches('"').strip_prefix("sep=").and_then(|rest| rest.chars().next()) {
-                delimiters = vec![named];
-                continue;
-            }
-            let readings = delimiters.iter().filter_map(|&delimiter| Some((delimiter, cells(line, delimiter)?)));
-            let names_field = |header: &[String]| header.iter().any(|name| find_field(&[name], &options.field).is_ok());
-            let Some((delimiter, header)) = readings.max_by_key(|(_, header)| (names_field(header), header.len()))
-            else {
-                continue;
-            };
-            if names_field(&header) {
-                let columns = [&options.field].into_iter().chain(&options.extra).map(|name| find_field(&header, name));
-                let columns = columns.collect::<Result<_>>().map_err(|error| lines.locate(error))?;
-                return Ok(Self { lines, delimiter, header, columns });
-            }
-            let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.is_empty()).count();
-            widest = if filled(&header) > filled(&widest) { header } else { widest };
+    /// Finds the header. The `usual` delimiter is the one that the format's name stands for.
+    pub fn new(lines: Lines, usual: char, options: &ReadOptions, found: &mut Found) -> Result<Self> {
+        let mut rows = Rows::new(lines, Dialect::new(usual));
+        let Reading { at, dialect, cells: header, .. } = find_header(&mut rows, usual, options, found)?;
+        let is_title = |line: &&String| line.contains(char::is_alphanumeric) && declared_delimiter(line).is_none();
+        if options.header_line.is_none() {
+            found.note(Position::Whole, &TITLE_LINES, rows.sample(at)?.iter().filter(is_title).count());
         }
-        let missing = find_field(&widest, &options.field).err().unwrap_or_else(|| bad_input!("there is no header"));
-        Err(missing.at(lines.name()))
+        rows.skip(at + 1)?;
+        rows.dialect = dialect;
+        rows.width = Some(header.len());
+        let columns = find_columns(&header, options).map_err(|error| rows.locate(error, at + 1))?;
+        Ok(Self { rows, header, columns })
     }
 
-    /// The next row's first line and its fields. The outer error ends the file; the inner one is only that row's.
-    pub fn read(&mut self) -> Result<Option<(usize, Result<Fields>)>> {
-        while self.lines.advance()? {
-            let (first, mut row) = (self.lines.number(), self.lines.text()?.to_owned());
-            let mut cells = Vec::new();
-            let mut open = push_cells(&row, self.delimiter, &mut cells);
-            while let Ok(Some(start)) = &mut open {
-                row.drain(..std::mem::take(start));
-                if row.len() > MAX_LINE || !self.lines.advance()? {
-                    let name = self.lines.name();
-                    return Err(bad_input!(
-                        "{name}, line {first}: a quote is never closed; close it, or copy the file again"
-                    ));
-                }
-                let line = self.lines.text()?;
-                row.extend(["\n", line]);
-                // Only a quote that is not doubled can close the cell.
-                if line.replace("\"\"", "").contains('"') {
-                    open = push_cells(&row, self.delimiter, &mut cells);
-                }
-            }
-            match open.map(|_| cells) {
-                // Files that were joined repeat their header.
-                Ok(cells)
-                    if cells.iter().all(|cell| cell.trim().is_empty()) || (cells.len() > 1 && cells == self.header) => {
-                }
-                cells => return Ok(Some((first, cells.and_then(|cells| self.fields(&cells))))),
-            }
-        }
-        Ok(None)
+    /// How many columns the header names. Spreadsheets add empty ones at the end.
+    fn named_width(&self) -> usize {
+        self.header.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1)
     }
 
-    fn fields(&self, cells: &[String]) -> Result<Fields> {
-        let width = self.header.len();
-        if cells.iter().skip(width).any(|cell| !cell.is_empty())
-            || self.columns.iter().any(|&column| column >= cells.len())
-        {
-            let (len, delimiter) = (cells.len(), self.delimiter);
-            return Err(bad_input!(
-                "the row has {len} cells but the header {width}; put quotes around text that holds {delimiter:?}"
-            ));
+    fn fields(&self, mut cells: Vec<String>) -> Result<Fields> {
+        let mismatch = || bad_input!("the row has {} cells but the header {}", cells.len(), self.header.len());
+        if cells.iter().skip(self.header.len()).any(|cell| !cell.is_empty()) {
+            let delimiter = self.rows.dialect.delimiter;
+            return Err(mismatch().with_advice(format_args!("put quotes around text that holds {delimiter:?}")));
         }
-        let extra = self.columns[1..]
-            .iter()
-            .map(|&column| Value::Json(serde_json::Value::from(&*cells[column]).to_string().into()));
-        Ok((Some(cells[self.columns[0]].clone()), extra.collect()))
+        if self.columns.iter().any(|&column| column >= cells.len()) {
+            return Err(mismatch().with_advice("is the file cut off, or a line end in the text not quoted?"));
+        }
+        let extra = self.columns[1..].iter().map(|&column| Value::text(&cells[column])).collect();
+        Ok(Fields { text: Some(cells.swap_remove(self.columns[0])), extra })
+    }
+}
+
+/// Whether a cell is a list of words. A list of numbers, such as `[1, 2]`, may well be text.
+fn is_word_list(cell: &str) -> bool {
+    cell.starts_with('[') && list_as_json(cell).is_some_and(|items| items.iter().any(|item| !item.is_number()))
+}
+
+impl Reader for Delimited {
+    fn read(&mut self, options: &ReadOptions, found: &mut Found) -> Result<bool> {
+        let Some(row) = self.rows.read()? else { return Ok(false) };
+        let position = Position::Line(row.line);
+        let mut cells = match row.cells {
+            Ok(cells) => cells,
+            Err(error) => {
+                found.bad(error, 1);
+                return Ok(true);
+            }
+        };
+        if cells.iter().all(|cell| cell.trim().is_empty()) {
+            if !options.keep_blank {
+                found.note(position, &BLANK_LINES, 1);
+                return Ok(true);
+            }
+            cells.resize(self.header.len(), String::new());
+        }
+        if cells.len() > 1 && cells == self.header {
+            found.note(position, &REPEATED_HEADERS, 1);
+            return Ok(true);
+        }
+
+        let is_short = cells.len() < self.named_width();
+        let fields = self.fields(cells);
+        if let Ok(Fields { text: Some(text), .. }) = &fields {
+            let is_list = !options.lists && is_word_list(text);
+            for (concern, applies) in
+                [(&SHORT_ROWS, is_short), (&DOUBTFUL_QUOTES, row.has_doubtful_quotes), (&LISTS, is_list)]
+            {
+                if applies {
+                    found.note(position, concern, 1);
+                }
+            }
+        }
+        found.record(position, fields);
+        Ok(true)
     }
 }

@@ -2,38 +2,56 @@
 
 use spanloom::{Result, bad_input};
 
-use crate::{ReadOptions, Value};
+use super::ReadOptions;
+use crate::Value;
 
-/// A record's text and extra fields.
-pub(crate) type Fields = (Option<String>, Vec<Value>);
+/// How many of a record's names an error lists.
+const SHOWN_NAMES: usize = 40;
 
-pub(crate) fn plain(text: String, options: &ReadOptions) -> Result<Fields> {
-    match options.extra.first() {
-        Some(name) => {
-            Err(bad_input!("this is plain text, which has no field {name:?}; use JSON Lines, or name the --format"))
+/// The wanted fields of a record.
+pub(crate) struct Fields {
+    /// `None` if it is null.
+    pub text: Option<String>,
+    pub extra: Vec<Value>,
+}
+
+impl Fields {
+    /// The fields of a record that is nothing but its text.
+    pub fn plain(text: String, options: &ReadOptions) -> Result<Self> {
+        match options.extra.first() {
+            Some(name) => {
+                Err(bad_input!("this is plain text, which has no field {name:?}; use JSON Lines, or name the --format"))
+            }
+            None => Ok(Self { text: Some(text), extra: Vec::new() }),
         }
-        None => Ok((Some(text), Vec::new())),
     }
+}
+
+/// Whether a name is the wanted one, apart from case and spaces.
+pub(crate) fn is_alike(name: &str, wanted: &str) -> bool {
+    name.trim().to_lowercase() == wanted.trim().to_lowercase()
 }
 
 /// The index of a field: the one of exactly this name, or else the only one that differs just in case and spaces.
 pub(crate) fn find_field(names: &[impl AsRef<str>], wanted: &str) -> Result<usize> {
-    let names = || names.iter().map(AsRef::as_ref);
-    let matching = |same: &dyn Fn(&str) -> bool| {
-        let mut found = names().enumerate().filter(|(_, name)| same(name)).map(|(index, _)| index);
-        found.next().map(|first| (first, found.next().is_none()))
-    };
-    let fold = |name: &str| name.trim().to_lowercase();
-    let found = || names().take(40).collect::<Vec<_>>();
-    match matching(&|name| name == wanted).or_else(|| matching(&|name| fold(name) == fold(wanted))) {
-        Some((index, true)) => Ok(index),
-        Some(_) => Err(bad_input!(
+    let is_exact = names.iter().any(|name| name.as_ref() == wanted);
+    let matches = |name: &str| if is_exact { name == wanted } else { is_alike(name, wanted) };
+    let mut indices = (0..names.len()).filter(|&index| matches(names[index].as_ref()));
+    let shown = || names.iter().take(SHOWN_NAMES).map(AsRef::as_ref).collect::<Vec<_>>();
+    match (indices.next(), indices.next()) {
+        (Some(index), None) => Ok(index),
+        (Some(_), Some(_)) => Err(bad_input!(
             "more than one field could be {wanted:?}, among {:?}; rename one, or give its exact name",
-            found()
+            shown()
         )),
-        None => Err(bad_input!(
+        (None, _) => Err(bad_input!(
             "there is no field {wanted:?}; the fields are {:?}; name the one with the text with --field",
-            found()
+            shown()
         )),
     }
+}
+
+/// The index of the text's field, and then that of each extra one.
+pub(crate) fn find_columns(names: &[impl AsRef<str>], options: &ReadOptions) -> Result<Vec<usize>> {
+    [&options.field].into_iter().chain(&options.extra).map(|wanted| find_field(names, wanted)).collect()
 }

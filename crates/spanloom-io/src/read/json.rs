@@ -8,14 +8,8 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use spanloom::{Result, bad_input};
 
-use super::fields::{Fields, find_field, plain};
-use crate::{Format, ReadOptions, Value};
-
-/// The format of a stream that has no telling name, by its first line.
-pub(crate) fn sniff(line: &str) -> Format {
-    let opens_object = line.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
-    if opens_object && line.contains(':') { Format::JsonLines } else { Format::Text }
-}
+use super::fields::{Fields, find_field};
+use crate::{ReadOptions, Value};
 
 #[derive(Deserialize)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -93,11 +87,13 @@ pub(super) fn text(json: &str, options: &ReadOptions) -> Result<Option<String>> 
 pub(crate) fn fields(json: &str, options: &ReadOptions) -> Result<Fields> {
     let json = json.trim();
     if json.starts_with('"') || json == "null" || (options.lists && json.starts_with('[')) {
-        return text(json, options)?
-            .map_or(Ok((None, vec![Value::from(RawValue::NULL); options.extra.len()])), |text| plain(text, options));
+        return match text(json, options)? {
+            Some(text) => Fields::plain(text, options),
+            None => Ok(Fields { text: None, extra: vec![Value::from(RawValue::NULL); options.extra.len()] }),
+        };
     }
     let (names, values) = parse(json, |parser| parser.deserialize_map(Object))?;
     let value = |name: &String| find_field(&names, name).map(|index| values[index]);
     let extra = options.extra.iter().map(|name| value(name).map(Value::from)).collect::<Result<_>>()?;
-    Ok((text(value(&options.field)?.get(), options)?, extra))
+    Ok(Fields { text: text(value(&options.field)?.get(), options)?, extra })
 }

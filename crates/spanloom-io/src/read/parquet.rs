@@ -1,4 +1,4 @@
-//! Records in Parquet. Only the wanted columns are read, a few megabytes at a time.
+//! Records in Parquet. Only the wanted columns are read, a few megabytes at a time, and page checksums are verified.
 
 use std::cell::Cell;
 use std::fmt::Display;
@@ -6,31 +6,35 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, RecordBatch, downcast_dictionary_array};
 use arrow_schema::DataType;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::file::metadata::RowGroupMetaData;
-use spanloom::files::{Input, MAX_LINE, check_expansion};
+use spanloom::files::{Input, MAX_LINE, PARQUET_START, check_expansion};
 use spanloom::{Error, Result, bad_input};
 
-use super::fields::{Fields, find_field};
-use super::json;
-use super::records::Place;
-use crate::{ReadOptions, Value};
+use super::fields::{Fields, find_columns};
+use super::found::{Found, Position};
+use super::{ReadOptions, Reader, json};
+use crate::Value;
 
-/// The mark of the format, and the first byte of the header that always follows it.
-pub(super) const MAGIC: &[u8] = b"PAR1\x15";
 /// About how many bytes are decoded at a time.
-const BATCH: i64 = 2 << 20;
+const BATCH_BYTES: i64 = 2 << 20;
+const MAX_BATCH_ROWS: i64 = 1024;
 
 /// The file, if it is Parquet and can be read from its end.
 pub(super) fn open(path: &Path) -> Option<File> {
-    let (mut file, mut start) = (path.is_file().then(|| File::open(path))?.ok()?, [0; MAGIC.len()]);
-    (file.read_exact(&mut start).is_ok() && start == MAGIC).then_some(file)
+    if !path.is_file() {
+        return None;
+    }
+    let mut file = File::open(path).ok()?;
+    let mut start = [0; PARQUET_START.len()];
+    file.read_exact(&mut start).ok()?;
+    (start == PARQUET_START).then_some(file)
 }
 
 /// Copies a stream into a temporary file, since Parquet has its index at the end.
@@ -39,104 +43,164 @@ pub(super) fn spool(mut input: Input) -> Result<File> {
     copied.map_err(|error| Error::from(error).at(&input.name))
 }
 
-/// Runs the Parquet library, which panics on some kinds of damage.
-fn guarded<T, E: Display>(name: &str, read: impl FnOnce() -> Result<T, E>) -> Result<T> {
+/// Runs the Parquet library, which panics on some kinds of damage. Such a panic is an error here, and is not printed.
+fn guarded<T, E: Display>(read: impl FnOnce() -> Result<T, E>) -> Result<T> {
     thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
+    // A `Once` would leave the child of a fork waiting for a thread that it does not have.
+    static HAS_HOOK: AtomicBool = AtomicBool::new(false);
+    if !HAS_HOOK.swap(true, Relaxed) {
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
             if !IS_GUARDED.get() {
                 report(info);
             }
         }));
-    });
+    }
     IS_GUARDED.set(true);
     let result = panic::catch_unwind(AssertUnwindSafe(|| read().map_err(|error| error.to_string())));
     IS_GUARDED.set(false);
-    result.unwrap_or_else(|_| Err("its parts do not agree".into())).map_err(|cause| {
-        bad_input!("{name}: this is not a whole Parquet file ({cause}); copy it again, or name its --format")
-    })
+    result
+        .unwrap_or_else(|_| Err("its parts do not agree".into()))
+        .map_err(|cause| bad_input!("this is not a whole Parquet file ({cause}); copy it again, or name its --format"))
 }
 
+/// The bytes that an average row of a group takes when it is decoded.
+fn row_size(group: &RowGroupMetaData) -> i64 {
+    let texts = group.columns().iter().filter_map(|column| column.unencoded_byte_array_data_bytes());
+    texts.fold(0, i64::saturating_add).max(group.total_byte_size()) / group.num_rows().max(1)
+}
+
+/// Each row group is read on its own, so that damage in one loses only its rows.
 pub(super) struct Parquet {
-    name: String,
-    options: ReadOptions,
-    batches: ParquetRecordBatchReader,
+    file: File,
+    metadata: ArrowReaderMetadata,
+    mask: ProjectionMask,
     /// In a batch: the text's column, and then each extra field's.
     columns: Vec<usize>,
-    /// What is left of the latest batch, by column.
-    rest: Vec<Box<dyn Iterator<Item = Value> + Send>>,
-    row: usize,
+    next_group: usize,
+    batches: Option<ParquetRecordBatchReader>,
+    /// How many rows have been read, and how many will have been at the end of the open group.
+    rows: usize,
+    group_end: usize,
 }
 
 impl Parquet {
-    pub fn new(file: File, name: String, options: ReadOptions) -> Result<Self> {
-        let builder = guarded(&name, || ParquetRecordBatchReaderBuilder::try_new(file))?;
-        let names: Vec<_> = builder.schema().fields().iter().map(|field| field.name()).collect();
-        let wanted = [&options.field].into_iter().chain(&options.extra).map(|field| find_field(&names, field));
-        let wanted = wanted.collect::<Result<Vec<_>>>().map_err(|error| error.at(&name))?;
+    pub fn new(file: File, name: &str, options: &ReadOptions) -> Result<Self> {
+        Self::start(file, options).map_err(|error| error.at(name))
+    }
+
+    fn start(file: File, options: &ReadOptions) -> Result<Self> {
+        let metadata = guarded(|| ArrowReaderMetadata::load(&file, Default::default()))?;
+        let names: Vec<_> = metadata.schema().fields().iter().map(|field| field.name()).collect();
+        let wanted = find_columns(&names, options)?;
+        // A batch has its columns in the order of the file, each once.
         let mut roots = wanted.clone();
         roots.sort_unstable();
         roots.dedup();
         let columns = wanted.iter().map(|root| roots.partition_point(|other| other < root)).collect();
-        let row_size = |group: &RowGroupMetaData| {
-            let texts = group.columns().iter().filter_map(|column| column.unencoded_byte_array_data_bytes());
-            texts.fold(0, i64::saturating_add).max(group.total_byte_size()) / group.num_rows().max(1)
-        };
-        let widest = builder.metadata().row_groups().iter().map(row_size).fold(1, i64::max);
-        for column in builder.metadata().row_groups().iter().flat_map(|group| group.columns()) {
-            check_expansion(column.compressed_size() as u64, column.uncompressed_size() as u64)
-                .map_err(|error| Error::from(error).at(&name))?;
-        }
-        if widest > MAX_LINE as i64 {
-            return Err(bad_input!("{name}: its rows are longer than the limit of {MAX_LINE} bytes; split them"));
-        }
-        let mask = ProjectionMask::roots(builder.parquet_schema(), roots);
-        let builder = builder.with_projection(mask).with_batch_size((BATCH / widest).clamp(1, 1024) as usize);
-        Ok(Self { batches: guarded(&name, || builder.build())?, name, options, columns, rest: Vec::new(), row: 0 })
-    }
-
-    /// The next row and its fields. The outer error ends the file; the inner one is only that row's.
-    pub fn read(&mut self) -> Result<Option<(Place, Result<Fields>)>> {
-        loop {
-            let mut values = self.rest.iter_mut().filter_map(Iterator::next);
-            if let Some(text) = values.next() {
-                self.row += 1;
-                let extra = values.collect();
-                return Ok(Some((Place::Row(self.row), self.text(&text).map(|text| (text, extra)))));
+        for group in metadata.metadata().row_groups() {
+            for column in group.columns() {
+                check_expansion(column.compressed_size() as u64, column.uncompressed_size() as u64)?;
             }
-            let Some(batch) = guarded(&self.name, || self.batches.next().transpose())? else { return Ok(None) };
-            self.rest = self.columns.iter().map(|&column| Box::new(Value::rows(batch.column(column))) as _).collect();
+            if row_size(group) > MAX_LINE as i64 {
+                return Err(bad_input!("its rows are longer than the limit of {MAX_LINE} bytes; split them"));
+            }
         }
+        let mask = ProjectionMask::roots(metadata.parquet_schema(), roots);
+        Ok(Self { file, metadata, mask, columns, next_group: 0, batches: None, rows: 0, group_end: 0 })
     }
 
-    fn text(&self, value: &Value) -> Result<Option<String>> {
-        if let Value::Arrow { array, row, .. } = value
-            && let Some(bytes) = bytes_at(array, *row)
-        {
-            let not_text = |_| {
-                bad_input!(
-                    "the field {:?} holds bytes that are not UTF-8; name another with --field",
-                    self.options.field
-                )
-            };
-            return Ok(Some(str::from_utf8(bytes).map_err(not_text)?.into()));
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            if let Some(mut batches) = self.batches.take()
+                && let Some(batch) = guarded(|| batches.next().transpose())?
+            {
+                self.batches = Some(batches);
+                return Ok(Some(batch));
+            }
+            let index = self.next_group;
+            let Some(group) = self.metadata.metadata().row_groups().get(index) else { return Ok(None) };
+            self.next_group += 1;
+            self.group_end = self.rows + group.num_rows().clamp(0, i32::MAX.into()) as usize;
+            let batch_rows = (BATCH_BYTES / row_size(group).max(1)).clamp(1, MAX_BATCH_ROWS);
+            let builder =
+                ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.try_clone()?, self.metadata.clone())
+                    .with_projection(self.mask.clone())
+                    .with_row_groups(vec![index])
+                    .with_batch_size(batch_rows as usize);
+            self.batches = Some(guarded(|| builder.build())?);
         }
-        json::text(&value.json()?, &self.options)
     }
 }
 
-/// Old writers do not say that their bytes are text.
-fn bytes_at(array: &ArrayRef, row: usize) -> Option<&[u8]> {
-    Some(match array.data_type() {
-        _ if array.is_null(row) => return None,
-        DataType::Utf8 => array.as_string::<i32>().value(row).as_bytes(),
-        DataType::LargeUtf8 => array.as_string::<i64>().value(row).as_bytes(),
-        DataType::Utf8View => array.as_string_view().value(row).as_bytes(),
-        DataType::Binary => array.as_binary::<i32>().value(row),
-        DataType::LargeBinary => array.as_binary::<i64>().value(row),
-        DataType::BinaryView => array.as_binary_view().value(row),
-        _ => return None,
+impl Reader for Parquet {
+    fn read(&mut self, options: &ReadOptions, found: &mut Found) -> Result<bool> {
+        let batch = match self.next_batch() {
+            Ok(Some(batch)) => batch,
+            Ok(None) => return Ok(false),
+            Err(error) => {
+                let lost = self.group_end.saturating_sub(self.rows).max(1);
+                found.bad(error.at(format_args!("{}, row {}", found.source, self.rows + 1)), lost);
+                self.rows += lost;
+                return Ok(true);
+            }
+        };
+        let texts = batch.column(self.columns[0]);
+        let mut values: Vec<_> = self.columns[1..].iter().map(|&column| Value::rows(batch.column(column))).collect();
+        for row in 0..batch.num_rows() {
+            self.rows += 1;
+            let extra = values.iter_mut().filter_map(Iterator::next).collect();
+            found.record(Position::Row(self.rows), text(texts, row, options).map(|text| Fields { text, extra }));
+        }
+        Ok(true)
+    }
+}
+
+fn text(column: &ArrayRef, row: usize, options: &ReadOptions) -> Result<Option<String>> {
+    if let Some(bytes) = bytes_at(column, row) {
+        return as_text(bytes, options).map(|text| Some(text.into()));
+    }
+    if options.lists
+        && let Some(items) = list_at(column, row)
+        && let Some(words) = (0..items.len()).map(|item| bytes_at(&items, item)).collect::<Option<Vec<_>>>()
+    {
+        let words = words.into_iter().map(|word| as_text(word, options)).collect::<Result<Vec<_>>>()?;
+        return Ok(Some(serde_json::Value::from(words).to_string()));
+    }
+    json::text(&Value::Arrow { array: column.clone(), row, size: 0 }.json()?, options)
+}
+
+fn as_text<'a>(bytes: &'a [u8], options: &ReadOptions) -> Result<&'a str> {
+    str::from_utf8(bytes).map_err(|_| {
+        bad_input!("the field {:?} holds binary data that is not UTF-8; name another with --field", options.field)
     })
+}
+
+/// The bytes of a string or binary value that is not null. Old writers do not say that their bytes are text.
+fn bytes_at(array: &dyn Array, row: usize) -> Option<&[u8]> {
+    if array.is_null(row) {
+        return None;
+    }
+    downcast_dictionary_array! {
+        array => bytes_at(array.values(), array.key(row)?),
+        DataType::Utf8 => Some(array.as_string::<i32>().value(row).as_bytes()),
+        DataType::LargeUtf8 => Some(array.as_string::<i64>().value(row).as_bytes()),
+        DataType::Utf8View => Some(array.as_string_view().value(row).as_bytes()),
+        DataType::Binary => Some(array.as_binary::<i32>().value(row)),
+        DataType::LargeBinary => Some(array.as_binary::<i64>().value(row)),
+        DataType::BinaryView => Some(array.as_binary_view().value(row)),
+        DataType::FixedSizeBinary(_) => Some(array.as_fixed_size_binary().value(row)),
+        _ => None
+    }
+}
+
+/// The items of a list that is not null.
+fn list_at(array: &dyn Array, row: usize) -> Option<ArrayRef> {
+    match array.data_type() {
+        _ if array.is_null(row) => None,
+        DataType::List(_) => Some(array.as_list::<i32>().value(row)),
+        DataType::LargeList(_) => Some(array.as_list::<i64>().value(row)),
+        DataType::FixedSizeList(..) => Some(array.as_fixed_size_list().value(row)),
+        _ => None,
+    }
 }

@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
+use spanloom::files::Output;
 use spanloom::{Result, Span};
 
-use crate::{Cell, Output};
+use super::{Cell, open_output};
 
 pub(super) struct JsonLines {
     output: Output,
@@ -38,7 +39,7 @@ fn text(line: &mut Vec<u8>, text: &str) {
 impl JsonLines {
     pub fn create<'a>(path: Option<&Path>, names: impl Iterator<Item = &'a str>) -> Result<Self> {
         let names = names.map(|name| serde_json::Value::from(name).to_string()).collect();
-        Ok(Self { output: Output::create(path)?, names, line: Vec::new() })
+        Ok(Self { output: open_output(path)?, names, line: Vec::new() })
     }
 
     pub fn push<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) -> Result<()> {
@@ -61,6 +62,10 @@ impl JsonLines {
         }
         line.extend(b"}\n");
         Ok(self.output.write_all(line)?)
+    }
+
+    pub fn pass_on(&mut self) -> Result<()> {
+        self.output.pass_on()
     }
 
     pub fn into_output(self) -> Output {

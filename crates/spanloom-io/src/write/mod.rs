@@ -3,10 +3,14 @@
 mod builders;
 mod json_lines;
 mod kept;
+mod names;
 mod npy;
-mod output;
 mod parquet;
+mod row;
 mod table;
 
-pub use output::Output;
-pub use table::{Cell, Shape, Table};
+pub(crate) use names::files_of_table;
+use names::is_binary_table;
+pub use names::open_output;
+pub use row::{Cell, Shape};
+pub use table::Table;

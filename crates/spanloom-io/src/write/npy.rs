@@ -17,7 +17,7 @@ const HEADER: usize = 128;
 const SPLITS: &str = "row_splits.npy";
 const OTHERS: &str = "rows.jsonl";
 /// Every file that some command writes beside the first array.
-const COMPANIONS: [&str; 6] = ["ids.npy", "spans.npy", "word_ids.npy", "labels.npy", SPLITS, OTHERS];
+pub(super) const COMPANIONS: [&str; 6] = ["ids.npy", "spans.npy", "word_ids.npy", "labels.npy", SPLITS, OTHERS];
 
 struct Array {
     file: AtomicFile,
@@ -30,6 +30,9 @@ struct Array {
 impl Array {
     fn create(path: &Path, kind: &'static str, has_pairs: bool) -> Result<Self> {
         let mut file = AtomicFile::create(path)?;
+        if file.is_in_place() {
+            return Err(bad_input!("an array's header is written last, so it needs a regular file").in_file(path));
+        }
         file.write_all(&[0; HEADER])?;
         Ok(Self { file, kind, has_pairs, len: 0 })
     }

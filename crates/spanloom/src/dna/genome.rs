@@ -8,12 +8,12 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::fasta::{Reader, shown};
+use super::fasta::{Reader, Record, shown};
 use super::oddities::{IUPAC, Oddities, Oddity};
 use super::{DnaTokenizer, UnknownSpecies};
 use crate::align::Budget;
 use crate::arrange::{self, Cut};
-use crate::files::Input;
+use crate::files::{Blocks, Input};
 use crate::options::choice;
 use crate::parallel::{Encoded, Job};
 use crate::{Batch, Column, Error, ErrorKind, Options, Result, Span, Special, bad_input};
@@ -53,6 +53,7 @@ pub struct WindowOptions {
     batch_size: usize,
     threads: Option<NonZeroUsize>,
     skip_bad: bool,
+    is_prompt: bool,
 }
 
 impl Default for WindowOptions {
@@ -65,6 +66,7 @@ impl Default for WindowOptions {
             batch_size: 64,
             threads: None,
             skip_bad: false,
+            is_prompt: false,
         }
     }
 }
@@ -115,6 +117,12 @@ impl WindowOptions {
     pub fn skip_bad(self, skip_bad: bool) -> Self {
         Self { skip_bad, ..self }
     }
+
+    /// Makes a batch end early when a pipe is slow with the next record. It is for the command alone.
+    #[doc(hidden)]
+    pub fn promptly(self) -> Self {
+        Self { is_prompt: true, ..self }
+    }
 }
 
 /// Some bad records that were passed over.
@@ -140,6 +148,19 @@ pub struct Place {
     pub species_id: Option<u32>,
 }
 
+impl Place {
+    /// `+` for the forward strand, and `-` for the reverse.
+    pub fn strand_sign(&self) -> &'static str {
+        if self.is_reverse { "-" } else { "+" }
+    }
+
+    /// The window as a line of BED with six columns, without a line end. It is named like `chr1:0-500`.
+    pub fn bed_line(&self) -> String {
+        let Self { record, span: Span { start, end }, .. } = self;
+        format!("{record}\t{start}\t{end}\t{record}:{start}-{end}\t0\t{}", self.strand_sign())
+    }
+}
+
 /// Some windows with their places.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -163,7 +184,10 @@ struct Group {
 pub struct FastaWindows {
     dna: DnaTokenizer,
     options: WindowOptions,
-    reader: Reader,
+    file: String,
+    blocks: Blocks<Read>,
+    /// What is left of the latest block.
+    records: std::vec::IntoIter<Read>,
     group: Group,
     /// A record whose reverse strand is still to come.
     waiting: Option<(Place, Arc<str>)>,
@@ -173,6 +197,17 @@ pub struct FastaWindows {
     oddities: Oddities,
     has_records: bool,
     skipped: Option<Skipped>,
+}
+
+/// The outer error has ended the file. The inner one is only that record's.
+type Read = Result<Result<Record>>;
+
+/// The records of a file, in blocks of about a group.
+fn blocks_of(input: Input) -> Blocks<Read> {
+    let mut reader = Some(Reader::new(input));
+    let records = std::iter::from_fn(move || reader.as_mut()?.read().inspect_err(|_| reader = None).transpose());
+    let size = |read: &Read| size_of::<Read>() + read.iter().flatten().map(|record| record.bases.len()).sum::<usize>();
+    Blocks::new(records, GROUP, size)
 }
 
 fn reverse_complement(bases: &str) -> Arc<str> {
@@ -195,10 +230,18 @@ impl DnaTokenizer {
         if options.batch_size == 0 {
             return Err(bad_input!("a batch has at least one window, so batch_size cannot be 0"));
         }
+        let options = WindowOptions { is_prompt: options.is_prompt && input.is_live(), ..options };
+        let file = input.name.clone();
+        let mut blocks = blocks_of(input);
+        if options.is_prompt {
+            blocks.make_prompt()?;
+        }
         let mut windows = FastaWindows {
             dna: self.clone(),
             options,
-            reader: Reader::new(input),
+            file,
+            blocks,
+            records: Default::default(),
             group: Group::default(),
             waiting: None,
             is_done: false,
@@ -218,7 +261,7 @@ impl FastaWindows {
     /// What was odd since the last call: letters that are not bases, protein or RNA, empty records, records that share
     /// a name, unknown species.
     pub fn take_warnings(&mut self) -> Vec<String> {
-        self.oddities.take_warnings(self.reader.file())
+        self.oddities.take_warnings(&self.file)
     }
 
     /// The records that [`WindowOptions::skip_bad`] passed over since the last call.
@@ -263,9 +306,17 @@ impl FastaWindows {
         id
     }
 
-    fn next_strand(&mut self) -> Result<Option<(Place, Arc<str>)>> {
+    /// The next record. Unless it `may_wait` for a new block, it is `None` at the end of the latest one.
+    fn next_record(&mut self, may_wait: bool) -> Option<Read> {
+        if self.records.len() == 0 && may_wait {
+            self.records = self.blocks.next()?.into_iter();
+        }
+        self.records.next()
+    }
+
+    fn next_strand(&mut self, may_wait: bool) -> Result<Option<(Place, Arc<str>)>> {
         while self.waiting.is_none() {
-            let Some(record) = self.reader.read()? else { return Ok(None) };
+            let Some(record) = self.next_record(may_wait).transpose()? else { return Ok(None) };
             self.has_records = true;
             let record = match record {
                 Ok(record) => record,
@@ -281,7 +332,7 @@ impl FastaWindows {
             let species_id = match self.species_id(&record.name) {
                 Ok(species_id) => species_id,
                 Err(error) => {
-                    let error = error.at(format_args!("{}, record {}", self.reader.file(), shown(&record.name)));
+                    let error = error.at(format_args!("{}, record {}", self.file, shown(&record.name)));
                     // Any other failure, such as a model without species, is not this record's fault.
                     if error.kind() != ErrorKind::UnknownKey {
                         return Err(error);
@@ -315,7 +366,7 @@ impl FastaWindows {
         std::mem::take(&mut self.group).encoded.columns.recycle();
         let (mut strands, mut size) = (Vec::new(), 0);
         while size < GROUP
-            && let Some(strand) = self.next_strand()?
+            && let Some(strand) = self.next_strand(strands.is_empty() || !self.options.is_prompt)?
         {
             size += strand.1.len() + size_of::<Place>();
             strands.push(strand);
@@ -324,7 +375,7 @@ impl FastaWindows {
             (self.dna.tokenizer(), self.encoding(), strands.iter().map(|strand| &strand.1).collect::<Vec<_>>());
         let encoded = Job { tokenizer, texts: &texts, options, frame: [&[], &[]], keep: true }
             .run()
-            .map_err(|error| error.at(self.reader.file()))?;
+            .map_err(|error| error.at(&self.file))?;
         let cuts = arrange::cuts(std::slice::from_ref(&encoded), tokenizer.engine().frame(false, true)?, &options)?;
         self.group = Group { starts: encoded.starts(), strands, encoded, cuts, served: 0 };
         Ok(())

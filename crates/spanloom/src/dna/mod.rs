@@ -19,6 +19,7 @@ mod profiles;
 mod sequences;
 mod similarity;
 mod species;
+mod species_map;
 mod suggest;
 
 use std::collections::BTreeMap;

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use super::species::species_field;
 use super::{Match, SpeciesTable};
-use crate::Result;
-use crate::files::{Input, Lines};
-use crate::stop;
+use crate::files::{Dialect, Input, Lines, MAX_TITLE_LINES, Rows, Verdict, judge_header};
+use crate::{Result, bad_input, stop};
 
 /// What a name stands for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,48 +27,92 @@ pub struct Resolution {
 
 /// Headers of the column with the names, best first.
 const HEADERS: [&str; 6] = ["classification", "clade_name", "taxonomy", "lineage", "species", "name"];
+const SUGGESTIONS: usize = 5;
 
 fn is_lineage(cell: &str) -> bool {
     matches!(cell.as_bytes(), [b'a'..=b'z', b'_', b'_', ..])
 }
 
-fn cells(line: &str, delimiter: u8) -> Vec<String> {
-    let mut reader = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .delimiter(delimiter)
-        .buffer_capacity(256)
-        .from_reader(line.as_bytes());
-    reader
-        .records()
-        .flatten()
-        .flat_map(|record| record.iter().map(|cell| cell.trim().to_owned()).collect::<Vec<_>>())
-        .collect()
+fn is_blank(text: &str) -> bool {
+    text.trim_matches(['\t', ' ', ',', ';', '"']).is_empty()
 }
 
-/// The delimiter and the column of the names, if this line is the header.
-fn header(line: &str, headers: &[&str]) -> Option<(u8, usize)> {
-    b"\t,;".iter().find_map(|&delimiter| {
-        let cells = cells(line.trim_start_matches('#'), delimiter);
-        Some((
-            delimiter,
-            headers.iter().find_map(|name| cells.iter().position(|cell| cell.eq_ignore_ascii_case(name)))?,
-        ))
-    })
+/// The trimmed cells of a line of the sample. MetaPhlAn writes its header as a comment.
+fn cells(line: &str, delimiter: char) -> Vec<String> {
+    let cells = Dialect::new(delimiter).split(line.trim_start_matches('#')).unwrap_or_default();
+    cells.iter().map(|cell| cell.trim().to_owned()).collect()
+}
+
+/// Where a table has its names.
+struct Layout {
+    delimiter: char,
+    /// How many lines stand above the first row of data.
+    skipped: usize,
+    /// Empty if the table has none.
+    header: Vec<String>,
+    column: usize,
+}
+
+impl Layout {
+    /// Finds the first line that has one of these `names` and is a header.
+    fn by_header(sample: &[String], names: &[&str]) -> Option<Self> {
+        for (at, line) in sample.iter().enumerate().take(MAX_TITLE_LINES) {
+            for delimiter in ['\t', ',', ';'] {
+                let header = cells(line, delimiter);
+                let position = |name: &&str| header.iter().position(|cell| cell.eq_ignore_ascii_case(name));
+                let Some(column) = names.iter().find_map(position) else { continue };
+                if judge_header(sample, at, column, Dialect::new(delimiter)) != Verdict::Data {
+                    return Some(Self { delimiter, skipped: at + 1, header, column });
+                }
+            }
+        }
+        None
+    }
+
+    /// Takes the first column that has a lineage, or else the first of all.
+    fn by_content(sample: &[String]) -> Self {
+        let mut layout = Self { delimiter: '\t', skipped: 0, header: Vec::new(), column: 0 };
+        let filled: Vec<_> = sample.iter().enumerate().filter(|(_, line)| !is_blank(line)).collect();
+        for (lines_above, (_, line)) in filled.iter().enumerate() {
+            let Some(column) = cells(line, '\t').iter().position(|cell| is_lineage(cell)) else { continue };
+            layout.column = column;
+            // A single line above the first lineage is a header, if it has columns and is no unclassified row.
+            let (at, top) = filled[0];
+            if lines_above == 1 && top.contains('\t') && !top.to_lowercase().starts_with("un") {
+                layout.skipped = at + 1;
+                layout.header = cells(top, '\t');
+            }
+            break;
+        }
+        layout
+    }
+
+    fn genome_column(&self) -> Option<usize> {
+        let named = self.header.iter().position(|title| title.eq_ignore_ascii_case("user_genome"));
+        named.or((self.column > 0).then_some(0))
+    }
+
+    /// Whether a row is blank, a comment, or the header again, as tables that were joined have it.
+    fn passes_over(&self, cells: &[String]) -> bool {
+        let is_header = cells.iter().map(|cell| cell.trim()).eq(&self.header);
+        is_header || cells[0].starts_with('#') || cells.iter().all(|cell| is_blank(cell))
+    }
 }
 
 impl SpeciesTable {
     /// Finds a name, or else suggestions for it.
     pub fn resolve(&self, name: &str) -> Resolution {
         stop::tick(4096);
-        let (found, lower) = (self.find(name), name.to_lowercase());
+        let found = self.find(name);
+        let lower = name.to_lowercase();
         let is_unclassified = lower.starts_with("unclassified") || ["", "unknown", "n/a"].contains(&&*lower);
-        let is_species = found.is_some()
-            || species_field(name).map_or(!is_lineage(name) && !is_unclassified, |field| !field.is_empty());
-        let suggestions = self
-            .suggest(name, if found.is_none() && is_species { 5 } else { 0 })
-            .into_iter()
-            .map(String::from)
-            .collect();
+        let is_species = match species_field(name) {
+            _ if found.is_some() => true,
+            Some(field) => !field.is_empty(),
+            None => !is_lineage(name) && !is_unclassified,
+        };
+        let wanted = if found.is_none() && is_species { SUGGESTIONS } else { 0 };
+        let suggestions = self.suggest(name, wanted).into_iter().map(String::from).collect();
         Resolution { name: name.into(), found, suggestions, is_species, genome: None, line: 0 }
     }
 
@@ -81,65 +124,55 @@ impl SpeciesTable {
 
     /// The same for any stream, or a file in another encoding.
     pub fn resolve_input(&self, input: Input, column: Option<&str>) -> Result<Vec<Resolution>> {
-        const HEADER_LINES: usize = 32;
-        let (mut lines, mut rows) = (Lines::new(input), Vec::new());
-        while lines.advance()? {
-            let line = lines.text()?;
-            rows.extend(
-                (!line.trim_matches(['\t', ' ', ',', ';', '"']).is_empty()).then(|| (lines.number(), line.to_owned())),
-            );
+        let mut all = Vec::new();
+        self.resolve_each(input, column, |row| {
+            all.push(row?);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    /// Hands each row to `take`, resolved or with what is wrong with it.
+    #[doc(hidden)]
+    pub fn resolve_each(
+        &self,
+        input: Input,
+        column: Option<&str>,
+        mut take: impl FnMut(Result<Resolution>) -> Result<()>,
+    ) -> Result<()> {
+        let mut rows = Rows::new(Lines::new(input), Dialect::new('\t'));
+        let mut sample = rows.sample(1)?;
+        // A file that starts with just a known name is a plain list, so a pipe need not be waited on for more lines.
+        let is_list = sample.first().is_some_and(|line| !line.contains('\t') && self.find(line).is_some());
+        if !is_list {
+            sample = rows.sample(2 * MAX_TITLE_LINES)?;
         }
-        let headers = column.as_ref().map_or(&HEADERS[..], std::slice::from_ref);
-        let named =
-            rows.iter().take(HEADER_LINES).enumerate().find_map(|(at, row)| Some((at + 1, header(&row.1, headers)?)));
-        let by_content = || {
-            let first = |(at, row): (usize, &(usize, String))| {
-                Some((at, cells(&row.1, b'\t').iter().position(|cell| is_lineage(cell))?))
-            };
-            // A single line above the first lineage is a header if it has columns.
-            let is_header =
-                |at: usize| at == 1 && rows[0].1.contains('\t') && !rows[0].1.to_lowercase().starts_with("un");
-            rows.iter()
-                .take(HEADER_LINES)
-                .enumerate()
-                .find_map(first)
-                .map_or((0, (b'\t', 0)), |(at, index)| (usize::from(is_header(at)), (b'\t', index)))
+        let layout = match column {
+            None => Layout::by_header(&sample, &HEADERS).unwrap_or_else(|| Layout::by_content(&sample)),
+            Some(column) => Layout::by_header(&sample, &[column]).ok_or_else(|| {
+                let header = sample.iter().find(|line| line.contains('\t')).or(sample.first());
+                let found = header.map(|line| cells(line, '\t')).unwrap_or_default();
+                bad_input!("there is no column {column:?}; the columns are {found:?}").at(rows.name())
+            })?,
         };
-        let (first, (delimiter, index)) = match (named, column) {
-            (None, Some(column)) => {
-                let found = rows
-                    .iter()
-                    .find(|row| row.1.contains('\t'))
-                    .or(rows.first())
-                    .map(|row| cells(&row.1, b'\t'))
-                    .unwrap_or_default();
-                return Err(crate::bad_input!(
-                    "{}: there is no column {column:?}; the columns are {found:?}",
-                    lines.name()
-                ));
+        rows.skip(layout.skipped)?;
+        rows.dialect.delimiter = layout.delimiter;
+        rows.width = Some(layout.header.len()).filter(|&width| width > 0);
+
+        while let Some(row) = rows.read()? {
+            if row.cells.as_ref().is_ok_and(|cells| layout.passes_over(cells)) {
+                continue;
             }
-            _ => named.unwrap_or_else(by_content),
-        };
-        let titles = first.checked_sub(1).map(|last| cells(&rows[last].1, delimiter)).unwrap_or_default();
-        let genome =
-            titles.iter().position(|title| title.eq_ignore_ascii_case("user_genome")).or((index > 0).then_some(0));
-        // Tables that were joined repeat their header.
-        let is_data = |row: &&(usize, String)| !row.1.starts_with('#') && (first == 0 || row.1 != rows[first - 1].1);
-        let resolve = |(line, text): &(usize, String)| {
-            let cells = cells(text, delimiter);
-            let short = || {
-                crate::bad_input!(
-                    "{}, line {line}: the row ends before column {}; is the file cut off?",
-                    lines.name(),
-                    index + 1
-                )
-            };
-            Ok(Resolution {
-                genome: genome.and_then(|column| cells.get(column)).cloned(),
-                line: *line,
-                ..self.resolve(cells.get(index).ok_or_else(short)?)
-            })
-        };
-        rows[first..].iter().filter(is_data).map(resolve).collect()
+            take(row.cells.and_then(|cells| {
+                let Some(name) = cells.get(layout.column) else {
+                    let error = bad_input!("the row ends before column {}; is the file cut off?", layout.column + 1);
+                    return Err(rows.locate(error, row.line));
+                };
+                let genome = layout.genome_column().and_then(|column| cells.get(column));
+                let genome = genome.map(|genome| genome.trim().to_owned());
+                Ok(Resolution { genome, line: row.line, ..self.resolve(name.trim()) })
+            }))?;
+        }
+        Ok(())
     }
 }

@@ -3,24 +3,26 @@
 use std::fmt::Display;
 
 use super::Input;
-use super::text::not_utf8;
 use crate::{Error, Result, bad_input, stop};
 
 /// The longest line, in bytes.
 pub const MAX_LINE: usize = 1 << 30;
+const BYTE_ORDER_MARK: &str = "\u{FEFF}";
 
 /// Reads lines that end in LF, CRLF or CR. The last needs no end.
 pub struct Lines {
     input: Input,
     line: Vec<u8>,
     number: usize,
-    after_cr: bool,
+    /// How the latest line ended. A carriage return may yet turn out to have a line feed after it.
+    end: &'static str,
+    end_before: &'static str,
 }
 
 impl Lines {
     /// Starts before the first line.
     pub fn new(input: Input) -> Self {
-        Self { input, line: Vec::new(), number: 0, after_cr: false }
+        Self { input, line: Vec::new(), number: 0, end: "", end_before: "" }
     }
 
     /// The name of the file.
@@ -52,42 +54,52 @@ impl Lines {
         self.line.clear();
         self.line.shrink_to(1 << 20);
         self.number += 1;
-        loop {
-            let buffer = match self.input.reader.fill_buf() {
-                Ok(buffer) => buffer,
-                Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {
-                    stop::check();
-                    continue;
-                }
-                Err(error) => return Err(error.into()),
-            };
+        self.end_before = std::mem::take(&mut self.end);
+        // Looking for the second half of a CRLF any earlier would wait for a pipe's next line.
+        if self.end_before == "\r" && self.input.reader.fill_buf()?.starts_with(b"\n") {
+            self.input.reader.consume(1);
+            self.end_before = "\r\n";
+        }
+        while self.end.is_empty() {
+            let buffer = self.input.reader.fill_buf()?;
             if buffer.is_empty() {
                 self.number -= usize::from(self.line.is_empty());
                 return Ok(!self.line.is_empty());
             }
-            let start = usize::from(std::mem::take(&mut self.after_cr) && buffer[0] == b'\n');
-            let end = memchr::memchr2(b'\n', b'\r', &buffer[start..]).map(|len| start + len);
-            self.line.extend_from_slice(&buffer[start..end.unwrap_or(buffer.len())]);
-            self.after_cr = end.is_some_and(|end| buffer[end] == b'\r');
-            let used = end.map_or(buffer.len(), |end| end + 1);
-            self.input.reader.consume(used);
-            stop::tick(16 + used);
+            let len = memchr::memchr2(b'\n', b'\r', buffer).unwrap_or(buffer.len());
+            self.line.extend_from_slice(&buffer[..len]);
+            self.end = match buffer.get(len) {
+                Some(b'\r') => "\r",
+                Some(_) => "\n",
+                None => "",
+            };
+            self.input.reader.consume(len + self.end.len());
+            stop::tick(16 + len);
             if self.line.len() > MAX_LINE {
                 return Err(bad_input!("the line is longer than the limit of {MAX_LINE} bytes; split it"));
             }
-            if end.is_some() {
-                return Ok(true);
-            }
         }
+        Ok(true)
     }
 
     /// The latest line without its end. A byte-order mark, as joining files leaves them, is no part of it.
     pub fn bytes(&self) -> &[u8] {
-        self.line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&self.line)
+        self.line.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(&self.line)
     }
 
     /// The same as text.
     pub fn text(&self) -> Result<&str> {
-        str::from_utf8(self.bytes()).map_err(|error| self.locate(not_utf8(self.bytes()[error.valid_up_to()])))
+        self.input.as_text(self.bytes()).map_err(|error| self.locate(error))
+    }
+
+    /// All that stands between the line before and [`Lines::bytes`]: a line end, and perhaps a byte-order mark.
+    pub(super) fn gap_before(&self) -> [&'static str; 2] {
+        let has_mark = self.bytes().len() < self.line.len();
+        [self.end_before, if has_mark { BYTE_ORDER_MARK } else { "" }]
+    }
+
+    /// Whether the lines come from a pipe or a terminal.
+    pub fn is_live(&self) -> bool {
+        self.input.is_live()
     }
 }

@@ -1,20 +1,37 @@
 //! Files as people save them, and files that appear only when whole. Shared with the command; not a stable API.
+//!
+//! ```text
+//! waiting → compression → signatures → charset → Input → Lines → Rows        Output → AtomicFile
+//! ```
 
 mod atomic;
+mod blocks;
+mod charset;
+mod compression;
+mod delimited;
+mod header;
+mod input;
 mod lines;
 mod name;
 mod output;
-mod text;
+mod signatures;
+mod waiting;
 
 use std::path::Path;
 
 pub use atomic::AtomicFile;
+pub use blocks::Blocks;
+pub use charset::Charset;
+pub use compression::check_expansion;
+pub use delimited::{Dialect, Quote, Row, Rows};
+pub use header::{MAX_TITLE_LINES, Verdict, judge_header};
+#[cfg(feature = "hub")]
+pub(crate) use input::decode_text;
+pub use input::{Input, read_text};
 pub use lines::{Lines, MAX_LINE};
 pub use name::{Compression, extension, names_folder};
 pub use output::{Output, write};
-#[cfg(feature = "hub")]
-pub(crate) use text::decode_text;
-pub use text::{Charset, Input, check_expansion, read_text};
+pub use signatures::PARQUET_START;
 
 use crate::Error;
 

@@ -1,0 +1,11 @@
+//! The flags that several commands share, and what they mean.
+
+mod inputs;
+mod model;
+mod rows;
+mod tokens;
+
+pub(crate) use inputs::{Inputs, Positional, Strictness, files_or_stdin, sources_of};
+pub(crate) use model::{Counting, DEFAULT_MODEL, Model, load_model, protect_model};
+pub(crate) use rows::Rows;
+pub(crate) use tokens::Tokens;
