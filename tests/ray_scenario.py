@@ -24,6 +24,11 @@ windows = tok.windows(table["text"], max_tokens=16, overlap=4)
 alone = [{"id": int(row)} | new for row, new in zip(windows.source_rows, pa.table(windows).to_pylist())]
 assert spanloom.ray.windows(blocks, tok, max_tokens=16, overlap=4).take_all() == alone and len(alone) > 600
 
+asked = table.append_column("question", pa.array(["why " * (n % 5) for n in range(len(texts))]))
+windows = tok.windows(asked["text"], max_tokens=24, prefix=asked["question"])
+found = spanloom.ray.windows(ray.data.from_arrow([asked[:7], asked[7:]]), tok, max_tokens=24, prefix="question")
+assert [row["ids"] for row in found.take_all()] == pa.table(windows)["ids"].to_pylist()
+
 chunks = [tuple(row.values()) for row in spanloom.ray.chunk(blocks, tok, max_tokens=12).take_all()]
 alone = [(n, c.text, list(c.span), c.n_tokens) for n, text in enumerate(texts) for c in tok.chunks(text or "", 12)]
 assert chunks == [*alone[:-1], (300, None, None, None), alone[-1]]

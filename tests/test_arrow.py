@@ -108,3 +108,9 @@ def test_a_pandas_column_in_which_all_are_missing():
     assert pa.table(load("gpt2").encode_batch(pd.Series([float("nan")] * 2)))["ids"].to_pylist() == [None, None]
     with pytest.raises(TypeError, match="strings"):
         load("gpt2").encode_batch(pd.Series([float("nan"), 1.0]))
+
+
+def test_columns_of_the_null_type():
+    nulls = [None] * 3
+    for column in (pa.array(nulls), pa.chunked_array([nulls[:1], nulls[1:]]), pl.Series(nulls), pd.Series(nulls)):
+        assert plain(load("gpt2").encode_batch(column).nulls) == [True] * 3

@@ -3,13 +3,15 @@
 import gc
 import multiprocessing
 import random
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from spanloom import Tokenizer
-from support import load
+from support import DATA, load
 
 RANDOM = random.Random(0)
 TEXTS = [" ".join("".join(RANDOM.choices("etaoinshé", k=RANDOM.randint(1, 9))) for _ in range(300)) for _ in range(200)]
@@ -38,6 +40,68 @@ def test_processes_that_start_during_parallel_work(method):
         with multiprocessing.get_context(method).Pool(2) as pool:
             assert pool.map_async(columns, [tokenizer] * 2).get(120) == [wanted] * 2
     assert work.result() == [wanted] * 20
+
+
+FORKING = f"""
+import os, signal, threading, time
+import spanloom
+dna = spanloom.dna.DnaTokenizer.from_pretrained({str(DATA / "dna")!r})
+tok = spanloom.Tokenizer.from_file({str(DATA / "dna" / "tokenizer.json")!r})
+
+def status_of_child(work):
+    if (child := os.fork()) == 0:
+        signal.alarm(20)
+        work()
+        os._exit(0)
+    return os.waitpid(child, 0)[1]
+"""
+FORKS = {
+    "another thread drops texts": """
+texts = [f"A{n}" for n in range(100_000)]
+def refuse():
+    while True:
+        try:
+            tok.windows(texts, max_tokens=4, overlap=4)
+        except ValueError:
+            pass
+threading.Thread(target=refuse, daemon=True).start()
+for _ in range(100):
+    time.sleep(0.002)
+    assert status_of_child(lambda: tok.encode("ACGT").ids) == 0
+""",
+    "another thread reads the file": """
+source, sink = os.pipe()
+os.write(sink, b">one\\n" + b"ACGT\\n" * 1000)
+batches = dna.fasta_windows(f"/dev/fd/{source}")
+threading.Thread(target=next, args=[batches], daemon=True).start()
+time.sleep(1)
+def read():
+    try:
+        next(batches)
+    except ValueError as error:
+        os._exit(0 if "forked" in str(error) else 1)
+    os._exit(1)
+assert status_of_child(read) == 0
+""",
+}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+@pytest.mark.parametrize("name", FORKS)
+def test_the_child_of_a_fork_never_waits_for_its_parents_threads(name):
+    subprocess.run([sys.executable, "-c", FORKING + FORKS[name] + "os._exit(0)"], check=True, timeout=300)
+
+
+def test_texts_that_are_dropped_without_the_gil_are_let_go():
+    tokenizer = load("gpt2")
+    text = "".join(["a zebra"] * 3)
+    before = sys.getrefcount(text)
+    tokenizer.count([text])
+    with pytest.raises(ValueError, match="overlap"):
+        tokenizer.windows([text], max_tokens=4, overlap=4)
+    pa.table(tokenizer.encode_batch([text]))
+    tokenizer.encode("The next call lets go of what Arrow dropped.")
+    assert sys.getrefcount(text) == before
 
 
 def test_arrays_outlive_their_batch_and_are_never_reused():

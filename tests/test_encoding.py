@@ -112,3 +112,21 @@ def test_options_are_per_call():
     limits, tokenizer = [8, 16, 32, 64] * 100, load("gpt2")
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda n: len(tokenizer.encode("word " * 500, max_length=n)), limits)) == limits
+
+
+@pytest.mark.parametrize(("max_tokens", "overlap"), [(384, 128), (131, 128), (130, 42), (64, 20), (3, 0)])
+def test_the_default_overlap_fits_the_window(max_tokens, overlap):
+    tok = load("bert")
+    texts = ["a b c " * 150, "short"]
+    assert plain(tok.windows(texts, max_tokens).spans) == plain(tok.windows(texts, max_tokens, overlap).spans)
+
+
+def test_each_prefix_decides_its_own_default_overlap():
+    tok = load("bert")
+    text = "a b c " * 150
+    prefixes = ["why", "why " * 107]
+    both = tok.windows([text, text], 200, prefix=prefixes)
+    alone = [tok.windows([text], 200, overlap, [prefix]) for prefix, overlap in zip(prefixes, [128, 30])]
+    assert plain(both.spans) == plain(alone[0].spans) + plain(alone[1].spans)
+    with pytest.raises(ValueError, match="row 0"):
+        tok.windows([text], 64, prefix=["why " * 70])

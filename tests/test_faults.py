@@ -1,11 +1,14 @@
 """Ctrl-C stops long work, and leaves things usable."""
 
 import contextlib
+import errno
 import json
 import os
 import random
 import signal
 import socket
+import subprocess
+import sys
 
 import pytest
 from spanloom import Tokenizer, corpus, train
@@ -88,3 +91,58 @@ def test_a_reader_that_was_stopped_does_not_go_on_with_a_gap():
             next(batches)
     with pytest.raises(ValueError, match="interrupted"):
         next(batches)
+
+
+@pytest.mark.parametrize("method", ["__iter__", "__arrow_c_array__", "__arrow_c_stream__"])
+def test_ctrl_c_in_the_callers_own_code_is_not_disguised(method):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        DNA.encode_batch(type("Column", (), {method: interrupt, "iloc": None})())
+
+
+def test_first_uses_import_nothing():
+    """PyO3 and rust-numpy panic if Ctrl-C comes while they import something."""
+    script = f"""
+import builtins, spanloom
+tok = spanloom.Tokenizer.from_file({str(DATA / "dna" / "tokenizer.json")!r})
+def interrupt(*_, **__):
+    raise KeyboardInterrupt
+builtins.__import__ = interrupt
+tok.decode(tok.encode("ACGT").ids), tok.count(["ACGT"])
+try:
+    spanloom.template.pad_or_trunc([1], -1, legacy=True), spanloom.words.detokenize([""], legacy=True)
+except ValueError:
+    pass
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_opening_a_genome_lets_other_threads_run(tmp_path):
+    """The pipe cannot be opened before this thread opens its other end."""
+    os.mkfifo(tmp_path / "genome.fa")
+    script = f"""
+import threading, time
+from spanloom.dna import DnaTokenizer
+dna = DnaTokenizer.from_pretrained({str(DATA / "dna")!r})
+reader = threading.Thread(target=lambda: print(len(next(dna.fasta_windows("genome.fa")))))
+reader.start()
+time.sleep(0.3)
+with open("genome.fa", "w") as pipe:
+    pipe.write(">one\\nACGT\\n")
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True, timeout=60) == "1\n"
+
+
+def test_os_errors_have_their_number_and_file(tmp_path):
+    dna = DnaTokenizer.from_pretrained(DATA / "dna")
+    missing = tmp_path / "gone" / "a.json"
+    for call in (Tokenizer.from_file, dna.fasta_windows, TemplateTokenizer.from_file, corpus.Cooccurrence.load):
+        with pytest.raises(FileNotFoundError) as caught:
+            call(missing)
+        assert (caught.value.errno, caught.value.filename) == (errno.ENOENT, str(missing))
+    if sys.platform == "linux":
+        with pytest.raises(OSError) as caught:
+            DNA.save("/dev/full")
+        assert (caught.value.errno, caught.value.filename) == (errno.ENOSPC, "/dev/full")

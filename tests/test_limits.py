@@ -72,15 +72,41 @@ def test_a_row_that_opens_and_closes_a_quote_on_every_line(tmp_path):
     assert "100001 cells" in command("count", "-m", tmp_path / "model.json", tmp_path / "a.csv", code=1).stderr
 
 
+HUNGRY = {
+    "a huge width": "tok.encode_batch(['a']).padded(0, length=2**31)",
+    "padding": "batch.padded(0)",
+    "padded labels": "batch.padded(0, labels=numbers)",
+    "encoding": "tok.encode_batch(texts * 3, threads=1)",
+    "windows": "tok.windows(texts[:10], max_tokens=500, overlap=499, threads=1)",
+    "many short windows": "tok.windows(texts[:200], max_tokens=1, threads=1)",
+    "type ids": "batch.type_ids",
+    "a mask": "batch.special_tokens_mask",
+    "labels": "batch.label([[]] * len(texts))",
+    "scores": "batch.answers(scores, scores)",
+    "a pickle": "pickle.dumps(batch)",
+    "training": "spanloom.train([bases], preset='dna', threads=1)",
+    "vectors": "counts.vectors(2000, threads=1)",
+}
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
-def test_memory_that_the_system_refuses_is_an_error():
+@pytest.mark.parametrize("name", HUNGRY)
+def test_memory_that_the_system_refuses_is_an_error(name):
+    model = tokenizer(pre_tokenizer={"type": "WhitespaceSplit"}).to_str()
     script = f"""
-import resource, spanloom
-batch = spanloom.Tokenizer.from_str({tokenizer().to_str()!r}).encode_batch(["a"])
-resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+import os, pickle, resource, numpy, spanloom
+tok = spanloom.Tokenizer.from_str({model!r})
+texts = ["? " * 5000] * 1500
+batch = tok.encode_batch(texts, threads=1)
+numbers = numpy.zeros(len(batch.ids), numpy.int64)
+scores = numbers.astype(numpy.float32)
+bases = "ACGT" * 1_000_000
+counts = spanloom.corpus.cooccurrence([" ".join(f"w{{n}}" for n in range(5000))], threads=1)
+room = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGESIZE") + (20 << 20)
+resource.setrlimit(resource.RLIMIT_AS, (room, room))
 try:
-    batch.padded(length=2**31, pad_id=0)
+    {HUNGRY[name]}
 except MemoryError as error:
     print(error)
 """
-    assert "GB of memory" in subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "of memory, which the system refuses" in subprocess.check_output([sys.executable, "-c", script], text=True)

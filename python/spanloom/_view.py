@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
-from spanloom import _native
+from spanloom import _native, _pickles
 
 
 class View:
@@ -25,3 +26,12 @@ class View:
 
     def _repr_html_(self) -> str:
         return self._fragment
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (_pickles.VERSION, dict(self._columns))
+
+
+def _restore(version: int, encodings: dict[str, _native.Encoding]) -> View:
+    """Stored pickles call this by its name and module."""
+    _pickles.check(version)
+    return View(encodings)

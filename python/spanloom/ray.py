@@ -103,7 +103,8 @@ def windows(
 ) -> Any:
     """A row for each window, with `ids`, `spans` and `word_ids` in place of the text.
 
-    `prefix` names the column of questions. `options` are those of `Tokenizer.windows`.
+    `prefix` names the column of questions. `options` are those of `Tokenizer.windows`, whose default overlap depends
+    on each row alone, and so not on how Ray splits the dataset.
     """
     engine, options = as_tokenizer(tokenizer), {"threads": 1, **options}
     engine.windows([], **options)

@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Mutex;
 
-use crate::{Span, pages};
+use crate::{Result, Span, pages};
 
 /// Tokens as columns.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -55,6 +55,18 @@ impl Columns {
         grow(&mut self.ids, more);
         grow(&mut self.spans, if spans { more } else { 0 });
         grow(&mut self.words, if words { more } else { 0 });
+    }
+
+    /// [`Columns::reserve`], with an error that ends in `advice` if the system refuses the memory.
+    #[inline]
+    pub fn try_reserve(&mut self, more: usize, spans: bool, words: bool, advice: &str) -> Result<()> {
+        #[inline]
+        fn grow<T>(column: &mut Vec<T>, more: usize, advice: &str) -> Result<()> {
+            if column.capacity() - column.len() < more { pages::try_reserve(column, more, advice) } else { Ok(()) }
+        }
+        grow(&mut self.ids, more, advice)?;
+        grow(&mut self.spans, if spans { more } else { 0 }, advice)?;
+        grow(&mut self.words, if words { more } else { 0 }, advice)
     }
 
     /// Keeps the first `len` tokens.

@@ -9,13 +9,24 @@ use crate::{Error, ErrorKind, Result};
 const HUGE: usize = 2 << 20;
 const HEADER: usize = 256;
 
+/// Asking costs a few microseconds, so smaller amounts are taken on trust.
+const LEAST_CHECKED: usize = 1 << 20;
+
 /// Fails if the system has no room for this many bytes, since an allocation that fails would end the process.
 pub fn check_memory(bytes: usize, advice: &str) -> Result<()> {
-    if bytes >= 1 << 26 && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_err() {
-        let message = format!("this needs {:.1} GB of memory, which the system refuses; {advice}", bytes as f64 / 1e9);
-        return Err(Error::new(ErrorKind::Io(io::ErrorKind::OutOfMemory), message));
+    if bytes >= LEAST_CHECKED && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_err() {
+        return Err(refused(bytes, advice));
     }
     Ok(())
+}
+
+fn refused(bytes: usize, advice: &str) -> Error {
+    let amount = match bytes {
+        ..1_000_000_000 => format!("{} MB", bytes.div_ceil(1_000_000)),
+        _ => format!("{:.1} GB", bytes as f64 / 1e9),
+    };
+    let message = format!("this needs {amount} of memory, which the system refuses; {advice}");
+    Error::new(ErrorKind::Io(io::ErrorKind::OutOfMemory), message)
 }
 
 /// Asks for huge pages behind a large buffer. Faulting in 4 KiB pages can cost more than the tokenizing that fills them.
@@ -50,16 +61,28 @@ pub fn prefetch<T>(item: *const T) {
     let _ = item;
 }
 
-/// Makes room for `more` items, on huge pages if the buffer is large.
-#[cold]
-pub(crate) fn reserve<T>(buffer: &mut Vec<T>, more: usize) {
+/// The capacity that a buffer grows to when it needs room for `more` items.
+fn grown_capacity<T>(buffer: &Vec<T>, more: usize) -> usize {
     let wanted = (buffer.len() + more).max(2 * buffer.capacity());
     // Linux starts a mapping at a huge page if it is a whole number of them. The allocator adds a header.
     let whole = ((wanted * size_of::<T>() + HEADER).next_multiple_of(HUGE) - HEADER) / size_of::<T>();
-    buffer.reserve_exact(
-        if 3 * whole <= 4 * wanted || whole * size_of::<T>() > HUGE { whole } else { wanted } - buffer.len(),
-    );
+    if 3 * whole <= 4 * wanted || whole * size_of::<T>() > HUGE { whole } else { wanted }
+}
+
+/// Makes room for `more` items, on huge pages if the buffer is large.
+#[cold]
+pub(crate) fn reserve<T>(buffer: &mut Vec<T>, more: usize) {
+    buffer.reserve_exact(grown_capacity(buffer, more) - buffer.len());
     prefer_huge(buffer);
+}
+
+/// The same, with an error if the system refuses.
+#[cold]
+pub(crate) fn try_reserve<T>(buffer: &mut Vec<T>, more: usize, advice: &str) -> Result<()> {
+    let capacity = grown_capacity(buffer, more);
+    buffer.try_reserve_exact(capacity - buffer.len()).map_err(|_| refused(capacity * size_of::<T>(), advice))?;
+    prefer_huge(buffer);
+    Ok(())
 }
 
 pub(crate) fn filled<T: Clone>(item: T, len: usize) -> Vec<T> {
@@ -95,7 +118,8 @@ impl Pages {
         let [from, to] = [items.start, items.end].map(|at| (self.start + at * self.item).next_multiple_of(HUGE));
         if from < to && self.len > 4 * HUGE && to + HUGE <= self.start + self.len {
             #[cfg(target_os = "linux")]
-            // SAFETY: this advice changes no content, and fails harmlessly if the buffer has moved away.
+            // SAFETY: this advice changes no content. If the buffer has moved since, it fails, or it faults in pages of
+            // whatever lies there now, which costs memory and nothing else.
             unsafe {
                 libc::madvise(to as *mut _, HUGE, libc::MADV_POPULATE_WRITE);
             }

@@ -9,6 +9,7 @@ use spanloom::{Side, Span};
 
 use crate::arguments::{self, Any, Text};
 use crate::encoding::Encoding;
+use crate::pickles::{self, Reduced};
 use crate::{OrRaise, arrays, detached};
 
 /// A slice of a document that fits a budget of tokens.
@@ -24,6 +25,18 @@ pub(crate) struct Chunk {
 
 #[pymethods]
 impl Chunk {
+    fn __eq__(&self, py: Python, other: &Self) -> PyResult<bool> {
+        Ok(self.span == other.span && self.n_tokens == other.n_tokens && self.text.bind(py).eq(&other.text)?)
+    }
+
+    fn __hash__(&self, py: Python) -> PyResult<isize> {
+        (&self.text, self.span, self.n_tokens).into_pyobject(py)?.hash()
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+        pickles::reduce_chunk(py, self)
+    }
+
     fn __repr__(&self, py: Python) -> PyResult<String> {
         Ok(format!("Chunk(text={}, span={:?}, n_tokens={})", self.text.bind(py).repr()?, self.span, self.n_tokens))
     }
@@ -79,7 +92,9 @@ where
     T: numpy::Element + Copy + for<'a, 'py> FromPyObject<'a, 'py>,
 {
     let array: PyArrayLikeDyn<T, AllowTypeChange> = array.extract()?;
-    let (shape, values) = (array.shape(), || array.as_array().iter().copied().collect::<Vec<T>>());
+    let shape = array.shape();
+    arrays::check_room(array.len() * size_of::<T>())?;
+    let values = || array.as_array().iter().copied().collect::<Vec<T>>();
     match shape.strip_suffix(depth.as_slice()) {
         Some([_]) => Ok(values()),
         Some(&[rows, width]) if rows == batch.len() => {

@@ -4,20 +4,21 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use numpy::PyReadonlyArray1;
-use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
+use numpy::{PyReadonlyArray1, PyUntypedArrayMethods};
+use pyo3::exceptions::{PyException, PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use spanloom::{Options, Span};
 
+use crate::forks::SharedStr;
 use crate::{OrRaise, arrow};
 
 pub(crate) type Any<'py> = Bound<'py, PyAny>;
 
 /// A Python string, shared where it can be.
 pub(crate) enum Text {
-    Shared(PyBackedStr),
+    Shared(SharedStr),
     Owned(String),
     /// A genome that many batches point into.
     Counted(Arc<str>),
@@ -61,11 +62,16 @@ pub(crate) fn wrong_type(name: impl std::fmt::Display, wanted: &str, value: &Any
     PyTypeError::new_err(format!("{name} must be {wanted}, not {found}"))
 }
 
+/// Whether an exception, like that of Ctrl-C, says nothing about the value at hand and must not be replaced.
+pub(crate) fn is_interruption(py: Python, error: &PyErr) -> bool {
+    !error.is_instance_of::<PyException>(py)
+}
+
 /// A lone surrogate is read as U+FFFD, so it still counts as one character.
 pub(crate) fn text(name: impl std::fmt::Display, value: &Any) -> PyResult<Text> {
     let string = value.cast::<PyString>().map_err(|_| wrong_type(name, "a str", value))?;
     if let Ok(shared) = PyBackedStr::try_from(string.clone()) {
-        return Ok(Text::Shared(shared));
+        return Ok(Text::Shared(shared.into()));
     }
     let units = string.call_method1("encode", ("utf-32-le", "surrogatepass"))?;
     let units = units.cast::<PyBytes>()?.as_bytes().as_chunks().0.iter();
@@ -80,11 +86,11 @@ pub(crate) fn each<'py, T>(
 ) -> PyResult<Vec<T>> {
     let is_single =
         values.is_instance_of::<PyString>() || values.is_instance_of::<PyBytes>() || values.is_instance_of::<PyDict>();
-    let items = values
-        .try_iter()
-        .ok()
-        .filter(|_| !is_single)
-        .ok_or_else(|| wrong_type(name, "a list or another iterable", values))?;
+    let items = match values.try_iter() {
+        Ok(items) if !is_single => items,
+        Err(error) if is_interruption(values.py(), &error) => return Err(error),
+        _ => return Err(wrong_type(name, "a list or another iterable", values)),
+    };
     let mut all = Vec::with_capacity(values.cast::<PyList>().map_or(0, |list| list.len()));
     for value in items {
         if all.len() % 4096 == 4095 {
@@ -120,6 +126,7 @@ pub(crate) fn texts(name: &str, values: &Any) -> PyResult<Vec<Text>> {
 pub(crate) fn whole<T: TryFrom<i64>>(name: impl std::fmt::Display, value: &Any) -> PyResult<T> {
     match value.extract::<i64>().map(T::try_from) {
         Ok(Ok(number)) => Ok(number),
+        Err(error) if is_interruption(value.py(), &error) => Err(error),
         Err(error) if !error.is_instance_of::<PyOverflowError>(value.py()) => Err(wrong_type(name, "an int", value)),
         _ => Err(PyValueError::new_err(format!("{name} is {value}, which is negative or too large"))),
     }
@@ -129,7 +136,14 @@ pub(crate) fn whole<T: TryFrom<i64>>(name: impl std::fmt::Display, value: &Any) 
 pub(crate) fn wholes<T: TryFrom<i64>>(name: &str, values: &Any) -> PyResult<Vec<T>> {
     fn from_array<E: numpy::Element + Copy + Into<i64>, T: TryFrom<i64>>(values: &Any) -> Option<Vec<T>> {
         let array = values.extract::<PyReadonlyArray1<E>>().ok()?;
-        array.as_slice().ok()?.iter().map(|&value| value.into().try_into().ok()).collect()
+        let mut numbers = Vec::with_capacity(array.len());
+        for &value in array.as_slice().ok()? {
+            numbers.push(value.into().try_into().ok()?);
+        }
+        Some(numbers)
+    }
+    if let Ok(array) = values.cast::<numpy::PyUntypedArray>() {
+        crate::arrays::check_room(array.len() * size_of::<T>())?;
     }
     if let Some(numbers) = from_array::<i32, T>(values).or_else(|| from_array::<i64, T>(values)) {
         return Ok(numbers);
@@ -139,9 +153,10 @@ pub(crate) fn wholes<T: TryFrom<i64>>(name: &str, values: &Any) -> PyResult<Vec<
 
 /// Arrays and tensors are much faster to walk as lists.
 pub(crate) fn as_list<'py>(values: &Any<'py>) -> PyResult<Any<'py>> {
-    values
-        .getattr_opt(pyo3::intern!(values.py(), "tolist"))?
-        .map_or_else(|| Ok(values.clone()), |method| method.call0())
+    if values.is_exact_instance_of::<PyList>() {
+        return Ok(values.clone());
+    }
+    values.getattr_opt("tolist")?.map_or_else(|| Ok(values.clone()), |method| method.call0())
 }
 
 pub(crate) fn span(name: impl std::fmt::Display, value: &Any) -> PyResult<Span> {

@@ -7,6 +7,7 @@ use numpy::ndarray::{Array2, ArrayView, IntoDimension, aview2};
 use numpy::npyffi::flags::NPY_ARRAY_WRITEABLE;
 use numpy::{Element, IntoPyArray, PyArray, PyUntypedArrayMethods, ToPyArray};
 use pyo3::PyClass;
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::pyclass::boolean_struct::True;
 use spanloom::Span;
@@ -62,9 +63,31 @@ pub(crate) fn view<'py, O: PyClass<Frozen = True> + Sync, T: Integers>(
     })
 }
 
-/// A new int32 array. Ids, counts and positions all fit.
+/// Raises `MemoryError` if the system has no room for this many bytes. An allocation that fails would end the process.
+pub(crate) fn check_room(bytes: usize) -> PyResult<()> {
+    if bytes >= 1 << 20 && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_err() {
+        let megabytes = bytes.div_ceil(1_000_000);
+        let message =
+            format!("this needs {megabytes} MB of memory, which the system refuses; use fewer rows at a time");
+        return Err(PyMemoryError::new_err(message));
+    }
+    Ok(())
+}
+
+/// Ids, counts and positions all fit.
+pub(crate) fn narrowed(values: impl IntoIterator<Item = impl TryInto<i32>>) -> Vec<i32> {
+    values.into_iter().map(|value| value.try_into().unwrap_or(-1)).collect()
+}
+
+/// The start and the end of each span in turn.
+pub(crate) fn edges(spans: Vec<Span>) -> Vec<i32> {
+    let pairs: Vec<_> = spans.into_iter().map(|span| [span.start as i32, span.end as i32]).collect();
+    pairs.into_flattened()
+}
+
+/// A new int32 array.
 pub(crate) fn int32<'py>(py: Python<'py>, values: impl IntoIterator<Item = impl TryInto<i32>>) -> Any<'py> {
-    values.into_iter().map(|value| value.try_into().unwrap_or(-1)).collect::<Vec<i32>>().into_pyarray(py).into_any()
+    narrowed(values).into_pyarray(py).into_any()
 }
 
 /// A new array of `rows` rows, which takes over the memory of `values`.

@@ -2,27 +2,27 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
-use std::panic::AssertUnwindSafe;
+use std::panic::RefUnwindSafe;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
-use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
 use arrow_array::{
-    Array, ArrayRef, BinaryArray, FixedSizeListArray, Int32Array, LargeBinaryArray, ListArray, RecordBatch,
-    RecordBatchIterator, StructArray, make_array,
+    Array, ArrayReader, ArrayRef, BinaryArray, FixedSizeListArray, Int32Array, LargeBinaryArray, ListArray, NullArray,
+    RecordBatch, RecordBatchIterator, StructArray, make_array,
 };
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::{ArrowError, DataType, Field};
 use pyo3::exceptions::{PyImportError, PyTypeError, PyValueError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList};
 use spanloom::Batch;
 
-use crate::arguments::{Any, Text};
+use crate::arguments::{Any, Text, is_interruption};
 use crate::arrays::Integers;
+use crate::forks::WithoutGil;
 
 const SCHEMA: &CStr = c"arrow_schema";
 const ARRAY: &CStr = c"arrow_array";
@@ -53,109 +53,115 @@ impl AsRef<str> for Borrowed {
 /// The chunks of a column of texts, one at a time.
 pub(crate) struct Column {
     name: String,
-    kind: DataType,
     chunks: Chunks,
     rows: usize,
 }
 
 enum Chunks {
-    One(Option<FFI_ArrowArray>),
-    Stream(FFI_ArrowArrayStream),
+    One(Option<ArrayRef>),
+    Stream(ArrayStreamReader),
 }
 
 fn pointer<T>(capsule: &Any, name: &CStr) -> PyResult<*mut T> {
     Ok(capsule.cast::<PyCapsule>()?.pointer_checked(Some(name))?.cast().as_ptr())
 }
 
-/// Turns the result of one of a stream's callbacks, `None` if it has none, into an exception.
-fn check(stream: &mut FFI_ArrowArrayStream, code: Option<i32>) -> PyResult<()> {
-    let Some(code) = code else {
-        return Err(PyValueError::new_err("the Arrow stream was read already; make a new one"));
-    };
-    let message = stream.get_last_error().filter(|_| code != 0).and_then(|last_error| {
-        // SAFETY: the stream is live and its last call failed. It gives null, or a string that lasts until its next call.
-        unsafe { last_error(stream).as_ref().map(|start| CStr::from_ptr(start).to_string_lossy().into_owned()) }
-    });
-    if code == 0 {
-        Ok(())
-    } else {
-        Err(failed(ArrowError::CDataInterface(message.unwrap_or_else(|| format!("error {code}")))))
+fn holds_text(kind: &DataType) -> bool {
+    matches!(kind, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View | DataType::Null)
+}
+
+/// Refuses a type that cannot be a column of texts.
+fn check_kind(name: &str, kind: &DataType) -> PyResult<()> {
+    match kind {
+        DataType::Dictionary(_, values) if holds_text(values) => Ok(()),
+        // pandas gives this type to a column in which all are missing.
+        DataType::Float64 => Ok(()),
+        DataType::Struct(fields) => {
+            let names: Vec<_> = fields.iter().map(|field| field.name()).collect();
+            Err(PyTypeError::new_err(format!("{name} is a table; pass one of its columns {names:?}")))
+        }
+        kind if holds_text(kind) => Ok(()),
+        other => Err(PyTypeError::new_err(format!("{name} must hold strings, not {other}; cast the column"))),
     }
 }
 
-fn holds_text(kind: &DataType) -> bool {
-    matches!(kind, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View | DataType::Null)
+fn import_array(name: &str, capsules: &Any) -> PyResult<Chunks> {
+    let (schema, array): (Any, Any) = capsules.extract()?;
+    // SAFETY: a capsule of this name holds a schema.
+    let kind = DataType::try_from(unsafe { &*pointer::<FFI_ArrowSchema>(&schema, SCHEMA)? }).map_err(failed)?;
+    check_kind(name, &kind)?;
+    // SAFETY: a capsule of this name holds an array, which is moved out as the interface asks.
+    let array = unsafe { FFI_ArrowArray::from_raw(pointer(&array, ARRAY)?) };
+    if array.is_released() {
+        return Err(PyValueError::new_err("the Arrow array was read already; make a new one"));
+    }
+    if kind == DataType::Null {
+        return Ok(Chunks::nulls(array.len()));
+    }
+    // SAFETY: the producer vouches that its array has the layout of its type. UTF-8 is checked when it is read.
+    let data = unsafe { from_ffi_and_data_type(array, kind) }.map_err(failed)?;
+    Ok(Chunks::One(Some(make_array(data))))
+}
+
+fn import_stream(name: &str, column: &Any, capsule: &Any) -> PyResult<Chunks> {
+    // SAFETY: a capsule of this name holds a stream, which is moved out as the interface asks.
+    let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer(capsule, STREAM)?) };
+    if stream.release().is_none() {
+        return Err(PyValueError::new_err("the Arrow stream was read already; make a new one"));
+    }
+    let reader = ArrayStreamReader::try_new(stream).map_err(failed)?;
+    let kind = reader.field().data_type();
+    check_kind(name, kind)?;
+    // Polars exports an array of the null type with a buffer, which the format does not allow and the reader refuses.
+    if *kind == DataType::Null && column.hasattr("__len__")? {
+        return Ok(Chunks::nulls(column.len()?));
+    }
+    Ok(Chunks::Stream(reader))
+}
+
+impl Chunks {
+    fn nulls(len: usize) -> Self {
+        Self::One(Some(Arc::new(NullArray::new(len))))
+    }
 }
 
 impl Column {
     /// `None` if the value is not Arrow data.
     pub fn open(name: &str, value: &Any) -> PyResult<Option<Self>> {
         let py = value.py();
-        let (kind, chunks) = if value.is_instance_of::<PyList>() {
+        if value.is_instance_of::<PyList>() {
             return Ok(None);
-        } else if let Some(export) = value.getattr_opt(intern!(py, "__arrow_c_array__"))? {
-            let (schema, array): (Any, Any) = export.call0()?.extract()?;
-            // SAFETY: capsules of these names hold these structures, and the array is moved out as the interface asks.
-            unsafe {
-                let kind = DataType::try_from(&*pointer::<FFI_ArrowSchema>(&schema, SCHEMA)?);
-                (kind, Chunks::One(Some(FFI_ArrowArray::from_raw(pointer(&array, ARRAY)?))))
-            }
-        } else if let Some(export) = value.getattr_opt(intern!(py, "__arrow_c_stream__"))? {
-            let capsule = match export.call0() {
+        }
+        let chunks = if let Some(export) = value.getattr_opt("__arrow_c_array__")? {
+            import_array(name, &export.call0()?)?
+        } else if let Some(export) = value.getattr_opt("__arrow_c_stream__")? {
+            match export.call0() {
+                Err(error) if is_interruption(py, &error) => return Err(error),
                 // pandas needs pyarrow, and strings that it can encode. Without them, its values are read one by one.
                 Err(error) if error.is_instance_of::<PyImportError>(py) || value.hasattr("iloc")? => return Ok(None),
-                capsule => capsule?,
-            };
-            // SAFETY: a capsule of this name holds a stream, which is moved out as the interface asks.
-            let mut stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer(&capsule, STREAM)?) };
-            let mut schema = FFI_ArrowSchema::empty();
-            // SAFETY: a stream that has not been released may be asked, and writes to the empty schema.
-            let code = stream.release().and(stream.get_schema()).map(|get| unsafe { get(&mut stream, &mut schema) });
-            check(&mut stream, code)?;
-            (DataType::try_from(&schema), Chunks::Stream(stream))
+                capsule => import_stream(name, value, &capsule?)?,
+            }
         } else {
             return Ok(None);
         };
-        let kind = kind.map_err(failed)?;
-        match &kind {
-            DataType::Dictionary(_, values) if holds_text(values) => {}
-            // pandas gives this type to a column in which all are missing.
-            DataType::Float64 => {}
-            DataType::Struct(fields) => {
-                let names: Vec<_> = fields.iter().map(|field| field.name()).collect();
-                return Err(PyTypeError::new_err(format!("{name} is a table; pass one of its columns {names:?}")));
-            }
-            other if !holds_text(other) => {
-                return Err(PyTypeError::new_err(format!("{name} must hold strings, not {other}; cast the column")));
-            }
-            _ => {}
-        }
-        Ok(Some(Self { name: name.into(), kind, chunks, rows: 0 }))
+        Ok(Some(Self { name: name.into(), chunks, rows: 0 }))
     }
 
     /// The texts of the next chunk.
     pub fn next(&mut self, py: Python) -> PyResult<Option<Vec<Text>>> {
         let chunk = match &mut self.chunks {
-            Chunks::One(array) => array.take(),
-            Chunks::Stream(stream) => {
-                let mut array = FFI_ArrowArray::empty();
-                // The producer may run Python on other threads, so this one lets go of the interpreter.
-                // SAFETY: the stream is live, and writes to the empty array.
-                let code = py.detach(|| stream.get_next().map(|get| unsafe { get(stream, &mut array) }));
-                check(stream, code).map(|()| Some(array))?
-            }
+            Chunks::One(array) => array.take().map(Ok),
+            // The producer may run Python on other threads, so this one lets go of the interpreter.
+            Chunks::Stream(reader) => py.detach(|| reader.next()),
         };
-        let Some(chunk) = chunk.filter(|array| !array.is_released()) else { return Ok(None) };
+        // Ctrl-C comes first, since it may be why the producer failed.
+        py.check_signals()?;
+        let Some(array) = chunk.transpose().map_err(failed)? else { return Ok(None) };
         let first = self.rows;
-        self.rows += chunk.len();
-        if self.kind == DataType::Float64 && chunk.null_count() != chunk.len() {
+        self.rows += array.len();
+        if *array.data_type() == DataType::Float64 && array.null_count() != array.len() {
             return Err(PyTypeError::new_err(format!("{} must hold strings, not Float64; cast the column", self.name)));
         }
-        if matches!(self.kind, DataType::Null | DataType::Float64) {
-            return Ok(Some((first..self.rows).map(|_| Text::Null).collect()));
-        }
-        // SAFETY: the producer vouches that its array has the layout of its type. UTF-8 is checked below.
-        let array = make_array(unsafe { from_ffi_and_data_type(chunk, self.kind.clone()) }.map_err(failed)?);
         let texts = py.detach(|| match array.as_any_dictionary_opt() {
             Some(pairs) if pairs.values().is_empty() => texts(pairs.values(), (0..array.len()).map(|_| None)),
             Some(pairs) => {
@@ -191,26 +197,45 @@ fn texts(array: &ArrayRef, indexes: impl Iterator<Item = Option<usize>>) -> Resu
     indexes.enumerate().map(text).collect()
 }
 
-/// A column of a batch, which it keeps alive. `column` must lie in the batch.
-fn shared<T: Integers>(batch: &Batch<Text>, column: &[T]) -> ScalarBuffer<i32> {
-    let (start, owner) = (NonNull::from(column).cast(), Arc::new(AssertUnwindSafe(batch.clone())));
-    // SAFETY: a batch never changes or frees its columns while a clone of it lives, and `Integers` vouches for the layout.
-    unsafe { Buffer::from_custom_allocation(start, size_of_val(column), owner) }.into()
+/// Keeps a batch alive for a consumer, who may let go of it on any thread, with or without the GIL.
+struct Owner(Option<Batch<Text>>);
+
+// Nothing is ever done with it but dropping it.
+impl RefUnwindSafe for Owner {}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        let _without_gil = WithoutGil::begin();
+        self.0 = None;
+    }
+}
+
+/// A column of a batch, which it keeps alive. `None` if the column was left out.
+///
+/// The column is picked from the very batch that is kept, so by its lifetime it lasts as long as that batch does.
+fn shared<T: Integers>(batch: &Batch<Text>, column: fn(&Batch<Text>) -> Option<&[T]>) -> Option<ScalarBuffer<i32>> {
+    let owner = Arc::new(Owner(Some(batch.clone())));
+    let items = column(owner.0.as_ref()?)?;
+    let start = NonNull::from(items).cast();
+    let bytes = size_of_val(items);
+    // SAFETY: the items are borrowed from the owner, which is neither moved nor changed until the buffer drops it.
+    // `Integers` vouches for their layout.
+    Some(unsafe { Buffer::from_custom_allocation(start, bytes, owner) }.into())
 }
 
 /// A list of each row's tokens, for each column that the batch has.
 fn table(batch: &Batch<Text>) -> RecordBatch {
     let item = |kind: &DataType| Arc::new(Field::new_list_field(kind.clone(), true));
-    let offsets = OffsetBuffer::new(shared(batch, batch.row_splits()));
+    let offsets = OffsetBuffer::new(shared(batch, |batch| Some(batch.row_splits())).expect("always there"));
     let nulls = Some((0..batch.len()).map(|row| !batch.is_null(row)).collect::<NullBuffer>())
         .filter(|nulls| nulls.null_count() > 0);
     let numbers = |values| Arc::new(Int32Array::new(values, None)) as ArrayRef;
     let pairs =
         |values| Arc::new(FixedSizeListArray::new(item(&DataType::Int32), 2, numbers(values), None)) as ArrayRef;
     let columns = [
-        ("ids", Some(numbers(shared(batch, batch.ids())))),
-        ("spans", batch.spans().ok().map(|spans| pairs(shared(batch, spans)))),
-        ("word_ids", batch.word_ids().ok().map(|words| numbers(shared(batch, words)))),
+        ("ids", shared(batch, |batch| Some(batch.ids())).map(numbers)),
+        ("spans", shared(batch, |batch| batch.spans().ok()).map(pairs)),
+        ("word_ids", shared(batch, |batch| batch.word_ids().ok()).map(numbers)),
     ];
     let lists = |items: ArrayRef| {
         Arc::new(ListArray::new(item(items.data_type()), offsets.clone(), items, nulls.clone())) as ArrayRef

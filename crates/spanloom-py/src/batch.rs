@@ -10,12 +10,34 @@ use spanloom::align::{AnswerOptions, IGNORED, LabelOptions, Predictions};
 use crate::align;
 use crate::arguments::{self, Any, Text, choice, optional_size};
 use crate::encoding::Encoding;
+use crate::kept::{self, Key};
 use crate::labels::Labels;
+use crate::pickles::{self, Reduced};
 use crate::{OrRaise, arrays, arrow, detached};
 
 /// Many rows of tokens as flat int32 columns. Row `i` is `row_splits[i]:row_splits[i + 1]`, or `batch[i]`.
 #[pyclass(frozen, sequence, subclass, module = "spanloom")]
 pub(crate) struct Batch(pub spanloom::Batch<Text>);
+
+impl Batch {
+    pub fn key(&self, name: &'static str) -> Key<'_> {
+        Key { batch: &self.0, row: None, name }
+    }
+
+    /// An array with a value for each row.
+    pub fn per_row<'py, T: numpy::Element + Copy + 'static>(
+        &self,
+        py: Python<'py>,
+        name: &'static str,
+        values: impl Fn() -> Vec<T>,
+    ) -> PyResult<Any<'py>> {
+        kept::array::<T, 1>(py, self.key(name), self.0.len(), || Ok(values()))
+    }
+
+    fn per_token<'py>(&self, py: Python<'py>, name: &'static str, values: impl Fn() -> Vec<i32>) -> PyResult<Any<'py>> {
+        kept::array::<i32, 1>(py, self.key(name), self.0.ids().len(), || Ok(values()))
+    }
+}
 
 #[pymethods]
 impl Batch {
@@ -45,38 +67,42 @@ impl Batch {
 
     /// The index of the text that each row came from.
     #[getter]
-    fn source_rows<'py>(&self, py: Python<'py>) -> Any<'py> {
-        arrays::int32(py, self.0.source_rows())
+    fn source_rows<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        self.per_row(py, "source_rows", || arrays::narrowed(self.0.source_rows()))
     }
 
     /// The type ids of all rows.
     #[getter]
-    fn type_ids<'py>(&self, py: Python<'py>) -> Any<'py> {
-        arrays::int32(py, self.0.type_ids())
+    fn type_ids<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        self.per_token(py, "type_ids", || arrays::narrowed(self.0.type_ids()))
     }
 
     /// For all rows: 0 for tokens of the first text, 1 for those of its pair, -1 for framing tokens.
     #[getter]
-    fn sequence_ids<'py>(&self, py: Python<'py>) -> Any<'py> {
-        arrays::int32(py, self.0.sequence_ids())
+    fn sequence_ids<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        self.per_token(py, "sequence_ids", || self.0.sequence_ids())
     }
 
     /// For all rows: 1 for framing tokens.
     #[getter]
-    fn special_tokens_mask<'py>(&self, py: Python<'py>) -> Any<'py> {
-        arrays::int32(py, self.0.special_tokens_mask())
+    fn special_tokens_mask<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        // The flags are made first and then widened, so both take memory at once.
+        kept::array::<i32, 1>(py, self.key("special_tokens_mask"), self.0.ids().len(), || {
+            arrays::check_room(5 * self.0.ids().len())?;
+            Ok(arrays::narrowed(self.0.special_tokens_mask()))
+        })
     }
 
     /// How many tokens of its texts each row leaves out.
     #[getter]
-    fn truncated<'py>(&self, py: Python<'py>) -> Any<'py> {
-        arrays::int32(py, self.0.iter().map(|row| row.truncated()))
+    fn truncated<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        self.per_row(py, "truncated", || arrays::narrowed(self.0.iter().map(|row| row.truncated())))
     }
 
     /// Whether each row stands for a null text. Such a row has no tokens.
     #[getter]
-    fn nulls<'py>(&self, py: Python<'py>) -> Any<'py> {
-        numpy::PyArray::from_iter(py, (0..self.0.len()).map(|row| self.0.is_null(row))).into_any()
+    fn nulls<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        self.per_row(py, "nulls", || (0..self.0.len()).map(|row| self.0.is_null(row)).collect())
     }
 
     /// The table of `ids`, `spans` and `word_ids`, which shares the batch's memory. It comes in no other schema.
@@ -153,6 +179,7 @@ impl Batch {
             options.names(names.map(crate::labels::names).transpose()?),
             crate::labels::entities(entities)?,
         );
+        arrays::check_room(self.0.ids().len() * size_of::<i64>())?;
         Ok(Labels::new(py, detached(py, || self.0.label(&entities, &options))?))
     }
 
@@ -225,11 +252,53 @@ impl Batch {
         row.and_then(|row| self.0.get(row)).map(Encoding).ok_or_else(missing)
     }
 
-    fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        Ok(pyo3::types::PyList::new(py, self.0.iter().map(Encoding))?.try_iter()?.into_any())
+    fn __iter__(&self) -> Rows {
+        Rows { batch: self.0.clone(), next: 0 }
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+        pickles::reduce_batch(py, &self.0)
+    }
+
+    fn __copy__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __deepcopy__(this: Py<Self>, _memo: &Any) -> Py<Self> {
+        this
     }
 
     fn __repr__(&self) -> String {
         format!("{:?}", self.0)
+    }
+}
+
+/// The rows of a batch, each made when it is reached.
+#[pyclass(module = "spanloom._native")]
+pub(crate) struct Rows {
+    batch: spanloom::Batch<Text>,
+    next: usize,
+}
+
+#[pymethods]
+impl Rows {
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__(&mut self) -> Option<Encoding> {
+        let row = self.batch.get(self.next)?;
+        self.next += 1;
+        Some(Encoding(row))
+    }
+
+    fn __length_hint__(&self) -> usize {
+        self.batch.len() - self.next
+    }
+
+    /// A copy is an iterator over a list of the rows that are left.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Any<'py>, (Vec<Encoding>,))> {
+        let rest = self.batch.iter().skip(self.next).map(Encoding).collect();
+        Ok((py.import("builtins")?.getattr("iter")?, (rest,)))
     }
 }

@@ -3,18 +3,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::Arc;
 
-use numpy::IntoPyArray;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
-use spanloom::dna::{DnaTokenizer, FastaWindows, Place, Resolution, WindowOptions};
+use pyo3::types::{PyDict, PyList};
+use spanloom::dna::{DnaTokenizer, FastaWindows, Resolution, WindowOptions};
 use spanloom::files::Input;
 
-use crate::arguments::{self, Any, choice};
+use crate::arguments::{self, Any, Text, choice};
 use crate::batch::Batch;
+use crate::forks::Exclusive;
+use crate::pickles::{self, Reduced};
 use crate::tokenizer::{Token, Tokenizer, hub};
-use crate::{OrRaise, align, arrays, detached, lock, warn};
+use crate::{align, detached, kept, warn};
 
 /// The name, how it was found, its id, the table's spelling, suggestions, whether it is a species, the genome, the line.
 type Resolved = (String, String, Option<u32>, Option<String>, Vec<String>, bool, Option<String>, usize);
@@ -116,6 +117,7 @@ impl Dna {
 
     fn windows(
         &self,
+        py: Python,
         path: PathBuf,
         max_tokens: i64,
         overlap: i64,
@@ -135,12 +137,13 @@ impl Dna {
         let options = by_record
             .into_iter()
             .fold(species.into_iter().fold(options, WindowOptions::species), WindowOptions::species_by_record);
-        Ok(GenomeBatches(self.0.fasta_windows(path, options).or_raise()?.into()))
+        let windows = detached(py, || self.0.fasta_windows(path, options))?;
+        Ok(GenomeBatches(windows.into()))
     }
 }
 
 #[pyclass(frozen, module = "spanloom._native")]
-pub(crate) struct GenomeBatches(Mutex<FastaWindows>);
+pub(crate) struct GenomeBatches(Exclusive<FastaWindows>);
 
 #[pymethods]
 impl GenomeBatches {
@@ -150,12 +153,28 @@ impl GenomeBatches {
 
     fn __next__(&self, py: Python) -> PyResult<Option<Py<GenomeBatch>>> {
         let (next, warnings) = detached(py, || {
-            let mut windows = lock(&self.0)?;
+            let mut windows = self.0.lock()?;
             Ok((windows.next_as().transpose()?, windows.take_warnings()))
         })?;
         warn(py, warnings)?;
-        next.map(|next| Py::new(py, PyClassInitializer::from(Batch(next.batch)).add_subclass(GenomeBatch(next.places))))
-            .transpose()
+        let Some(next) = next else { return Ok(None) };
+        GenomeBatch::create(py, next.batch, next.places.into_iter().map(Place::from).collect()).map(Some)
+    }
+}
+
+/// Where a window lies. Unlike the library's type, it can be made from a pickle.
+pub(crate) struct Place {
+    pub record: Arc<str>,
+    pub start: u32,
+    pub end: u32,
+    pub is_reverse: bool,
+    pub species_id: Option<u32>,
+}
+
+impl From<spanloom::dna::Place> for Place {
+    fn from(place: spanloom::dna::Place) -> Self {
+        let spanloom::dna::Place { record, span, is_reverse, species_id, .. } = place;
+        Self { record, start: span.start, end: span.end, is_reverse, species_id }
     }
 }
 
@@ -163,36 +182,60 @@ impl GenomeBatches {
 #[pyclass(frozen, extends = Batch, module = "spanloom.dna")]
 pub(crate) struct GenomeBatch(Vec<Place>);
 
+impl GenomeBatch {
+    pub fn create(py: Python, batch: spanloom::Batch<Text>, places: Vec<Place>) -> PyResult<Py<Self>> {
+        Py::new(py, PyClassInitializer::from(Batch(batch)).add_subclass(Self(places)))
+    }
+
+    fn array<'py, T: numpy::Element + Copy + 'static>(
+        this: &Bound<'py, Self>,
+        name: &'static str,
+        value: fn(&Place) -> T,
+    ) -> PyResult<Any<'py>> {
+        this.as_super().get().per_row(this.py(), name, || this.get().0.iter().map(value).collect())
+    }
+
+    fn list<'py>(this: &Bound<'py, Self>, name: &'static str, value: fn(&Place) -> &str) -> PyResult<Any<'py>> {
+        let places = &this.get().0;
+        let compute = || Ok(PyList::new(this.py(), places.iter().map(value))?.into_any());
+        kept::list(this.py(), this.as_super().get().key(name), places.len(), compute)
+    }
+}
+
 #[pymethods]
 impl GenomeBatch {
     /// The name of each window's record: its header up to the first space.
     #[getter]
-    fn records(&self) -> Vec<&str> {
-        self.0.iter().map(|place| &*place.record).collect()
+    fn records<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        Self::list(this, "records", |place| &place.record)
     }
 
     /// Each window's first base, from 0, on the forward strand whichever was read.
     #[getter]
-    fn starts<'py>(&self, py: Python<'py>) -> Any<'py> {
-        arrays::int32(py, self.0.iter().map(|place| place.span.start))
+    fn starts<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        Self::array(this, "starts", |place| place.start as i32)
     }
 
     /// The base after each window's last.
     #[getter]
-    fn ends<'py>(&self, py: Python<'py>) -> Any<'py> {
-        arrays::int32(py, self.0.iter().map(|place| place.span.end))
+    fn ends<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        Self::array(this, "ends", |place| place.end as i32)
     }
 
     /// "+" or "-" for each window.
     #[getter]
-    fn strands(&self) -> Vec<&str> {
-        self.0.iter().map(|place| if place.is_reverse { "-" } else { "+" }).collect()
+    fn strands<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        Self::list(this, "strands", |place| if place.is_reverse { "-" } else { "+" })
     }
 
     /// int64, with -1 where the model should infer the species.
     #[getter]
-    fn species_ids<'py>(&self, py: Python<'py>) -> Any<'py> {
-        self.0.iter().map(|place| species_id(place.species_id)).collect::<Vec<_>>().into_pyarray(py).into_any()
+    fn species_ids<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
+        Self::array(this, "species_ids", |place| species_id(place.species_id))
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Reduced<'py>> {
+        pickles::reduce_genome_batch(this.py(), &this.as_super().get().0, &this.get().0)
     }
 
     /// `Batch.padded`, with `species_ids`.
@@ -206,7 +249,7 @@ impl GenomeBatch {
         labels: Option<&Any<'py>>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let inputs = this.as_super().get().padded(this.py(), pad_id, length, multiple_of, side, labels)?;
-        inputs.set_item("species_ids", this.get().species_ids(this.py()))?;
+        inputs.set_item("species_ids", Self::species_ids(this)?)?;
         Ok(inputs)
     }
 }

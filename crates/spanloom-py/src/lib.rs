@@ -9,8 +9,12 @@ mod batch;
 mod corpus;
 mod dna;
 mod encoding;
+mod errors;
 mod files;
+mod forks;
+mod kept;
 mod labels;
+mod pickles;
 mod stream;
 mod template;
 mod tokenizer;
@@ -20,47 +24,39 @@ use std::cell::Cell;
 use std::ffi::OsString;
 use std::sync::{Mutex, MutexGuard};
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use spanloom::ErrorKind;
 
-pyo3::import_exception!(spanloom._errors, LegacyError);
-pyo3::import_exception!(spanloom._errors, OutOfRangeError);
-pyo3::import_exception!(spanloom._errors, UnknownKeyError);
+use crate::errors::{OrRaise, UnknownKeyError};
 
 #[global_allocator]
 static ALLOCATOR: spanloom::HugeAligned = spanloom::HugeAligned;
 
-/// Turns the library's errors into exceptions.
-trait OrRaise<T> {
-    fn or_raise(self) -> PyResult<T>;
-}
-
-impl<T> OrRaise<T> for spanloom::Result<T> {
-    fn or_raise(self) -> PyResult<T> {
-        self.map_err(|error| match error.kind() {
-            ErrorKind::Io(kind) => std::io::Error::new(kind, error.to_string()).into(),
-            ErrorKind::UnknownKey => UnknownKeyError::new_err(error.to_string()),
-            ErrorKind::OutOfRange => OutOfRangeError::new_err(error.to_string()),
-            ErrorKind::Legacy => LegacyError::new_err(error.to_string()),
-            _ => PyValueError::new_err(error.to_string()),
-        })
-    }
-}
-
 fn warn(py: Python, warnings: impl IntoIterator<Item = String>) -> PyResult<()> {
-    static WARN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    warnings.into_iter().try_for_each(|warning| WARN.import(py, "warnings", "warn")?.call1((warning,)).map(|_| ()))
+    for warning in warnings {
+        py.import("warnings")?.call_method1("warn", (warning,))?;
+    }
+    Ok(())
 }
 
 /// Runs library code while other Python threads run too. A signal's handler that raises, as Ctrl-C's does, stops it.
 fn detached<T: Send>(py: Python, work: impl FnOnce() -> spanloom::Result<T> + Send) -> PyResult<T> {
     thread_local!(static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) });
-    let is_raised =
-        || Python::try_attach(|py| py.check_signals().map_err(|error| RAISED.set(Some(error))).is_err()) == Some(true);
-    let result = py.detach(|| spanloom::stop::watch(is_raised, work));
-    result.ok_or_else(|| RAISED.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())))?.or_raise()
+    fn has_handler_raised() -> bool {
+        let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) else { return false };
+        RAISED.set(Some(error));
+        true
+    }
+    let result = py.detach(|| {
+        let _without_gil = forks::WithoutGil::begin();
+        spanloom::stop::watch(has_handler_raised, work)
+    });
+    forks::release_dropped(py);
+    kept::forget_dropped(py);
+    match result {
+        Some(result) => result.or_raise(),
+        None => Err(RAISED.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))),
+    }
 }
 
 /// A reader that was stopped has lost its place.
@@ -70,7 +66,11 @@ fn lock<T>(reader: &Mutex<T>) -> spanloom::Result<MutexGuard<'_, T>> {
 
 /// Like [`detached`], unless the text is so short that letting go of the interpreter would cost more than the work.
 fn detached_if_long<T: Send>(py: Python, len: usize, work: impl FnOnce() -> spanloom::Result<T> + Send) -> PyResult<T> {
-    if len < 1024 { work().or_raise() } else { detached(py, work) }
+    if len >= 1024 {
+        return detached(py, work);
+    }
+    forks::release_dropped(py);
+    work().or_raise()
 }
 
 #[pyfunction]
@@ -107,7 +107,10 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        super::errors::import_classes(module.py())?;
+        super::forks::build_lazy_values(module.py())?;
         super::adapter::register(module)?;
+        super::pickles::register(module)?;
         super::files::register(module)
     }
 }

@@ -7,12 +7,14 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PySlice, PyString};
+use spanloom::align::Budget;
 use spanloom::{AddedToken, Column, Hub, Options, Role, Unit, UnitCursor};
 
 use crate::align::{self, Chunk};
 use crate::arguments::{self, Any, Text};
 use crate::batch::Batch;
 use crate::encoding::Encoding;
+use crate::pickles::{self, Reduced};
 use crate::{OrRaise, arrays, detached, detached_if_long};
 
 type Files = BTreeMap<String, String>;
@@ -176,13 +178,15 @@ impl Tokenizer {
     }
 
     /// Cuts each text into overlapping windows that keep its spans. `prefix` has a question for each text.
-    #[pyo3(signature = (texts, max_tokens=384, overlap=128, prefix=None, *, add_special_tokens=true, unit="char",
+    ///
+    /// By default windows overlap by 128 tokens. Those with room for no more than that overlap by a third.
+    #[pyo3(signature = (texts, max_tokens=384, overlap=None, prefix=None, *, add_special_tokens=true, unit="char",
                         offsets="source", special="token", threads=None))]
     fn windows(
         &self,
         texts: &Any,
         max_tokens: i64,
-        overlap: i64,
+        overlap: Option<i64>,
         prefix: Option<&Any>,
         add_special_tokens: bool,
         unit: &str,
@@ -192,10 +196,16 @@ impl Tokenizer {
     ) -> PyResult<Batch> {
         let options =
             arguments::options(add_special_tokens, unit, offsets, special)?.threads(arguments::threads(threads)?);
-        let (py, budget, texts) =
-            (texts.py(), align::budget(max_tokens, overlap)?, arguments::nullable_texts("texts", texts)?);
+        let py = texts.py();
+        let max_tokens = arguments::size("max_tokens", max_tokens)?;
+        let overlap = arguments::optional_size("overlap", overlap)?;
+        let texts = arguments::nullable_texts("texts", texts)?;
         let prefixes = prefix.map(|prefix| arguments::nullable_texts("prefix", prefix)).transpose()?;
-        detached(py, || Ok(self.0.windows(texts, prefixes, budget, &options)?.with_nulls(Text::is_null))).map(Batch)
+        let cut = || match overlap {
+            Some(overlap) => self.0.windows(texts, prefixes, Budget::new(max_tokens).overlap(overlap), &options),
+            None => self.0.windows_with_default_overlap(texts, prefixes, max_tokens, &options),
+        };
+        detached(py, || Ok(cut()?.with_nulls(Text::is_null))).map(Batch)
     }
 
     /// Cuts a text into slices that each fit `max_tokens` when encoded alone, at the best boundaries in reach.
@@ -260,7 +270,7 @@ impl Tokenizer {
     /// A decoder for ids that arrive one by one.
     #[pyo3(signature = (skip_special_tokens=false))]
     fn decode_stream(&self, skip_special_tokens: bool) -> DecodeStream {
-        DecodeStream(self.0.decode_stream(skip_special_tokens))
+        DecodeStream::new(&self.0, skip_special_tokens)
     }
 
     /// The id of the padding token, or None.
@@ -412,17 +422,62 @@ pub(crate) fn restore_tokenizer(py: Python, version: u32, files: &Any) -> PyResu
 
 /// Decodes ids one by one.
 #[pyclass(module = "spanloom")]
-pub(crate) struct DecodeStream(spanloom::DecodeStream);
+#[derive(Clone)]
+pub(crate) struct DecodeStream {
+    stream: spanloom::DecodeStream,
+    pub tokenizer: spanloom::Tokenizer,
+    pub skip_special_tokens: bool,
+    /// Every id so far, and `FINISH` for each call of `finish`. A pickle repeats these calls, so that its format does
+    /// not depend on what the decoder holds back.
+    calls: Vec<u32>,
+}
+
+/// No token has this id.
+const FINISH: u32 = u32::MAX;
+
+impl DecodeStream {
+    pub fn new(tokenizer: &spanloom::Tokenizer, skip_special_tokens: bool) -> Self {
+        let stream = tokenizer.decode_stream(skip_special_tokens);
+        Self { stream, tokenizer: tokenizer.clone(), skip_special_tokens, calls: Vec::new() }
+    }
+
+    /// Takes a step with an id, or finishes without one.
+    pub fn call(&mut self, id: Option<u32>) -> spanloom::Result<String> {
+        let text = match id {
+            Some(id) => self.stream.step(id)?,
+            None => self.stream.finish()?,
+        };
+        self.calls.push(id.unwrap_or(FINISH));
+        Ok(text)
+    }
+
+    /// The argument of each [`DecodeStream::call`] so far.
+    pub fn calls(&self) -> impl ExactSizeIterator<Item = Option<u32>> {
+        self.calls.iter().map(|&id| (id != FINISH).then_some(id))
+    }
+}
 
 #[pymethods]
 impl DecodeStream {
     /// The text that this id adds. It is empty while a character is unfinished.
     fn step(&mut self, id: &Any) -> PyResult<String> {
-        self.0.step(arguments::whole("id", id)?).or_raise()
+        self.call(Some(arguments::whole("id", id)?)).or_raise()
     }
 
     /// What is still held back, with U+FFFD for an unfinished character. Call it after the last id.
     fn finish(&mut self) -> PyResult<String> {
-        self.0.finish().or_raise()
+        self.call(None).or_raise()
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+        pickles::reduce_decode_stream(py, self)
+    }
+
+    fn __copy__(&self) -> Self {
+        self.clone()
+    }
+
+    fn __deepcopy__(&self, _memo: &Any) -> Self {
+        self.clone()
     }
 }

@@ -18,6 +18,36 @@ pub(crate) struct Cut {
     pub kept: [Span; 2],
 }
 
+/// The overlap of windows for which none was named, if they have room for more than that.
+const DEFAULT_OVERLAP: usize = 128;
+
+/// How much a row repeats of the one before it.
+#[derive(Clone, Copy)]
+pub(crate) enum Overlap {
+    AsInOptions,
+    /// [`DEFAULT_OVERLAP`] where it fits, and otherwise a third of the window. Each text decides for itself, so its
+    /// windows do not depend on the rest of the batch.
+    Fitting,
+}
+
+impl Overlap {
+    /// The overlap of windows that have room for `size` tokens of a text. `None` means that the rest is cut off.
+    fn of(self, size: usize, options: &Options) -> Option<usize> {
+        match self {
+            Self::AsInOptions => options.overflow,
+            Self::Fitting if size > DEFAULT_OVERLAP => Some(DEFAULT_OVERLAP),
+            Self::Fitting => Some(size / 3),
+        }
+    }
+}
+
+impl Options {
+    /// The memory that a token takes in the columns that were asked for.
+    pub(crate) fn bytes_per_token(&self) -> usize {
+        4 + 8 * usize::from(self.spans) + 4 * usize::from(self.words)
+    }
+}
+
 pub(crate) fn framing_len(frame: &[Slot]) -> usize {
     frame.iter().filter(|slot| matches!(slot, Slot::Token { .. })).count()
 }
@@ -81,22 +111,40 @@ fn slide(
 
 /// The rows of all texts.
 pub(crate) fn cuts(sequences: &[Encoded], frame: &[Slot], options: &Options) -> Result<Vec<Cut>> {
+    cuts_with(sequences, frame, options, Overlap::AsInOptions)
+}
+
+pub(crate) fn cuts_with(
+    sequences: &[Encoded],
+    frame: &[Slot],
+    options: &Options,
+    overlap: Overlap,
+) -> Result<Vec<Cut>> {
     let budget = options.max_length.map_or(Ok(usize::MAX), |max_length| budget(max_length, frame, "max_length"))?;
-    let (rows, mut tokens) = (sequences[0].sizes.len(), 0usize);
-    let mut cuts = Vec::with_capacity(rows);
+    let rows = sequences[0].sizes.len();
+    let mut tokens = 0usize;
+    check_memory(rows * size_of::<Cut>(), "pass fewer texts at a time")?;
+    let mut cuts: Vec<Cut> = Vec::with_capacity(rows);
     for row in 0..rows {
         let lens = [0, 1].map(|index| sequences.get(index).map_or(0, |sequence| sequence.sizes[row].tokens as usize));
         let mut add_rows = || {
             let shares = shares(lens, sequences.len() == 2, budget, options.truncation)?;
-            let [first, second] =
-                [0, 1].map(|index| slide(lens[index], shares[index], options.overflow, options.truncation_side));
-            let (mut first, second) = (first?, second?);
+            let windows = |index: usize| {
+                slide(lens[index], shares[index], overlap.of(shares[index], options), options.truncation_side)
+            };
+            let mut first = windows(0)?;
+            let second = windows(1)?;
             let width = shares[0].min(lens[0]) + shares[1].min(lens[1]) + framing_len(frame);
             tokens = tokens.saturating_add(first.len().saturating_mul(second.len()).saturating_mul(width));
             check_tokens(tokens)?;
-            check_memory(first.len() * second.len() * size_of::<Cut>(), "use less overlap")?;
+            let wanted = cuts.len() + first.len() * second.len();
+            if wanted > cuts.capacity() {
+                check_memory(wanted.max(2 * cuts.capacity()) * size_of::<Cut>(), "use less overlap")?;
+                cuts.reserve(wanted - cuts.len());
+            }
             // Every combination, in the order of `tokenizers`: the first text's first window is used up last.
-            let (head, cut) = (first.next().unwrap_or_default(), |a, b| Cut { source: row as u32, kept: [a, b] });
+            let head = first.next().unwrap_or_default();
+            let cut = |a, b| Cut { source: row as u32, kept: [a, b] };
             cuts.extend(second.clone().take(1).map(|b| cut(head, b)));
             cuts.extend(first.flat_map(|a| second.clone().map(move |b| cut(a, b))));
             cuts.extend(second.clone().skip(1).map(|b| cut(head, b)));
@@ -118,10 +166,12 @@ pub(crate) fn fill(
 ) -> Result<(Columns, Vec<u32>)> {
     let tokens =
         cuts.iter().map(|cut| cut.kept[0].len() + cut.kept[1].len()).sum::<usize>() + cuts.len() * framing_len(frame);
-    let width = 4 + 8 * usize::from(options.spans) + 4 * usize::from(options.words);
-    check_memory(tokens * width, "use less overlap, or fewer texts at a time")?;
-    let (mut columns, mut splits) = (Columns::recycled(tokens), vec![0]);
-    columns.reserve(tokens, options.spans, options.words);
+    let advice = "use less overlap, or fewer texts at a time";
+    let mut columns = Columns::recycled(tokens);
+    columns.try_reserve(tokens, options.spans, options.words, advice)?;
+    check_memory((cuts.len() + 1) * size_of::<u32>(), advice)?;
+    let mut splits = Vec::with_capacity(cuts.len() + 1);
+    splits.push(0);
     for cut in cuts {
         for slot in frame {
             if let &Slot::Sequence { index, .. } = slot {

@@ -1,38 +1,26 @@
 //! Many rows of tokens as flat columns with row boundaries, which is Arrow's layout for lists.
 
+mod default_overlap;
+pub(crate) mod derived;
+mod stored;
+
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Weak};
 
 use spanloom_core::stop::Texts;
 use spanloom_core::{Columns, Slot};
 
-use crate::arrange::{self, Cut};
+use self::derived::{Derived, LazyList};
+use self::stored::Excerpt;
+use crate::arrange::{self, Cut, Overlap};
+use crate::encoding::SpanIndex;
 use crate::parallel::{Encoded, Job, Size};
 use crate::{Encoding, Options, Result, Span, Tokenizer, Unit, bad_input};
 
 /// Encoded rows. It keeps its texts, of any type `S` that gives a `&str`. Clones are cheap.
 pub struct Batch<S>(pub(crate) Arc<Rows<S>>);
-
-/// Of a text and of its pair.
-/// What was last computed by encoding a text again, so that its windows need not each do so.
-pub(crate) struct Latest<T>(Mutex<Option<([usize; 2], Arc<T>)>>);
-
-impl<T> Latest<T> {
-    fn new() -> Self {
-        Self(Mutex::new(None))
-    }
-
-    /// `key` is the text's row and sequence. Without `keep`, nothing is remembered.
-    pub fn get(&self, key: [usize; 2], keep: bool, compute: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        let known = self.0.try_lock().ok().and_then(|latest| latest.clone()).filter(|latest| latest.0 == key);
-        let value = known.map_or_else(|| compute().map(Arc::new), |latest| Ok(latest.1))?;
-        if let Some(mut latest) = self.0.try_lock().ok().filter(|_| keep) {
-            *latest = Some((key, value.clone()));
-        }
-        Ok(value)
-    }
-}
 
 pub(crate) struct Rows<S> {
     pub tokenizer: Tokenizer,
@@ -49,24 +37,29 @@ pub(crate) struct Rows<S> {
     pub cuts: Vec<Cut>,
     /// Whether each row stands for a missing text. Empty if none does.
     pub nulls: Vec<bool>,
-    pub extents: Latest<[Vec<Span>; 2]>,
-    pub dropped: Latest<Vec<Span>>,
-    /// For each sequence.
-    pub spellings: [Latest<Vec<(usize, String)>>; 2],
+    /// Whether the rows are a few of the windows of DNA records, which are too long to be stored with each batch.
+    is_genome: bool,
+    /// What stands in for such records in a batch that was restored, by their index among the texts.
+    excerpts: BTreeMap<usize, Excerpt>,
+    /// For each text and its pair. The batches of a genome share one list, in which ours start at `first_derived`.
+    derived: LazyList<[Derived; 2]>,
+    first_derived: usize,
+    /// For each row, and in it for each sequence.
+    pub span_indexes: LazyList<[SpanIndex; 2]>,
 }
 
 impl<S: AsRef<str>> Rows<S> {
+    /// Rows that are each one whole text.
     fn new(
         tokenizer: &Tokenizer,
         options: Options,
         texts: [Vec<S>; 2],
         sizes: [Vec<Size>; 2],
-        (columns, splits): (Columns, Vec<u32>),
+        columns: Columns,
+        splits: Vec<u32>,
     ) -> Self {
-        let (tokenizer, cuts, nulls) = (tokenizer.clone(), Vec::new(), Vec::new());
-        let (extents, dropped, spellings) = (Latest::new(), Latest::new(), [Latest::new(), Latest::new()]);
         Self {
-            tokenizer,
+            tokenizer: tokenizer.clone(),
             options,
             texts: texts.map(Texts::from),
             sizes,
@@ -74,17 +67,14 @@ impl<S: AsRef<str>> Rows<S> {
             document: 0,
             columns,
             splits,
-            cuts,
-            nulls,
-            extents,
-            dropped,
-            spellings,
+            cuts: Vec::new(),
+            nulls: Vec::new(),
+            is_genome: false,
+            excerpts: BTreeMap::new(),
+            derived: LazyList::default(),
+            first_derived: 0,
+            span_indexes: LazyList::default(),
         }
-    }
-
-    fn into_batch(mut self, is_pair: bool, document: usize, cuts: Vec<Cut>) -> Batch<S> {
-        (self.is_pair, self.document, self.cuts) = (is_pair, document, cuts);
-        Batch(Arc::new(self))
     }
 }
 
@@ -115,6 +105,17 @@ impl<S: AsRef<str> + Sync> Batch<S> {
         options: Options,
         document: usize,
     ) -> Result<Self> {
+        Self::build(tokenizer, texts, pairs, options, document, Overlap::AsInOptions)
+    }
+
+    fn build(
+        tokenizer: &Tokenizer,
+        texts: Vec<S>,
+        pairs: Option<Vec<S>>,
+        options: Options,
+        document: usize,
+        overlap: Overlap,
+    ) -> Result<Self> {
         let frame = tokenizer.engine().frame(pairs.is_some(), options.framed)?;
         let encode = |texts: &[S], frame| Job { tokenizer, texts, options, frame, keep: true }.run();
         let mut seats = frame.iter().enumerate().filter(|(_, slot)| matches!(slot, Slot::Sequence { .. }));
@@ -123,15 +124,16 @@ impl<S: AsRef<str> + Sync> Batch<S> {
             let mut splits = Vec::with_capacity(sizes.len() + 1);
             splits.push(0);
             sizes.iter().for_each(|size| splits.push(splits[splits.len() - 1] + size.tokens + frame.len() as u32 - 1));
-            let rows = Rows::new(tokenizer, options, [texts, Vec::new()], [sizes, Vec::new()], (columns, splits));
-            return Ok(rows.into_batch(false, document, Vec::new()));
+            let mut rows = Rows::new(tokenizer, options, [texts, Vec::new()], [sizes, Vec::new()], columns, splits);
+            rows.document = document;
+            return Ok(Self(Arc::new(rows)));
         }
         if let Some(pairs) = &pairs {
             check_same_len(("texts", texts.len()), ("pairs", pairs.len()))?;
         }
         let sequences = [Some(&texts), pairs.as_ref()].into_iter().flatten().map(|texts| encode(texts, [&[], &[]]));
         let sequences = sequences.collect::<Result<_>>()?;
-        Self::arranged(tokenizer, [texts, pairs.unwrap_or_default()], sequences, options, document)
+        Self::arrange(tokenizer, [texts, pairs.unwrap_or_default()], sequences, options, document, overlap)
     }
 
     /// Some of the rows of texts that are encoded already. The sources of `cuts` must not decrease.
@@ -147,10 +149,14 @@ impl<S: AsRef<str> + Sync> Batch<S> {
         let (columns, splits) = arrange::fill(tokenizer.engine(), &[(encoded, starts)], cuts, frame, &options)?;
         let sources =
             cuts.first().zip(cuts.last()).map_or(0..0, |(first, last)| first.source as usize..last.source as usize + 1);
-        let cuts = cuts.iter().map(|&cut| Cut { source: cut.source - sources.start as u32, ..cut }).collect();
-        let (texts, sizes) =
-            ([sources.clone().map(text).collect(), Vec::new()], [encoded.sizes[sources].into(), Vec::new()]);
-        Ok(Rows::new(tokenizer, options, texts, sizes, (columns, splits)).into_batch(false, 0, cuts))
+        let texts = [sources.clone().map(text).collect(), Vec::new()];
+        let sizes = [encoded.sizes[sources.clone()].into(), Vec::new()];
+        let mut rows = Rows::new(tokenizer, options, texts, sizes, columns, splits);
+        rows.cuts = cuts.iter().map(|&cut| Cut { source: cut.source - sources.start as u32, ..cut }).collect();
+        rows.is_genome = true;
+        rows.derived = encoded.derived.share(encoded.sizes.len());
+        rows.first_derived = sources.start;
+        Ok(Self(Arc::new(rows)))
     }
 
     /// Cuts and frames texts that are encoded already.
@@ -161,9 +167,20 @@ impl<S: AsRef<str> + Sync> Batch<S> {
         options: Options,
         document: usize,
     ) -> Result<Self> {
+        Self::arrange(tokenizer, texts, sequences, options, document, Overlap::AsInOptions)
+    }
+
+    fn arrange(
+        tokenizer: &Tokenizer,
+        texts: [Vec<S>; 2],
+        sequences: Vec<Encoded>,
+        options: Options,
+        document: usize,
+        overlap: Overlap,
+    ) -> Result<Self> {
         let is_pair = sequences.len() == 2;
         let frame = tokenizer.engine().frame(is_pair, options.framed)?;
-        let cuts = arrange::cuts(&sequences, frame, &options)?;
+        let cuts = arrange::cuts_with(&sequences, frame, &options, overlap)?;
         let starts: Vec<_> = sequences.iter().map(Encoded::starts).collect();
         let placed: Vec<_> = sequences.iter().zip(&starts).map(|(sequence, starts)| (sequence, &starts[..])).collect();
         let (columns, splits) = arrange::fill(tokenizer.engine(), &placed, &cuts, frame, &options)?;
@@ -172,7 +189,11 @@ impl<S: AsRef<str> + Sync> Batch<S> {
             *sizes = sequence.sizes;
             sequence.columns.recycle();
         }
-        Ok(Rows::new(tokenizer, options, texts, sizes, (columns, splits)).into_batch(is_pair, document, cuts))
+        let mut rows = Rows::new(tokenizer, options, texts, sizes, columns, splits);
+        rows.is_pair = is_pair;
+        rows.document = document;
+        rows.cuts = cuts;
+        Ok(Self(Arc::new(rows)))
     }
 }
 
@@ -273,7 +294,34 @@ impl<S> Batch<S> {
 
     /// A whole text by its index among the texts. `sequence` is 0 for the first texts and 1 for their pairs.
     pub(crate) fn text_of(&self, sequence: usize, source: usize) -> &str {
-        self.0.texts[sequence].text(source)
+        match self.0.excerpts.get(&source) {
+            Some(excerpt) => excerpt.text(),
+            None => self.0.texts[sequence].text(source),
+        }
+    }
+
+    /// What has been worked out about a text.
+    pub(crate) fn derived(&self, sequence: usize, source: usize) -> &Derived {
+        &self.0.derived.get(self.0.first_derived + source, self.0.sizes[0].len(), Default::default)[sequence]
+    }
+
+    /// Whether other rows, here or in the next batch of a genome, are likely to be of the same text.
+    pub(crate) fn has_windows(&self) -> bool {
+        self.0.is_genome || self.len() > self.0.sizes[0].len()
+    }
+
+    /// A handle that tells this batch from all others, for as long as the handle lives. It keeps no rows alive.
+    #[doc(hidden)]
+    pub fn identity(&self) -> Weak<dyn Send + Sync>
+    where
+        S: Send + Sync + 'static,
+    {
+        Arc::<Rows<S>>::downgrade(&self.0)
+    }
+
+    #[doc(hidden)]
+    pub fn tokenizer(&self) -> &Tokenizer {
+        &self.0.tokenizer
     }
 
     pub(crate) fn tokens_of(&self, row: usize) -> Range<usize> {

@@ -1,14 +1,21 @@
 //! One row of a batch, and what can be worked out about it on demand.
 
+mod span_index;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
 use spanloom_core::{Columns, Edges, Request, Slot, UnitCursor, View};
 
+pub(crate) use self::span_index::SpanIndex;
 use crate::align::SpanMap;
+use crate::batch::derived::Extents;
 use crate::batch::{sequence_id, type_id};
 use crate::{Batch, Offsets, Result, Span, Unit, bad_input, stop};
+
+/// Spans in any order are searched one by one if there are at most this many.
+const FEW_SPANS: usize = 64;
 
 /// The tokens of one text, pair or window.
 ///
@@ -76,9 +83,22 @@ impl<S> Encoding<S> {
         self.batch.cut(self.row).source as usize
     }
 
-    /// Whether other rows may be of the same text.
-    fn is_part(&self) -> bool {
-        !self.batch.0.cuts.is_empty()
+    /// The batch that this is a row of, and the index of the row.
+    #[doc(hidden)]
+    pub fn place(&self) -> (&Batch<S>, usize) {
+        (&self.batch, self.row)
+    }
+
+    /// The index of this row's text among the texts of its batch.
+    #[doc(hidden)]
+    pub fn source_row(&self) -> usize {
+        self.source()
+    }
+
+    /// The number of tokens in this row's whole texts, which is what encoding them again costs.
+    #[doc(hidden)]
+    pub fn source_tokens(&self) -> usize {
+        self.len() + self.truncated()
     }
 
     fn sequence(&self, sequence: Option<usize>) -> Result<usize> {
@@ -97,14 +117,23 @@ impl<S> Encoding<S> {
 
     fn finder(&self, sequence: Option<usize>) -> Result<impl Fn(Span) -> Result<Range<usize>>> {
         let sequence = self.sequence(sequence)?;
-        let (seat, len) = (self.batch.seat(self.row, sequence).tokens, self.batch.0.sizes[sequence][self.source()].len);
-        let own = &self.spans()?[seat.clone()];
-        let is_ordered = self.batch.0.options.offsets == Offsets::Source
-            || own.is_sorted_by(|a, b| a.start <= b.start && a.end <= b.end);
+        let seat = self.batch.seat(self.row, sequence).tokens;
+        let len = self.batch.0.sizes[sequence][self.source()].len;
+        let spans = self.spans()?;
+        let own = &spans[seat.clone()];
+        let is_ordered = self.batch.0.options.offsets == Offsets::Source;
+        let index = (!is_ordered && own.len() > FEW_SPANS).then(|| {
+            let build = || [0, 1].map(|sequence| SpanIndex::new(&spans[self.batch.seat(self.row, sequence).tokens]));
+            &self.batch.0.span_indexes.get(self.row, self.batch.len(), build)[sequence]
+        });
         Ok(move |range| {
             check_span(range, len)?;
-            stop::tick(if is_ordered { 16 } else { own.len() });
-            let found = if is_ordered { SpanMap::new(own).overlapping(range) } else { SpanMap::scan(own, range) };
+            stop::tick(16);
+            let found = match index {
+                Some(index) => index.overlapping(own, range),
+                None if is_ordered => SpanMap::new(own).overlapping(range),
+                None => SpanMap::scan(own, range),
+            };
             Ok(seat.start + found.start..seat.start + found.end)
         })
     }
@@ -145,11 +174,13 @@ impl<S: AsRef<str>> Encoding<S> {
                         && !options.presplit
                         && tokenizer.engine().has_hf_spellings(&self.ids()[seat.clone()]) =>
                 {
-                    let (text, kept) = (self.text(Some(index))?, self.batch.cut(self.row).kept[index].range());
+                    let text = self.text(Some(index))?;
+                    let kept = self.batch.cut(self.row).kept[index].range();
                     let as_text = options.request().special_as_text;
                     let spell =
                         || tokenizer.with_scratch(|scratch| tokenizer.engine().hf_spellings(text, as_text, scratch));
-                    let all = self.batch.0.spellings[index].get([self.source(), index], self.is_part(), spell)?;
+                    let all =
+                        self.batch.derived(index, self.source()).spellings.get(self.batch.has_windows(), spell)?;
                     for (at, spelling) in
                         all[all.partition_point(|one| one.0 < kept.start)..].iter().take_while(|one| one.0 < kept.end)
                     {
@@ -174,44 +205,63 @@ impl<S: AsRef<str>> Encoding<S> {
     /// Byte ranges that do not overlap and together cover the text. A row that leaves tokens out covers only its part.
     /// Framing tokens get an empty range where they stand.
     pub fn extents(&self) -> Result<Vec<Span>> {
-        let (rows, cut, source) = (&self.batch.0, self.batch.cut(self.row), self.source());
-        let whole = rows.extents.get([source, 0], self.is_part(), || self.whole_extents())?;
+        let rows = &self.batch.0;
+        let kept = self.batch.cut(self.row).kept;
+        let first = self.text_extents(0)?;
+        let second = rows.is_pair.then(|| self.text_extents(1)).transpose()?;
         let mut extents = Vec::with_capacity(self.len());
-        let mut at = whole[0].get(cut.kept[0].start as usize).map_or(0, |first| first.start);
+        let mut at = first.spans.get(kept[0].start as usize - first.first).map_or(0, |extent| extent.start);
         for (slot, _) in self.batch.layout(self.row) {
-            match *slot {
-                Slot::Sequence { index, .. } => extents.extend(&whole[index][cut.kept[index].range()]),
-                Slot::Token { .. } => extents.push(Span::new(at, at)),
+            match (slot, &second) {
+                (Slot::Sequence { index: 1, .. }, Some(second)) => extents.extend(second.of(kept[1])),
+                (Slot::Sequence { index: 0, .. }, _) => extents.extend(first.of(kept[0])),
+                (Slot::Sequence { .. }, _) => {}
+                (Slot::Token { .. }, _) => extents.push(Span::new(at, at)),
             }
             at = extents.last().map_or(at, |last| last.end);
         }
-        if let Some(last) = extents.last_mut().filter(|_| !rows.is_pair && whole[0].is_empty()) {
+        // A text without tokens is covered by the last framing token.
+        if let Some(last) = extents.last_mut().filter(|_| !rows.is_pair && first.spans.is_empty()) {
             last.end = self.text(None)?.len() as u32;
         }
         Ok(extents)
     }
 
-    fn whole_extents(&self) -> Result<[Vec<Span>; 2]> {
-        let mut both = [Vec::new(), Vec::new()];
-        for (extents, text) in
-            both.iter_mut().zip(self.batch.0.texts.iter().filter_map(|texts| texts.get(self.source())))
-        {
-            *extents = self.encode_again(text.as_ref(), View::Bytes, Unit::Utf8)?;
+    /// The extents of the whole text that this row came from, or of its pair.
+    pub(crate) fn text_extents(&self, sequence: usize) -> Result<Cow<'_, Extents>> {
+        self.batch.derived(sequence, self.source()).extents.get(self.batch.has_windows(), || {
+            let text = self.text(Some(sequence))?;
+            let mut spans = self.encode_again(text, View::Bytes, Unit::Utf8)?;
+            if spans.len() != self.batch.0.sizes[sequence][self.source()].tokens as usize {
+                return Err(bad_input!("this row's tokens are not those of its text; encode the text again"));
+            }
             let mut at = 0;
-            for extent in extents.iter_mut() {
+            for extent in &mut spans {
                 *extent = Span::new(at, at.max(extent.end));
                 at = extent.end;
             }
-            extents.last_mut().into_iter().for_each(|last| last.end = text.as_ref().len() as u32);
-        }
-        Ok(both)
+            if let Some(last) = spans.last_mut() {
+                last.end = text.len() as u32;
+            }
+            Ok(Extents { first: 0, spans })
+        })
     }
 
     /// The ranges of the text that produced no token, whitespace aside. For what a limit cut off, see
     /// [`Encoding::truncated`].
     pub fn dropped(&self, sequence: Option<usize>) -> Result<Vec<Span>> {
+        self.dropped_ranges(sequence).map(Cow::into_owned)
+    }
+
+    /// [`Encoding::dropped`] without a copy.
+    #[doc(hidden)]
+    pub fn dropped_ranges(&self, sequence: Option<usize>) -> Result<Cow<'_, [Span]>> {
         let index = self.sequence(sequence)?;
-        Ok(self.batch.0.dropped.get([self.source(), index], self.is_part(), || self.find_dropped(index))?.to_vec())
+        let dropped = &self.batch.derived(index, self.source()).dropped;
+        Ok(match dropped.get(self.batch.has_windows(), || self.find_dropped(index))? {
+            Cow::Borrowed(ranges) => ranges.into(),
+            Cow::Owned(ranges) => ranges.into(),
+        })
     }
 
     fn find_dropped(&self, index: usize) -> Result<Vec<Span>> {

@@ -113,17 +113,15 @@ impl<S> Batch<S> {
         let tokenizer = &self.0.tokenizer;
         let none = || bad_input!("this model has no padding token; pass pad_id, for instance its eos_id");
         let pad_id = padding.pad_id.or(tokenizer.role_id(Role::Pad)).ok_or_else(none)?;
-        Ok(Padded {
-            width: self.padded_width(padding)?,
-            input_ids: self.pad(self.ids(), pad_id.into(), padding)?,
-            attention_mask: self.spread(padding, 0, |cells, _| cells.fill(1))?,
-            token_type_ids: tokenizer
-                .0
-                .roles
-                .takes_type_ids
-                .then(|| self.pad(&self.type_ids(), 0, padding))
-                .transpose()?,
-        })
+        let width = self.padded_width(padding)?;
+        let input_ids = self.pad(self.ids(), pad_id.into(), padding)?;
+        let attention_mask = self.spread(padding, 0, |cells, _| cells.fill(1))?;
+        let mut token_type_ids = None;
+        if tokenizer.0.roles.takes_type_ids {
+            check_memory(size_of_val(self.ids()), "pad fewer or shorter rows")?;
+            token_type_ids = Some(self.pad(&self.type_ids(), 0, padding)?);
+        }
+        Ok(Padded { width, input_ids, attention_mask, token_type_ids })
     }
 
     /// Makes a model's output flat again. It has `depth` values for each of `width` cells in each row.
@@ -136,8 +134,14 @@ impl<S> Batch<S> {
                 self.len()
             ));
         }
-        let own = |row| self.cells(row, width, side);
-        Ok((0..self.len()).map(own).flat_map(|own| &cells[own.start * depth..own.end * depth]).copied().collect())
+        let len = self.ids().len() * depth;
+        check_memory(len * size_of::<T>(), "pass fewer rows at a time")?;
+        let mut values = Vec::with_capacity(len);
+        for row in 0..self.len() {
+            let own = self.cells(row, width, side);
+            values.extend_from_slice(&cells[own.start * depth..own.end * depth]);
+        }
+        Ok(values)
     }
 
     pub(crate) fn check_per_token(&self, name: &str, len: usize) -> Result<()> {

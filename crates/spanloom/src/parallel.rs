@@ -11,7 +11,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
 use spanloom_core::{Columns, Edges, Pages, Progress, Scratch, Slot, check_len};
 
-use crate::{Error, Options, Result, Span, Tokenizer, bad_input, stop};
+use crate::batch::derived::{Derived, LazyList};
+use crate::{Error, Options, Result, Span, Tokenizer, bad_input, check_memory, stop};
 
 const MAX_THREADS: usize = 256;
 /// Bytes of text in a unit.
@@ -20,6 +21,8 @@ const UNIT: usize = 1 << 16;
 const ROW_COST: usize = 32;
 /// The most tokens in a batch. Row boundaries then fit an `i32`.
 const MAX_TOKENS: usize = i32::MAX as usize;
+
+const FEWER_TEXTS: &str = "pass fewer texts at a time";
 
 /// The size of one text.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,6 +40,8 @@ pub(crate) struct Encoded {
     pub sizes: Vec<Size>,
     /// How far the last text has got, which matters if it goes on in the next unit.
     progress: Progress,
+    /// Shared by the batches that are cut from these texts one after another.
+    pub derived: LazyList<[Derived; 2]>,
 }
 
 impl Encoded {
@@ -72,11 +77,17 @@ pub(crate) fn on_threads(threads: usize, work: impl Fn() + Sync) {
     if threads < 2 {
         return work();
     }
-    let (team, (alive, all_gone)) = (stop::Team::around_this_thread(), mpsc::channel::<()>());
+    let team = stop::Team::around_this_thread();
+    // Nothing is ever sent. The channel closes when the last of the other threads ends.
+    let (alive, all_gone) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         for _ in 1..threads {
-            let (team, work, alive) = (&team, &work, alive.clone());
-            if std::thread::Builder::new().spawn_scoped(scope, move || (team.join(work), drop(alive))).is_err() {
+            let alive = alive.clone();
+            let help = || {
+                team.join(&work);
+                drop(alive);
+            };
+            if std::thread::Builder::new().spawn_scoped(scope, help).is_err() {
                 break;
             }
         }
@@ -86,6 +97,8 @@ pub(crate) fn on_threads(threads: usize, work: impl Fn() + Sync) {
             stop::check();
         }
     });
+    // If this thread is itself a member of a team that was stopped, the others have left the work unfinished.
+    team.leave_if_stopped();
 }
 
 pub(crate) fn push_framing(slot: &Slot, options: &Options, out: &mut Columns) {
@@ -110,11 +123,12 @@ impl<S: AsRef<str> + Sync> Job<'_, S> {
             check_len(text.as_ref()).map_err(|error| self.in_row(error, row))?;
             bytes += text.as_ref().len();
         }
+        check_memory(self.texts.len() * size_of::<Size>(), FEWER_TEXTS)?;
         let mut all = Encoded { sizes: Vec::with_capacity(self.texts.len()), ..Encoded::default() };
         if self.keep {
             let tokens = bytes / 2 + self.texts.len() * (1 + self.frame[0].len() + self.frame[1].len()) + 16;
             all.columns = Columns::recycled(tokens);
-            all.columns.reserve(tokens.min(1 << 26), self.options.spans, self.options.words);
+            all.columns.try_reserve(tokens.min(1 << 26), self.options.spans, self.options.words, FEWER_TEXTS)?;
         }
         let units = (bytes + self.texts.len() * ROW_COST) / UNIT;
         let threads = if units < 2 { 1 } else { thread_count(self.options.threads).min(units) };
@@ -233,6 +247,7 @@ impl<S: AsRef<str> + Sync> Job<'_, S> {
         }
         all.sizes.extend(&part.sizes[usize::from(continues)..]);
         if self.keep {
+            all.columns.try_reserve(part.columns.ids.len(), self.options.spans, self.options.words, FEWER_TEXTS)?;
             all.columns.extend_from(&part.columns, 0..part.columns.ids.len());
         }
         check_tokens(all.columns.ids.len())
