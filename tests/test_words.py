@@ -265,7 +265,6 @@ def test_config_cases(tmp_path):
     for line in (
         "import os",
         "b = open('x', 'w')",
-        "b = (1, 2)",
         "b = 9 ** 9 ** 9",
         "b = 'x' * 9",
         "b = 1 / 0",

@@ -1,6 +1,6 @@
 //! What several fuzz targets share.
 
-use spanloom_core::{Columns, Edges, Engine, Request, Scratch, Unit, View};
+use spanloom_core::{AsText, Columns, Edges, Engine, Request, Scratch, Unit, View};
 
 pub const TEXT: &str = "We saw a zebra's Café, 中文 e\u{301}\u{1} ﬁ 😀  <s> 12.5\n\nabab";
 
@@ -8,7 +8,15 @@ pub const TEXT: &str = "We saw a zebra's Café, 中文 e\u{301}\u{1} ﬁ 😀  <
 pub fn compare_paths(engine: &Engine, text: &str, choice: u8, scratch: &mut Scratch) {
     let spans = [Some(View::Source), Some(View::Source), Some(View::Hf), None][usize::from(choice % 4)];
     let unit = [Unit::Utf8, Unit::Char, Unit::Utf16][usize::from(choice / 4 % 3)];
-    let (request, mut want) = (Request { spans, unit, words: true, special_as_text: choice > 200 }, Columns::default());
+    let (request, mut want) = (
+        Request {
+            spans,
+            unit,
+            words: true,
+            special_as_text: if choice > 200 { AsText::Control } else { AsText::Nothing },
+        },
+        Columns::default(),
+    );
     if engine.run(text, Edges::WHOLE, request, scratch, &mut want, false).is_ok() {
         for _ in 0..2 {
             let mut got = Columns::default();

@@ -11,7 +11,7 @@ _Path: TypeAlias = str | os.PathLike[str]
 _Spans: TypeAlias = Iterable[Sequence[int]] | NDArray[np.integer[Any]]
 _Unit: TypeAlias = Literal["char", "utf8", "utf16"]
 _Offsets: TypeAlias = Literal["source", "hf"]
-_Special: TypeAlias = Literal["token", "text"]
+_Special: TypeAlias = Literal["token", "text", "split"]
 _Side: TypeAlias = Literal["right", "left"]
 _Subwords: TypeAlias = Literal["all", "first"]
 _Names: TypeAlias = Iterable[str] | Mapping[int, str]
@@ -285,6 +285,9 @@ def files_of(tokenizer: Tokenizer) -> dict[str, str]: ...
 def join_tokens(tokenizer: Tokenizer, tokens: Sequence[str]) -> str: ...
 def to_html(columns: Sequence[tuple[str, Encoding]], whole: bool) -> str: ...
 def read_text(path: _Path, limit: int) -> str: ...
+def save_with_files(
+    tokenizer: Tokenizer, folder: _Path, prefix: str | None, others: dict[str, str], further_stale: Sequence[str]
+) -> None: ...
 def write_file(path: _Path, text: str) -> None: ...
 
 _Pairs: TypeAlias = list[tuple[int, int]]
@@ -308,7 +311,15 @@ class Subtokenized:
 
 @final
 class Sentences:
-    def __new__(cls, path: _Path, is_conllu: bool, lang: str | None, encoding: str | None) -> Sentences: ...
+    def __new__(
+        cls,
+        path: _Path,
+        is_conllu: bool,
+        lang: str | None,
+        encoding: str | None,
+        word_column: int | None,
+        tag_column: int | None,
+    ) -> Sentences: ...
     def __iter__(self) -> Sentences: ...
     def __next__(
         self,

@@ -18,7 +18,7 @@ pub(crate) struct Count {
     /// Write only the sum
     #[arg(long)]
     total: bool,
-    /// How a control token typed in the text is read: token or text
+    /// How a control token typed in the text is read: token, text, or split to read only those flagged special as text
     #[arg(long, default_value = "token", value_name = "HOW")]
     special: Special,
     /// The most threads to use [default: one for each core]

@@ -27,11 +27,6 @@ pub struct Entity {
 }
 
 impl Entity {
-    /// What annotation tools call the start, the end and the name.
-    #[doc(hidden)]
-    pub const KEYS: [&[&str]; 3] =
-        [&["start", "start_offset"], &["end", "end_offset"], &["label", "name", "entity_group", "type"]];
-
     /// An entity.
     pub fn new(span: impl Into<Span>, name: impl Into<String>) -> Self {
         Self { span: span.into(), name: name.into() }
