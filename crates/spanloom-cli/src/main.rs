@@ -1,7 +1,7 @@
 //! The `spanloom` program.
 
 #[global_allocator]
-static ALLOCATOR: spanloom::HugeAligned = spanloom::HugeAligned;
+static ALLOCATOR: spanloom::internal::HugeAligned = spanloom::internal::HugeAligned;
 
 fn main() -> std::process::ExitCode {
     spanloom_cli::run(std::env::args_os()).into()

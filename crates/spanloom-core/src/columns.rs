@@ -3,7 +3,8 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Mutex;
 
-use crate::{Result, Span, pages};
+use crate::runtime::memory;
+use crate::{Result, Span};
 
 /// Tokens as columns.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,7 +50,7 @@ impl Columns {
         #[inline]
         fn grow<T>(column: &mut Vec<T>, more: usize) {
             if column.capacity() - column.len() < more {
-                pages::reserve(column, more);
+                memory::reserve(column, more);
             }
         }
         grow(&mut self.ids, more);
@@ -62,7 +63,7 @@ impl Columns {
     pub fn try_reserve(&mut self, more: usize, spans: bool, words: bool, advice: &str) -> Result<()> {
         #[inline]
         fn grow<T>(column: &mut Vec<T>, more: usize, advice: &str) -> Result<()> {
-            if column.capacity() - column.len() < more { pages::try_reserve(column, more, advice) } else { Ok(()) }
+            if column.capacity() - column.len() < more { memory::try_reserve(column, more, advice) } else { Ok(()) }
         }
         grow(&mut self.ids, more, advice)?;
         grow(&mut self.spans, if spans { more } else { 0 }, advice)?;

@@ -2,61 +2,27 @@
 
 use std::borrow::Cow;
 
-use crate::added::Added;
-use crate::chunked::Block;
-use crate::control::ModelControls;
-use crate::cpu::Cpu;
-use crate::decode::Decoder;
-use crate::edit::{Aligned, Edited, Run, Source};
-use crate::frame::Frames;
-use crate::learn::Learner;
+use crate::arch::Cpu;
+use crate::fast::blocks::Block;
+use crate::fast::misses::Learner;
+use crate::fast::plan::Plan;
+use crate::fast::row::Row;
 use crate::model::Model;
-use crate::normalize::Normalizer;
+use crate::pipeline::added::Added;
+use crate::pipeline::control::ModelControls;
+use crate::pipeline::decode::Decoder;
+use crate::pipeline::normalize::Normalizer;
+use crate::pipeline::post_process::Frames;
+use crate::pipeline::pre_tokenize::{self, Stage};
+use crate::pipeline::spans;
 use crate::pipeline::{Pipeline, Stretch};
-use crate::plan::Plan;
-use crate::row::Row;
+use crate::runtime::cancel;
 use crate::spec::{AddedToken, Spec};
-use crate::split::{self, Stage};
-use crate::{AsText, Columns, Result, Slot, Span, Unit, UnitCursor, View, bad_input, place, stop};
+use crate::text::edit::{Aligned, Edited, Run, Source};
+use crate::{AsText, Columns, Edges, Progress, Request, Result, Slot, Span, UnitCursor, View, bad_input};
 
 /// The longest text, in bytes. Every position then fits an `i32`.
 pub const MAX_TEXT_BYTES: usize = i32::MAX as usize;
-
-/// Whether some text reaches the start and the end of the whole that it is part of.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Edges {
-    /// Nothing comes before it.
-    pub start: bool,
-    /// Nothing comes after it.
-    pub end: bool,
-}
-
-impl Edges {
-    /// A text that was not cut.
-    pub const WHOLE: Self = Self { start: true, end: true };
-}
-
-/// What to compute besides ids.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Request {
-    /// Which spans, if any.
-    pub spans: Option<View>,
-    /// What they count.
-    pub unit: Unit,
-    /// Whether to give word ids.
-    pub words: bool,
-    /// Which added tokens typed in the text are read as plain text.
-    pub special_as_text: AsText,
-}
-
-/// How far a text advanced its row. The next part's spans and word ids count on from here.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Progress {
-    /// Its length in the unit, if spans were wanted.
-    pub position: u32,
-    /// How many words it began, if word ids were wanted.
-    pub words: i32,
-}
 
 /// One thread's cache and working memory. It must only ever be used with one engine.
 #[derive(Default)]
@@ -83,7 +49,8 @@ impl Engine {
     /// Checks and compiles a spec.
     pub fn new(mut spec: Spec) -> Result<Self> {
         let normalizer = Normalizer::new(spec.normalizer.as_ref()).map_err(|error| error.at("normalizer"))?;
-        let mut stages = split::stages(spec.pre_tokenizer.as_ref()).map_err(|error| error.at("pre_tokenizer"))?;
+        let mut stages =
+            pre_tokenize::stages(spec.pre_tokenizer.as_ref()).map_err(|error| error.at("pre_tokenizer"))?;
         let frames = Frames::new(spec.post_processor.as_ref()).map_err(|error| error.at("post_processor"))?;
         let added =
             Added::new(&spec.added_tokens, &spec.model, &normalizer).map_err(|error| error.at("added_tokens"))?;
@@ -152,7 +119,7 @@ impl Engine {
         shortcuts: bool,
     ) -> Result<Progress> {
         check_len(text)?;
-        stop::tick(16);
+        cancel::tick(16);
         let (first_token, cursor) = (out.ids.len(), UnitCursor::new(text, request.unit));
         let mut row = Row { engine: self, text, edges, request, scratch, out, first_token, cursor, word: 0 };
         let result = row.encode(shortcuts);
@@ -214,7 +181,7 @@ impl Engine {
 
     /// The offsets of `tokenizers` for a token that was not first in its text, but is first in a window.
     pub fn hf_span_as_first(&self, id: u32, span: Span) -> Span {
-        let mut blanks = self.spelling(id).unwrap_or_default().chars().map(place::is_hf_blank);
+        let mut blanks = self.spelling(id).unwrap_or_default().chars().map(spans::is_hf_blank);
         match (&self.frames.trims[..], blanks.next(), blanks.next()) {
             ([true], Some(true), None) if span.start > 0 => Span::new(span.start - 1, span.start - 1),
             ([true], Some(true), Some(false)) if span.start > 0 => Span::new(span.start - 1, span.end),
@@ -252,7 +219,7 @@ impl Engine {
             (Source { text, borrow_origins: true }, Aligned { text, runs: &Run::identity(text), head: 0 });
         let text = normalizer.run(source, input, Edges::WHOLE, &mut normalized, |_| {})?;
         let mut buffers: Vec<Edited> = stages.iter().map(|_| Edited::default()).collect();
-        split::run(stages, &mut buffers, source, text, 0..text.text.len(), &mut |text, range| {
+        pre_tokenize::run(stages, &mut buffers, source, text, 0..text.text.len(), &mut |text, range| {
             word(&text.text[range]);
             Ok(())
         })

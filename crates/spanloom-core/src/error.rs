@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
-pub use crate::pages::check_memory;
-
 /// The result of anything in spanloom that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

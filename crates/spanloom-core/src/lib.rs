@@ -3,58 +3,39 @@
 //! It touches no files, threads or network. Its API is not stable; programs use the `spanloom` crate.
 //! `ARCHITECTURE.md` in the repository has the map.
 
-mod added;
-mod alphabet;
-mod cache;
-mod chars;
-mod chunked;
+mod arch;
 mod columns;
-mod control;
-mod cpu;
-mod decode;
-mod edit;
 mod engine;
 mod error;
-mod frame;
-mod learn;
+mod fast;
 mod model;
-mod normalize;
-mod pages;
-mod pattern;
 mod pipeline;
-mod place;
-mod plan;
-mod row;
+mod request;
+mod runtime;
 mod scan;
-mod span;
 pub mod spec;
-mod split;
-pub mod stop;
 #[cfg(test)]
 mod testing;
-mod tracked;
-mod trie;
-#[cfg(test)]
-mod twin_tests;
-mod unit;
-mod verbatim;
-mod vocab;
+mod text;
 
-pub use alphabet::char_of as spell_byte;
+pub use arch::vectorized;
 pub use columns::Columns;
-pub use control::AsText;
-pub use cpu::vectorized;
-pub use engine::{Edges, Engine, MAX_TEXT_BYTES, Progress, Request, Scratch, check_len};
-pub use error::{Error, ErrorKind, Result, check_memory};
-pub use frame::Slot;
-pub use pages::{HugeAligned, Pages, prefer_huge, prefetch};
-pub use place::View;
+pub use engine::{Engine, MAX_TEXT_BYTES, Scratch, check_len};
+pub use error::{Error, ErrorKind, Result};
+pub use model::trie::Trie;
+pub use pipeline::control::AsText;
+pub use pipeline::post_process::Slot;
+pub use pipeline::spans::View;
+pub use request::{Edges, Progress, Request};
+pub use runtime::cancel;
+pub use runtime::memory::{HugeAligned, Pages, check_memory, prefer_huge, prefetch};
+pub use runtime::texts::Texts;
 pub use scan::gpt2_words;
-pub use span::Span;
-pub use tracked::Tracked;
-pub use trie::Trie;
-pub use unit::{Unit, UnitCursor};
-pub use vocab::Vocab;
+pub use spec::vocab::Vocab;
+pub use text::byte_level::char_of as spell_byte;
+pub use text::span::Span;
+pub use text::tracked::Tracked;
+pub use text::unit::{Unit, UnitCursor};
 
 /// The configuration of a property test that runs the same cases every time.
 #[doc(hidden)]

@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use spanloom::files::extension;
-use spanloom::{Error, Result, bad_input};
+use spanloom::internal::bad_input;
+use spanloom::internal::files::extension;
+use spanloom::{Error, Result};
 
 /// How a file holds its records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
-use spanloom::{Result, bad_input};
+use spanloom::Result;
+use spanloom::internal::bad_input;
 
 use crate::write::files_of_table;
 

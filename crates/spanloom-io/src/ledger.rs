@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use spanloom::{Error, ErrorKind, Result, bad_input};
+use spanloom::internal::bad_input;
+use spanloom::{Error, ErrorKind, Result};
 
 /// A kind of thing that is counted, and then reported in one line.
 #[derive(Debug, PartialEq, Eq)]

@@ -6,8 +6,9 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use spanloom::files::{Charset, Input};
-use spanloom::{Error, Result, bad_input};
+use spanloom::internal::bad_input;
+use spanloom::internal::files::{Charset, Input};
+use spanloom::{Error, Result};
 
 use crate::identity::{Identity, is_stdin_stored};
 use crate::{Concern, Ledger, Written};

@@ -7,7 +7,8 @@ use arrow_array::ArrayRef;
 use arrow_json::writer::{EncoderOptions, make_encoder};
 use arrow_schema::Field;
 use serde_json::value::RawValue;
-use spanloom::{Result, bad_input};
+use spanloom::Result;
+use spanloom::internal::bad_input;
 
 /// A field as its file had it.
 #[derive(Clone, Debug)]

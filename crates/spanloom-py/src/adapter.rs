@@ -97,5 +97,5 @@ pub(crate) fn save_with_files(
 /// Writes a file that appears only when it is whole.
 #[pyfunction]
 pub(crate) fn write_file(path: PathBuf, text: &str) -> PyResult<()> {
-    spanloom::files::write(&path, text.as_bytes()).or_raise()
+    spanloom::internal::files::write(&path, text.as_bytes()).or_raise()
 }

@@ -215,5 +215,5 @@ pub(crate) fn strings(name: &str, values: &Any) -> PyResult<Vec<String>> {
 pub(crate) fn with_text<T: Send>(value: &Any, work: impl FnOnce(&str) -> spanloom::Result<T> + Send) -> PyResult<T> {
     let text = text("text", value)?;
     let text = text.as_ref();
-    crate::detached_if_long(value.py(), text.len(), || spanloom::check_len(text).and_then(|()| work(text)))
+    crate::detached_if_long(value.py(), text.len(), || spanloom::internal::check_len(text).and_then(|()| work(text)))
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 use spanloom::dna::{DnaTokenizer, FastaWindows, Resolution, WindowOptions};
-use spanloom::files::Input;
+use spanloom::internal::files::Input;
 
 use crate::arguments::{self, Any, Text, choice};
 use crate::batch::Batch;

@@ -14,5 +14,5 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 /// The text of a file of at most `limit` bytes.
 #[pyfunction]
 fn read_text(py: Python, path: PathBuf, limit: usize) -> PyResult<String> {
-    detached(py, || spanloom::files::read_text(&path, limit))
+    detached(py, || spanloom::internal::files::read_text(&path, limit))
 }

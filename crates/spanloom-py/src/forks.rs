@@ -16,7 +16,7 @@ use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyIterator, PyList, PyMapping, PySequence};
-use spanloom::{bad_input, stop};
+use spanloom::internal::{bad_input, cancel};
 
 /// Has PyO3 and rust-numpy build, at import, what they would otherwise build on first use.
 ///
@@ -148,7 +148,7 @@ impl<T> Exclusive<T> {
             if user != process {
                 return Err(bad_input!("another thread was reading this file when the process forked; open it again"));
             }
-            stop::tick(1 << 12);
+            cancel::tick(1 << 12);
             std::thread::sleep(Duration::from_micros(200));
         }
         let claim = Claim(&self.user);

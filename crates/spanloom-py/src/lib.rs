@@ -30,7 +30,7 @@ use pyo3::prelude::*;
 use crate::errors::{OrRaise, UnknownKeyError};
 
 #[global_allocator]
-static ALLOCATOR: spanloom::HugeAligned = spanloom::HugeAligned;
+static ALLOCATOR: spanloom::internal::HugeAligned = spanloom::internal::HugeAligned;
 
 fn warn(py: Python, warnings: impl IntoIterator<Item = String>) -> PyResult<()> {
     for warning in warnings {
@@ -49,7 +49,7 @@ fn detached<T: Send>(py: Python, work: impl FnOnce() -> spanloom::Result<T> + Se
     }
     let result = py.detach(|| {
         let _without_gil = forks::WithoutGil::begin();
-        spanloom::stop::watch(has_handler_raised, work)
+        spanloom::internal::cancel::watch(has_handler_raised, work)
     });
     forks::release_dropped(py);
     kept::forget_dropped(py);
@@ -61,7 +61,7 @@ fn detached<T: Send>(py: Python, work: impl FnOnce() -> spanloom::Result<T> + Se
 
 /// A reader that was stopped has lost its place.
 fn lock<T>(reader: &Mutex<T>) -> spanloom::Result<MutexGuard<'_, T>> {
-    reader.lock().map_err(|_| spanloom::bad_input!("reading this file was interrupted; open it again"))
+    reader.lock().map_err(|_| spanloom::internal::bad_input!("reading this file was interrupted; open it again"))
 }
 
 /// Like [`detached`], unless the text is so short that letting go of the interpreter would cost more than the work.

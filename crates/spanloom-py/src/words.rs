@@ -10,7 +10,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString, PyTuple};
 use spanloom::align::LabelOptions;
-use spanloom::files::Input;
+use spanloom::internal::files::Input;
 use spanloom::words::{self, CharMap, ConllFormat, ConllReader, Query, Spacing, legacy};
 use spanloom::{Options, Span};
 

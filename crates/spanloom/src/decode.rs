@@ -1,13 +1,13 @@
 //! From ids back to text, all at once or as they come.
 
-use crate::{Result, Tokenizer, bad_input, stop};
+use crate::{Result, Tokenizer, bad_input, cancel};
 
 impl Tokenizer {
     /// The text of some ids. An id that is not in the vocabulary is an error.
     pub fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<String> {
         let mut tokens = Vec::with_capacity(ids.len());
         for (index, &id) in ids.iter().enumerate() {
-            stop::tick(16);
+            cancel::tick(16);
             let token = self.known_token(id).map_err(|error| error.at(format_args!("position {index}")))?;
             if !(skip_special_tokens && self.engine().is_special(token)) {
                 tokens.push(token.into());

@@ -15,26 +15,24 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod adapter;
 pub mod align;
-mod arrange;
 mod batch;
+mod choice;
+mod config;
 pub mod corpus;
 mod decode;
 pub mod dna;
-mod encoding;
-#[doc(hidden)]
-pub mod files;
+mod files;
 mod flags;
+#[doc(hidden)]
+pub mod internal;
 mod load;
-mod merges;
 mod options;
-mod padding;
-mod parallel;
 mod sentences;
 mod tally;
 pub mod template;
 mod text;
+mod threads;
 mod tokenizer;
 pub mod train;
 pub mod view;
@@ -42,16 +40,14 @@ pub mod words;
 
 pub use align::align;
 pub use batch::Batch;
+pub use batch::encoding::Encoding;
+pub use batch::padding::{Padded, Padding};
+pub use config::roles::Role;
 pub use decode::DecodeStream;
-pub use encoding::Encoding;
 pub use files::{Charset, Input};
 #[cfg(feature = "hub")]
 pub use load::hub::Hub;
-pub use load::roles::Role;
 pub use options::{Column, Offsets, Options, Side, Special, Truncation};
-pub use padding::{Padded, Padding};
 pub use spanloom_core::{Error, ErrorKind, Result, Span, Unit, UnitCursor};
-#[doc(hidden)]
-pub use spanloom_core::{HugeAligned, bad_input, check_len, stop};
-use spanloom_core::{bad_tokenizer, check_memory};
+use spanloom_core::{bad_input, bad_tokenizer, cancel, check_memory};
 pub use tokenizer::{AddedToken, StoredLimits, Tokenizer};

@@ -5,34 +5,7 @@ use std::num::NonZeroUsize;
 use spanloom_core::{AsText, Request, View};
 
 use crate::Unit;
-
-/// An enum whose variants have names for flags and keyword arguments.
-macro_rules! choice {
-    ($(#[$meta:meta])* $name:ident, $what:literal { $($(#[$doc:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-        #[non_exhaustive]
-        pub enum $name { $($(#[$doc])* $variant),+ }
-
-        impl std::str::FromStr for $name {
-            type Err = $crate::Error;
-
-            fn from_str(name: &str) -> $crate::Result<Self> {
-                match name {
-                    $(_ if name.eq_ignore_ascii_case($text) => Ok(Self::$variant),)+
-                    _ => Err($crate::bad_input!("unknown {} {name:?}; use one of {:?}", $what, [$($text),+])),
-                }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str(match self { $(Self::$variant => $text),+ })
-            }
-        }
-    };
-}
-pub(crate) use choice;
+use crate::choice::choice;
 
 choice! {
     /// Which conventions spans follow.

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 
-use crate::stop;
+use crate::cancel;
 
 #[derive(Clone, Default)]
 pub(crate) struct Tally {
@@ -61,7 +61,7 @@ impl Tally {
         let id = self.id(word).unwrap_or_else(|| self.insert(word));
         self.counts[id as usize] = self.counts[id as usize].saturating_add(count);
         if self.counts[id as usize].is_multiple_of(1024) {
-            stop::tick(8192);
+            cancel::tick(8192);
         }
         id
     }
@@ -69,7 +69,7 @@ impl Tally {
     #[inline(never)]
     fn insert(&mut self, word: &str) -> u32 {
         let (Self { text, ends, counts, table, hasher }, summary) = (self, summary(word.as_bytes()));
-        stop::tick(32 + word.len());
+        cancel::tick(32 + word.len());
         let id = ends.len() as u32;
         text.push_str(word);
         ends.push(text.len());
@@ -84,7 +84,7 @@ impl Tally {
     pub fn ranked(&self) -> Vec<u32> {
         let mut ids: Vec<u32> = (0..self.len() as u32).collect();
         ids.sort_unstable_by(|&a, &b| {
-            stop::tick(4);
+            cancel::tick(4);
             self.counts[b as usize].cmp(&self.counts[a as usize]).then_with(|| self.word(a).cmp(self.word(b)))
         });
         ids

@@ -6,8 +6,9 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use spanloom::files::{Charset, Compression, Quote, extension};
-use spanloom::{Result, bad_input};
+use spanloom::Result;
+use spanloom::internal::bad_input;
+use spanloom::internal::files::{Charset, Compression, Quote, extension};
 use spanloom_io::{Format, Ledger, ReadOptions, Source};
 
 use crate::note;

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::Args;
-use spanloom::{Result, bad_input};
+use spanloom::Result;
+use spanloom::internal::bad_input;
 use spanloom_io::{Cell, Record, Shape, Table, Written};
 
 #[derive(Args)]

@@ -5,7 +5,7 @@ use std::io::Write;
 use clap::CommandFactory;
 use clap_complete::Shell;
 use spanloom::Result;
-use spanloom::files::Output;
+use spanloom::internal::files::Output;
 
 use crate::Program;
 

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use spanloom::{Result, bad_input};
+use spanloom::Result;
+use spanloom::internal::bad_input;
 use spanloom_io::{Cell, Format, ReadOptions, Shape, Source, Table, Written};
 
 use crate::arguments::{Inputs, Model, Positional};

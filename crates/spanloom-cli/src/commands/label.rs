@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 use spanloom::align::{Budget, Entity, LabelOptions, Labels, Overlaps, Scheme, Subwords};
-use spanloom::{Batch, Result, Tokenizer, bad_input};
+use spanloom::internal::bad_input;
+use spanloom::{Batch, Result, Tokenizer};
 use spanloom_io::{Cell, Concern, Record, Shape, Table, list_as_json};
 
 use crate::arguments::{Inputs, Model, Rows, Tokens};

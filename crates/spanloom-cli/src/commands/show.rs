@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use clap::ColorChoice;
-use spanloom::files::extension;
+use spanloom::internal::files::extension;
 use spanloom::{Result, view};
 use spanloom_io::{Written, open_output};
 

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use spanloom::files::{Output, read_text};
+use spanloom::internal::files::{Output, read_text};
 use spanloom::template::{LENGTH, Report, TemplateTokenizer};
 use spanloom::{Options, Result, Unit};
 use spanloom_io::{Cell, Concern, Record, Shape, Table, Written, open_output};

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use spanloom::files::{AtomicFile, at_path, names_folder};
+use spanloom::internal::files::{AtomicFile, at_path, names_folder};
 use spanloom::train::{Preset, Trainer};
 use spanloom::{Result, Tokenizer};
 use spanloom_io::{Written, open_output};

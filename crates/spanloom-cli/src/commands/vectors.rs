@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use spanloom::Result;
 use spanloom::corpus::{Counter, VectorOptions};
-use spanloom::files::extension;
+use spanloom::internal::files::extension;
 use spanloom_io::{Written, open_output};
 
 use crate::arguments::{Counting, Inputs};

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use spanloom::Result;
 use spanloom::corpus::WordCounter;
-use spanloom::{Result, bad_input};
+use spanloom::internal::bad_input;
 use spanloom_io::{Cell, Shape, Table, Written};
 
 use crate::arguments::{Counting, Inputs};

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use serde_json::Value;
-use spanloom::files::{Blocks, extension};
+use spanloom::internal::bad_input;
+use spanloom::internal::files::{Blocks, extension};
 use spanloom::words::{self, ConllFormat, ConllReader, Detokenized, Language, Sentence, Spacing, Subtokenized};
-use spanloom::{Options, Result, Span, Tokenizer, bad_input};
+use spanloom::{Options, Result, Span, Tokenizer};
 use spanloom_io::{Cell, Ledger, ReadOptions, Record, Shape, Source, Table, Written, expand, list_as_json};
 
 use crate::arguments::{Inputs, Model, Positional, Rows};

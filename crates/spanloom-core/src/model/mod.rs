@@ -1,6 +1,7 @@
 //! Models: each cuts one word into tokens.
 
 mod bpe;
+pub(crate) mod trie;
 mod unigram;
 mod wordpiece;
 mod words;

@@ -1,7 +1,7 @@
 //! WordPiece: the longest token that fits, again and again.
 
+use super::trie::{Node, Trie};
 use super::{Piece, unknown_id};
-use crate::trie::{Node, Trie};
 use crate::{Result, spec};
 
 pub(super) struct WordPiece {

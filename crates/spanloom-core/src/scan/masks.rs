@@ -2,7 +2,7 @@
 
 use super::vector::Window;
 use super::{BLOCK, Cuts, Ends, Known, Rule};
-use crate::chars::Traits;
+use crate::text::unicode::Traits;
 
 #[inline(always)]
 pub(super) fn scan<W: Window>(load: impl Fn(&[u8; 64]) -> W, rule: Rule, text: &str, mut at: usize, ends: &mut Ends) {

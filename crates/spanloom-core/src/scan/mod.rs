@@ -9,7 +9,7 @@ mod vector;
 
 pub(crate) use vector::scan;
 
-use crate::cpu::Cpu;
+use crate::arch::Cpu;
 
 pub(crate) const GPT2_PATTERN: &str = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+";
 pub(crate) const LLAMA3_PATTERN: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
@@ -128,7 +128,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::pattern::Pattern;
+    use crate::pipeline::pattern::Pattern;
     use crate::testing::text_of;
 
     const ASCII: &str =

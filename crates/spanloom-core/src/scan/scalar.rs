@@ -1,7 +1,7 @@
 //! The scanners, one character at a time.
 
 use super::{Cuts, Known};
-use crate::chars::Traits;
+use crate::text::unicode::Traits;
 
 const NOT_OTHER: Traits = Traits::LETTER.or(Traits::NUMBER).or(Traits::SPACE);
 

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::{Ends, Rule, masks};
-use crate::cpu::{Cpu, gather_bits};
+use crate::arch::{Cpu, gather_bits};
 
 pub(super) trait Window: Copy {
     /// A bit for each byte from `low` to `high`.

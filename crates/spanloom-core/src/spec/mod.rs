@@ -5,6 +5,7 @@ mod dialect;
 mod model;
 mod score;
 mod upgrade;
+pub(crate) mod vocab;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

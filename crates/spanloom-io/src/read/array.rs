@@ -1,7 +1,8 @@
 //! The items of one JSON array, a record at a time, however large the array is.
 
-use spanloom::files::{Input, MAX_LINE};
-use spanloom::{Error, Result, bad_input};
+use spanloom::internal::bad_input;
+use spanloom::internal::files::{Input, MAX_LINE};
+use spanloom::{Error, Result};
 
 use super::found::{Found, Position};
 use super::{ReadOptions, Reader, json};

@@ -1,7 +1,8 @@
 //! Records in CSV and TSV, as spreadsheets save them: finding the header, and picking each row's fields.
 
-use spanloom::files::{Dialect, Lines, MAX_TITLE_LINES, Rows, Verdict, judge_header};
-use spanloom::{Error, Result, bad_input};
+use spanloom::internal::bad_input;
+use spanloom::internal::files::{Dialect, Lines, MAX_TITLE_LINES, Rows, Verdict, judge_header};
+use spanloom::{Error, Result};
 
 use super::fields::{Fields, find_columns, find_field, is_alike};
 use super::found::{Found, Position};

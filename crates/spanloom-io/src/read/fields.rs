@@ -1,6 +1,7 @@
 //! Picking the wanted fields of a record.
 
-use spanloom::{Result, bad_input};
+use spanloom::Result;
+use spanloom::internal::bad_input;
 
 use super::ReadOptions;
 use crate::Value;

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use spanloom::{Error, Result, bad_input};
+use spanloom::internal::bad_input;
+use spanloom::{Error, Result};
 
 use super::fields::Fields;
 use crate::{Concern, Value};

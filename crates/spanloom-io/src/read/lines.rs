@@ -1,7 +1,7 @@
 //! The formats that have a record on each line.
 
 use spanloom::Result;
-use spanloom::files::Lines;
+use spanloom::internal::files::Lines;
 
 use super::fields::Fields;
 use super::found::{Found, Position};

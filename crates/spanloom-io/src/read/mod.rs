@@ -16,7 +16,7 @@ use found::Found;
 pub use found::Record;
 pub use records::Records;
 use spanloom::Result;
-use spanloom::files::{Charset, Quote};
+use spanloom::internal::files::{Charset, Quote};
 
 use crate::Format;
 

@@ -1,6 +1,6 @@
 //! Choosing the reader for a source: by the user's word, or else the extension, or else the content.
 
-use spanloom::files::{Input, Lines, MAX_LINE, PARQUET_START};
+use spanloom::internal::files::{Input, Lines, MAX_LINE, PARQUET_START};
 use spanloom::{Error, Result};
 
 use super::array::{Array, is_array};

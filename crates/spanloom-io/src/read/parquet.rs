@@ -14,8 +14,9 @@ use arrow_schema::DataType;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::file::metadata::RowGroupMetaData;
-use spanloom::files::{Input, MAX_LINE, PARQUET_START, check_expansion};
-use spanloom::{Error, Result, bad_input};
+use spanloom::internal::bad_input;
+use spanloom::internal::files::{Input, MAX_LINE, PARQUET_START, check_expansion};
+use spanloom::{Error, Result};
 
 use super::fields::{Fields, find_columns};
 use super::found::{Found, Position};

@@ -1,7 +1,7 @@
 //! Records from any number of sources, in order, as a stream of blocks.
 
 use spanloom::Result;
-use spanloom::files::Blocks;
+use spanloom::internal::files::Blocks;
 
 use super::found::{Finding, Found};
 use super::open::open;

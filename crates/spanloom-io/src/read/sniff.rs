@@ -1,6 +1,6 @@
 //! Telling a stream's format from its first lines, for when its name does not.
 
-use spanloom::files::Dialect;
+use spanloom::internal::files::Dialect;
 
 use super::ReadOptions;
 use super::array::is_array;

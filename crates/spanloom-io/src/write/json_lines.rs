@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use spanloom::files::Output;
+use spanloom::internal::files::Output;
 use spanloom::{Result, Span};
 
 use super::{Cell, open_output};

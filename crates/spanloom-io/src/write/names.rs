@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use spanloom::files::{Output, extension};
-use spanloom::{Result, bad_input};
+use spanloom::Result;
+use spanloom::internal::bad_input;
+use spanloom::internal::files::{Output, extension};
 
 use super::npy::COMPANIONS;
 

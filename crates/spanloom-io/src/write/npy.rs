@@ -6,8 +6,9 @@
 use std::io::{ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use spanloom::files::{AtomicFile, at_path};
-use spanloom::{Result, bad_input};
+use spanloom::Result;
+use spanloom::internal::bad_input;
+use spanloom::internal::files::{AtomicFile, at_path};
 
 use super::json_lines::JsonLines;
 use crate::{Cell, Shape};

@@ -16,8 +16,9 @@ use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
 use parquet::basic::{Compression, Encoding};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use spanloom::files::AtomicFile;
-use spanloom::{Error, Result, bad_input};
+use spanloom::internal::bad_input;
+use spanloom::internal::files::AtomicFile;
+use spanloom::{Error, Result};
 
 use super::builders::Builder;
 use crate::{Cell, Shape, Value};

@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::path::Path;
 
-use spanloom::files::{Compression, Output, extension};
-use spanloom::{Result, bad_input};
+use spanloom::Result;
+use spanloom::internal::bad_input;
+use spanloom::internal::files::{Compression, Output, extension};
 
 use super::json_lines::JsonLines;
 use super::npy::Arrays;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::batch::check_same_len;
-use crate::encoding::check_span;
+use crate::batch::encoding::check_span;
 use crate::{Batch, Result, Span, bad_input};
 
 /// The best answer in a text.

@@ -9,8 +9,8 @@ use super::SpanMap;
 use super::tags::{Mark, Notation, Tag};
 use super::windows::Document;
 use crate::batch::check_same_len;
-use crate::encoding::check_span;
-use crate::options::choice;
+use crate::batch::encoding::check_span;
+use crate::choice::choice;
 use crate::{Batch, Result, Span, bad_input};
 
 /// The label of a token that the loss should ignore, as PyTorch has it.

@@ -19,14 +19,15 @@ mod annotations;
 mod answers;
 mod boundaries;
 mod chunks;
+mod default_overlap;
 mod entities;
 mod groups;
 mod labels;
-mod map;
 pub(crate) mod tags;
 mod windows;
 mod word_starts;
 
+pub use crate::batch::span_map::SpanMap;
 #[doc(hidden)]
 pub use annotations::Annotation;
 pub use answers::{Answer, AnswerOptions};
@@ -34,5 +35,4 @@ pub use chunks::Chunk;
 pub use entities::Predictions;
 pub use groups::align;
 pub use labels::{Entity, IGNORED, LabelOptions, Labels, Overlaps, Scheme, Subwords};
-pub use map::SpanMap;
 pub use windows::Budget;

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::word_starts::word_starts;
 use super::{SpanMap, Subwords};
+use crate::batch::truncation;
 use crate::batch::{Seat, check_same_len};
-use crate::{Batch, Offsets, Options, Result, Side, Span, Tokenizer, Truncation, arrange, bad_input, stop};
+use crate::{Batch, Offsets, Options, Result, Side, Span, Tokenizer, Truncation, bad_input, cancel};
 
 /// The size of windows or chunks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +30,7 @@ impl Budget {
     /// How many tokens are left after the framing tokens.
     pub(crate) fn room(self, tokenizer: &Tokenizer, is_pair: bool, options: &Options) -> Result<usize> {
         let Self { max_tokens, overlap } = self;
-        let room = arrange::budget(max_tokens, tokenizer.engine().frame(is_pair, options.framed)?, "max_tokens")?;
+        let room = truncation::budget(max_tokens, tokenizer.engine().frame(is_pair, options.framed)?, "max_tokens")?;
         if room <= overlap {
             return Err(bad_input!(
                 "max_tokens of {max_tokens} leaves room for {room} tokens of text, which must be more than the overlap of \
@@ -114,7 +115,7 @@ impl<S> Batch<S> {
         let mut document = Document::default();
         let mut rows = (0..self.len()).peekable();
         for (source, size) in self.0.sizes[sequence].iter().enumerate() {
-            stop::tick(16 + size.tokens as usize);
+            cancel::tick(16 + size.tokens as usize);
             document.source = source;
             document.len = size.len;
             document.views.clear();

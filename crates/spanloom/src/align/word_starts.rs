@@ -8,7 +8,7 @@ use spanloom_core::UnitCursor;
 use unicode_general_category::{GeneralCategory, get_general_category};
 
 use crate::text::is_unspaced;
-use crate::{Span, Unit, stop};
+use crate::{Span, Unit, cancel};
 
 /// For each token of a text, whether it is the first of a word. `spans` are in order, and in `unit`.
 pub(super) fn word_starts(text: &str, unit: Unit, spans: &[Span]) -> Vec<bool> {
@@ -16,7 +16,7 @@ pub(super) fn word_starts(text: &str, unit: Unit, spans: &[Span]) -> Vec<bool> {
     let mut cursor = UnitCursor::new(text, unit);
     let mut previous: Option<Span> = None;
     for &span in spans {
-        stop::tick(16);
+        cancel::tick(16);
         let starts_word = match previous {
             None => true,
             // Tokens that hold parts of one character stay together.

@@ -15,9 +15,9 @@ use spanloom_core::Columns;
 
 use super::Rows;
 use super::derived::Extents;
-use crate::arrange::Cut;
-use crate::parallel::{Size, check_tokens};
-use crate::{Batch, Encoding, Error, Offsets, Options, Result, Span, Tokenizer, Unit, bad_input, check_memory, stop};
+use super::job::{Size, check_tokens};
+use super::truncation::Cut;
+use crate::{Batch, Encoding, Error, Offsets, Options, Result, Span, Tokenizer, Unit, bad_input, cancel, check_memory};
 
 /// How much of a text the checksum of a single row covers. All of it would make storing each window of it quadratic.
 const CHECKED_BYTES: usize = 1 << 16;
@@ -173,7 +173,7 @@ fn checksum<'a>(bytes: &[u8], texts: impl Iterator<Item = &'a str>, rows: usize)
         let checked = if rows == 1 { text.len().min(CHECKED_BYTES) } else { text.len() };
         crc.update(&(text.len() as u32).to_le_bytes());
         crc.update(&text.as_bytes()[..checked]);
-        stop::tick(16 + checked / 16);
+        cancel::tick(16 + checked / 16);
     }
     crc.sum().to_le_bytes()
 }
@@ -300,7 +300,7 @@ impl<S: AsRef<str>> Batch<S> {
         let cut = self.cut(row);
         let source = cut.source as usize;
         let tokens = self.tokens_of(row);
-        stop::tick(16 + tokens.len());
+        cancel::tick(16 + tokens.len());
         ensure(self.layout(row).last().map_or(0, |(_, last)| last.end) == tokens.len())?;
         for (sequence, kept) in cut.kept.into_iter().enumerate() {
             let size = all.sizes[sequence].get(source).copied().unwrap_or_default();

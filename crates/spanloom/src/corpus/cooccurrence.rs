@@ -4,7 +4,7 @@ use spanloom_core::prefer_huge;
 
 use super::rows::{Adder, Rows};
 use crate::tally::Tally;
-use crate::{Result, bad_input, stop};
+use crate::{Result, bad_input, cancel};
 
 /// The weight of distance 1. Every distance up to 22 divides it; further ones are rounded.
 pub(super) const UNIT_WEIGHT: u64 = 232_792_560;
@@ -120,7 +120,7 @@ impl Cooccurrence {
             for &(_, (part, row), own) in same_row {
                 part.row(row).for_each(|(column, weight)| adder.add(own[column as usize], weight));
             }
-            stop::tick(256);
+            cancel::tick(256);
             adder.finish(&mut rows);
         }
         let (tokens, counts) = ranked.iter().map(|&id| (tally.word(id).to_owned(), tally.counts[id as usize])).unzip();

@@ -18,7 +18,7 @@ use super::rows::{Adder, Rows};
 use super::words::{each_word, spelling};
 use super::{Cooccurrence, build_vocabulary_from_counts};
 use crate::tally::Tally;
-use crate::{Column, Error, Options, Result, Tokenizer, bad_input, parallel, stop};
+use crate::{Column, Error, Options, Result, Tokenizer, bad_input, cancel, threads};
 
 /// Ends a text, in the stream of numbers.
 const END: u32 = u32::MAX;
@@ -87,15 +87,15 @@ impl WordCounter {
             return Ok(numbers);
         }
         // The first share goes straight into the tally; the others are renumbered afterwards.
-        let (threads, mut own) = (parallel::thread_count(self.threads), Some(std::mem::take(&mut self.tally)));
+        let (threads, mut own) = (threads::thread_count(self.threads), Some(std::mem::take(&mut self.tally)));
         let shares = texts
             .chunks(texts.len().div_ceil(threads).max(1))
             .map(|texts| (texts, own.take().unwrap_or_default()))
             .collect();
-        let mut counted = parallel::map(shares, threads, |(texts, mut tally): (_, Tally)| {
+        let mut counted = threads::map(shares, threads, |(texts, mut tally): (_, Tally)| {
             let (mut numbers, mut buffer) = (Vec::new(), String::new());
             for text in texts {
-                stop::tick(16 + text.as_ref().len());
+                cancel::tick(16 + text.as_ref().len());
                 each_word(text.as_ref(), &mut buffer, |word| numbers.push(tally.add(word, 1)));
                 numbers.push(END);
             }
@@ -211,7 +211,7 @@ impl Counter {
         let vocabulary = listed.map(|_| digest(tokens.iter().map(String::as_str).collect::<BTreeSet<_>>()));
         let method = Method { window: self.window, tokenizer, vocabulary, min_frequency: self.min_frequency };
 
-        let threads = parallel::thread_count(self.words.threads);
+        let threads = threads::thread_count(self.words.threads);
         let mut parts: Vec<_> = shares(&counts, threads * 4).into_iter().map(|rows| (rows, Rows::default())).collect();
         let (mut block, mut bytes, mut whole_texts) = (Vec::new(), Vec::new(), 0);
         self.noted.rewind().map_err(in_temporary_file)?;
@@ -222,7 +222,7 @@ impl Counter {
                 .read_to_end(&mut bytes)
                 .map_err(in_temporary_file)?
                 == 0;
-            stop::tick(bytes.len());
+            cancel::tick(bytes.len());
             let before = block.len();
             block.extend(
                 bytes
@@ -239,7 +239,7 @@ impl Counter {
                     >= BLOCK.max(parts.iter().map(|part| part.1.columns.len()).sum::<usize>() / 4).min(1 << 30)
             {
                 let places = Places::new(&block[..whole_texts], tokens.len())?;
-                parts = parallel::map(parts, threads, |(rows, old)| {
+                parts = threads::map(parts, threads, |(rows, old)| {
                     (
                         rows.clone(),
                         vectorized(
@@ -309,7 +309,7 @@ impl<'a> Places<'a> {
             old.row(row - rows.start).for_each(|(column, weight)| adder.add(column, weight));
             for nth in self.starts[row] as usize..self.starts[row + 1] as usize {
                 if nth.is_multiple_of(256) {
-                    stop::tick(1024 * window);
+                    cancel::tick(1024 * window);
                 }
                 if let Some(&ahead) = self.sorted.get(nth + 8) {
                     prefetch(self.block.as_ptr().wrapping_add(ahead as usize).wrapping_sub(5));
@@ -335,8 +335,8 @@ impl<'a> Places<'a> {
 mod tests {
     use proptest::{collection::vec, prelude::*};
 
-    use super::super::{dense_matrix, tokenize};
     use super::*;
+    use crate::corpus::{dense_matrix, tokenize};
 
     proptest! {
         #![proptest_config(spanloom_core::seeded!(200))]

@@ -9,7 +9,7 @@ use super::Cooccurrence;
 use super::cooccurrence::Method;
 use super::rows::Rows;
 use crate::files::{Input, Output, at_path};
-use crate::{Error, Result, bad_input, stop};
+use crate::{Error, Result, bad_input, cancel};
 
 const MAGIC: &[u8; 16] = b"spanloom counts\n";
 const VERSION: u32 = 1;
@@ -47,7 +47,7 @@ impl Cooccurrence {
             part.row(row).for_each(|(column, weight)| {
                 bytes.extend(column.to_le_bytes().into_iter().chain(weight.to_le_bytes()))
             });
-            stop::tick(bytes.len());
+            cancel::tick(bytes.len());
             output.write_all(&bytes)?;
         }
         Ok(output.write_all(&output.crc().sum().to_le_bytes())?)
@@ -74,7 +74,7 @@ impl Cooccurrence {
             let (cells, first) = (u32::from_le_bytes(read(input)?), rows.columns.len());
             bytes.clear();
             input.take(u64::from(cells) * 12).read_to_end(&mut bytes)?;
-            stop::tick(bytes.len());
+            cancel::tick(bytes.len());
             for mut cell in bytes.chunks(12) {
                 rows.columns.push(u32::from_le_bytes(read(&mut cell)?));
                 rows.weights.push(u64::from_le_bytes(read(&mut cell)?));

@@ -7,9 +7,9 @@ use spanloom_core::{prefer_huge, prefetch, vectorized};
 
 use super::Sparse;
 use crate::Result;
+use crate::cancel;
 use crate::check_memory;
-use crate::parallel;
-use crate::stop;
+use crate::threads;
 
 /// Directions beyond those wanted. The last wanted ones converge faster for them.
 const SPARE: usize = 24;
@@ -28,12 +28,12 @@ fn zeros(dim: usize, words: usize) -> Basis {
 fn multiply(matrix: &Sparse<f32>, basis: &Basis, product: &mut Basis, threads: usize) {
     const ROWS: usize = 256;
     let (dim, old) = (basis.nrows(), basis.as_slice());
-    parallel::map(product.as_mut_slice().chunks_mut(ROWS * dim).enumerate().collect(), threads, |(index, vectors)| {
+    threads::map(product.as_mut_slice().chunks_mut(ROWS * dim).enumerate().collect(), threads, |(index, vectors)| {
         vectorized(
             #[inline(always)]
             || {
                 for (row, sum) in (index * ROWS..).zip(vectors.chunks_mut(dim)) {
-                    stop::tick((matrix.row_splits[row + 1] - matrix.row_splits[row]) * dim / 8);
+                    cancel::tick((matrix.row_splits[row + 1] - matrix.row_splits[row]) * dim / 8);
                     sum.fill(0.0);
                     for cell in matrix.row_splits[row]..matrix.row_splits[row + 1] {
                         if let Some(&ahead) = matrix.columns.get(cell + 4) {
@@ -55,10 +55,10 @@ fn axes(basis: &Basis, count: usize, power: f64) -> Result<Basis> {
     let mut gram = DMatrix::<f64>::zeros(basis.nrows(), basis.nrows());
     for start in (0..basis.ncols()).step_by(2048) {
         let part = basis.columns(start, (basis.ncols() - start).min(2048));
-        stop::tick(part.len());
+        cancel::tick(part.len());
         gram += (part * part.transpose()).cast::<f64>();
     }
-    let eigen = parallel::stoppable(|| gram.symmetric_eigen())?;
+    let eigen = threads::stoppable(|| gram.symmetric_eigen())?;
     let mut order: Vec<usize> = (0..basis.nrows()).collect();
     order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
     let noise = eigen.eigenvalues.max() * 1e-7;
@@ -71,7 +71,7 @@ fn axes(basis: &Basis, count: usize, power: f64) -> Result<Basis> {
 fn project(axes: &Basis, basis: &Basis, product: &mut Basis) {
     for start in (0..basis.ncols()).step_by(2048) {
         let len = (basis.ncols() - start).min(2048);
-        stop::tick(len * axes.nrows());
+        cancel::tick(len * axes.nrows());
         axes.mul_to(&basis.columns(start, len), &mut product.columns_mut(start, len));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Sparse;
 use super::counter::MAX_WINDOW;
-use crate::{Error, ErrorKind, Result, bad_input, check_memory, stop};
+use crate::{Error, ErrorKind, Result, bad_input, cancel, check_memory};
 
 /// 2 GiB of cells.
 const MAX_DENSE: usize = 16_384;
@@ -27,7 +27,7 @@ pub fn sparse_matrix(ids: &[i64], size: usize, window: usize) -> Result<Sparse> 
     // Counting in integers and dividing once for each distance keeps rounding from adding up.
     for distance in 1..=reach {
         for (&a, &b) in ids.iter().zip(&ids[distance..]) {
-            stop::tick(8);
+            cancel::tick(8);
             *counts.entry([a.min(b) as u32, a.max(b) as u32]).or_default() += 1;
         }
         counts.drain().for_each(|(pair, count)| *cells.entry(pair).or_default() += count as f64 / distance as f64);

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use super::words::spelling;
 use super::{Cooccurrence, Sparse, svd};
-use crate::{Error, ErrorKind, Result, bad_input, parallel, stop};
+use crate::{Error, ErrorKind, Result, bad_input, cancel, threads};
 
 /// Raising context counts to this power keeps rare contexts from looking informative.
 const SMOOTHING: f64 = 0.75;
@@ -71,7 +71,7 @@ impl Cooccurrence {
         let mut tables = [0, 1].map(|_| Sparse { row_splits: vec![0], columns: Vec::new(), values: Vec::new() });
         for ((part, row), own) in self.rows().zip(&logs) {
             for (column, weight) in part.row(row) {
-                stop::tick(8);
+                cancel::tick(8);
                 let (joint, other) = ((weight as f64).ln(), logs[column as usize]);
                 for (table, value) in tables
                     .iter_mut()
@@ -101,7 +101,7 @@ impl Cooccurrence {
                 "no two words stand together more often than by chance; give more, or longer, texts"
             ));
         }
-        let values = svd::embed(&matrix, &transposed, dim, seed, parallel::thread_count(threads))?;
+        let values = svd::embed(&matrix, &transposed, dim, seed, threads::thread_count(threads))?;
         Vectors::new(self.tokens.clone(), dim, values)
     }
 }

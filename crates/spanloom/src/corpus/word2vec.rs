@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::Vectors;
 use crate::files::{self, Output};
-use crate::{Result, stop};
+use crate::{Result, cancel};
 
 /// The tokens as a file can hold them. Distinct tokens stay distinct.
 ///
@@ -40,7 +40,7 @@ impl Vectors {
         writeln!(output, "{} {}", self.tokens().len(), self.dim())?;
         let mut line = Vec::new();
         for (token, vector) in spellings(self.tokens()).iter().zip(self.values().chunks(self.dim())) {
-            stop::tick(16 * self.dim());
+            cancel::tick(16 * self.dim());
             line.clear();
             line.extend(token.as_bytes());
             if binary {

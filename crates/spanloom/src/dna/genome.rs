@@ -12,10 +12,10 @@ use super::fasta::{Reader, Record, shown};
 use super::oddities::{IUPAC, Oddities, Oddity};
 use super::{DnaTokenizer, UnknownSpecies};
 use crate::align::Budget;
-use crate::arrange::{self, Cut};
+use crate::batch::job::{Encoded, Job};
+use crate::batch::truncation::{self, Cut};
+use crate::choice::choice;
 use crate::files::{Blocks, Input};
-use crate::options::choice;
-use crate::parallel::{Encoded, Job};
 use crate::{Batch, Column, Error, ErrorKind, Options, Result, Span, Special, bad_input};
 
 /// Short records are grouped until they have this many bases.
@@ -376,7 +376,7 @@ impl FastaWindows {
         let encoded = Job { tokenizer, texts: &texts, options, frame: [&[], &[]], keep: true }
             .run()
             .map_err(|error| error.at(&self.file))?;
-        let cuts = arrange::cuts(std::slice::from_ref(&encoded), tokenizer.engine().frame(false, true)?, &options)?;
+        let cuts = truncation::cuts(std::slice::from_ref(&encoded), tokenizer.engine().frame(false, true)?, &options)?;
         self.group = Group { starts: encoded.starts(), strands, encoded, cuts, served: 0 };
         Ok(())
     }

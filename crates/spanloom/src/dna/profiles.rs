@@ -5,7 +5,7 @@ use std::path::Path;
 use super::species::species_field;
 use super::{Match, SpeciesTable};
 use crate::files::{Dialect, Input, Lines, MAX_TITLE_LINES, Rows, Verdict, judge_header};
-use crate::{Result, bad_input, stop};
+use crate::{Result, bad_input, cancel};
 
 /// What a name stands for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,7 +102,7 @@ impl Layout {
 impl SpeciesTable {
     /// Finds a name, or else suggestions for it.
     pub fn resolve(&self, name: &str) -> Resolution {
-        stop::tick(4096);
+        cancel::tick(4096);
         let found = self.find(name);
         let lower = name.to_lowercase();
         let is_unclassified = lower.starts_with("unclassified") || ["", "unknown", "n/a"].contains(&&*lower);

@@ -8,9 +8,9 @@ use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 
 use super::suggest::Suggester;
-use crate::options::choice;
+use crate::choice::choice;
 use crate::text::is_space;
-use crate::{Error, ErrorKind, Result, bad_input, stop};
+use crate::{Error, ErrorKind, Result, bad_input, cancel};
 
 choice! {
     /// How a name was found.
@@ -173,7 +173,7 @@ impl SpeciesTable {
     ) -> Result<SpeciesIds> {
         let (mut found, mut reported) = (SpeciesIds::default(), HashSet::new());
         for name in names {
-            stop::tick(256);
+            cancel::tick(256);
             let id = name.and_then(|name| Some(self.find(name)?.0));
             match (name.filter(|_| id.is_none()), unknown) {
                 (Some(name), _) if self.is_empty() => {

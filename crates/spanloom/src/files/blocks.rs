@@ -90,7 +90,7 @@ impl<T: Send + 'static> Blocks<T> {
     }
 
     /// Makes a block end early when the next item is slow in coming. It is for the command alone: the wait does not
-    /// heed [`stop`](crate::stop), and a thread that is still waiting for input lives until the process ends.
+    /// heed [`stop`](crate::cancel), and a thread that is still waiting for input lives until the process ends.
     pub fn make_prompt(&mut self) -> Result<()> {
         let Supply::Direct(items) = &mut self.supply else { return Ok(()) };
         let mut items = std::mem::replace(items, Box::new(std::iter::empty()));

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Compression;
 use super::input::Source;
-use crate::{bad_input, stop};
+use crate::{bad_input, cancel};
 
 /// The longest window that zstd has, as a power of two. `zstd --long` writes such frames, and the library refuses
 /// them unless asked. The window's memory is used only as far as the content fills it.
@@ -72,7 +72,7 @@ struct Unpacked {
 impl Read for Unpacked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.decoder.read(buffer).map_err(explain)?;
-        stop::tick(len);
+        cancel::tick(len);
         self.unpacked += len as u64;
         check_expansion(self.packed.load(Relaxed), self.unpacked)?;
         Ok(len)

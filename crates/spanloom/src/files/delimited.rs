@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use super::{Lines, MAX_LINE};
-use crate::options::choice;
+use crate::choice::choice;
 use crate::{Error, Result, bad_input};
 
 const MAX_CELLS: usize = 1 << 20;

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::Input;
-use crate::{Error, Result, bad_input, stop};
+use crate::{Error, Result, bad_input, cancel};
 
 /// The longest line, in bytes.
 pub const MAX_LINE: usize = 1 << 30;
@@ -74,7 +74,7 @@ impl Lines {
                 None => "",
             };
             self.input.reader.consume(len + self.end.len());
-            stop::tick(16 + len);
+            cancel::tick(16 + len);
             if self.line.len() > MAX_LINE {
                 return Err(bad_input!("the line is longer than the limit of {MAX_LINE} bytes; split it"));
             }

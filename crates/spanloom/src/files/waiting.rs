@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::stop;
+use crate::cancel;
 
 /// A reader that goes on after a harmless signal, stops on Ctrl-C, and takes the first end of its input as final.
 ///
@@ -24,7 +24,7 @@ impl<R: Read> Read for Patient<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while !self.has_ended && !buffer.is_empty() {
             match self.source.read(buffer) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => stop::check(),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => cancel::check(),
                 Ok(0) => self.has_ended = true,
                 result => return result,
             }
@@ -44,7 +44,7 @@ impl Read for Polled {
         #[cfg(target_os = "linux")]
         {
             use rustix::event::{PollFd, PollFlags, Timespec, poll};
-            let patience = Timespec::try_from(stop::INTERVAL).map_err(io::Error::other)?;
+            let patience = Timespec::try_from(cancel::INTERVAL).map_err(io::Error::other)?;
             if poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&patience))? == 0 {
                 return Err(io::ErrorKind::Interrupted.into());
             }

@@ -7,7 +7,7 @@ use std::path::{Component, Path};
 
 use spanloom_core::spec::MAX_FILE_BYTES;
 
-use super::chat_templates::{DEFAULT_FILE, NAMED_FOLDER, is_named_file};
+use crate::config::chat_templates::{DEFAULT_FILE, NAMED_FOLDER, is_named_file};
 use crate::files::{self, AtomicFile, at_path};
 use crate::{Result, bad_input};
 

@@ -1,24 +1,17 @@
 //! Loading a tokenizer from text, a file, a folder or a model's name, and saving it.
 
-mod chat_templates;
-pub(crate) mod companions;
-mod config;
 mod folder;
-#[cfg(feature = "hub")]
-mod http;
 #[cfg(feature = "hub")]
 pub(crate) mod hub;
 mod older;
-#[cfg(feature = "hub")]
-mod remote;
-pub(crate) mod roles;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 use std::str::FromStr;
 
-use companions::Companions;
+pub(crate) use crate::config::Fetch;
+use crate::config::companions::Companions;
 pub(crate) use folder::{in_folder, write_folder};
 use spanloom_core::spec::{MAX_FILE_BYTES, Spec};
 
@@ -26,11 +19,6 @@ use crate::files::{self, at_path};
 use crate::{Error, ErrorKind, Result, Tokenizer, bad_tokenizer};
 
 pub(crate) const MAIN_FILE: &str = "tokenizer.json";
-
-/// Gives the text of a model's file, or `None` if the model has no such file.
-///
-/// A name that ends in a slash is a folder's, and gives the names of the files in it, one to a line.
-pub(crate) type Fetch<'a> = dyn FnMut(&str) -> Result<Option<String>> + 'a;
 
 fn read(path: &Path) -> Result<String> {
     files::read_text(path, MAX_FILE_BYTES)

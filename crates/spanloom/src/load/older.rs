@@ -5,9 +5,9 @@ use spanloom_core::Vocab;
 use spanloom_core::spec::{self, AddedToken, Decoder, Model, Normalizer, PostProcessor, PreTokenizer, Spec};
 
 use super::Fetch;
-use super::companions::Companions;
-use super::config::fetch_object;
-use super::roles::{self, ROLES};
+use crate::config::companions::Companions;
+use crate::config::parse::fetch_object;
+use crate::config::roles::{self, ROLES};
 use crate::{Result, Role, bad_tokenizer};
 
 pub(super) const FILES: [&str; 3] = ["vocab.txt", "vocab.json", "merges.txt"];

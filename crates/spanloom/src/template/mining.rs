@@ -6,9 +6,9 @@
 
 use super::atoms::{NUMBERS, PhraseTrie, Step, atoms};
 use super::learned::{MAX_ATOMS, pieces, plain_text};
-use crate::merges::Merger;
 use crate::tally::Tally;
-use crate::{Result, Tokenizer, bad_input, stop};
+use crate::train::bpe::Merger;
+use crate::{Result, Tokenizer, bad_input, cancel};
 
 /// Candidates for each phrase wanted.
 const SURPLUS: usize = 10;
@@ -89,7 +89,7 @@ fn occurrences(rows: &[Vec<Step>], phrases: &[Vec<u32>]) -> Vec<usize> {
     let (mut trie, mut seen) = (PhraseTrie::default(), vec![(0, 0); phrases.len()]);
     (0..).zip(phrases).for_each(|(index, phrase)| trie.insert(phrase, index));
     for (report, row) in (1..).zip(rows) {
-        stop::tick(32 * row.len());
+        cancel::tick(32 * row.len());
         for phrase in (0..row.len()).flat_map(|at| trie.walk(&row[at..])).flatten() {
             let (count, last) = &mut seen[phrase as usize];
             *count += usize::from(std::mem::replace(last, report) != report);
@@ -110,7 +110,7 @@ fn worth(rows: &[Vec<Step>], phrases: &[Vec<u32>]) -> Vec<(f64, usize)> {
     let (mut trie, mut uses) = (PhraseTrie::default(), vec![Use::default(); phrases.len()]);
     (0..).zip(phrases).for_each(|(index, phrase)| trie.insert(phrase, index));
     for (report, row) in (1..).zip(rows) {
-        stop::tick(32 * row.len());
+        cancel::tick(32 * row.len());
         for (phrase, own) in trie.cover(row) {
             let used = &mut uses[phrase as usize];
             if used.reports == 0 {

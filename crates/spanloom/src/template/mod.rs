@@ -29,7 +29,7 @@ use learned::Learned;
 use list::PhraseList;
 pub use rules::Rules;
 
-use crate::{Error, ErrorKind, Result, Span, Tokenizer, Unit, UnitCursor, bad_input, parallel};
+use crate::{Error, ErrorKind, Result, Span, Tokenizer, Unit, UnitCursor, bad_input, threads};
 
 /// Where a phrase takes a variable.
 pub const SLOT: &str = "<#>";
@@ -263,7 +263,7 @@ impl TemplateTokenizer {
         unit: Unit,
         threads: Option<NonZeroUsize>,
     ) -> Result<Vec<Report>> {
-        let parts = parallel::map(reports.chunks(64).collect(), parallel::thread_count(threads), |reports| {
+        let parts = threads::map(reports.chunks(64).collect(), threads::thread_count(threads), |reports| {
             reports.iter().map(|report| self.encode(report.as_ref(), max_tokens, unit)).collect::<Vec<_>>()
         });
         parts

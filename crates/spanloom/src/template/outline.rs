@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::headings::{self, denies, is_unfinished};
+use crate::cancel;
 use crate::sentences::{self, is_blank, is_line_break, marker_len};
-use crate::stop;
 
 /// How far a line is searched for its start or for the colon of a heading.
 const MAX_HEADING: usize = 80;
@@ -184,7 +184,7 @@ impl Reader<'_> {
             let mark = at + found;
             let rest = &report[mark..];
             at = report.ceil_char_boundary(mark + 1);
-            stop::tick(64 + found);
+            cancel::tick(64 + found);
             if rest.starts_with(is_line_break) {
                 at = self.skip(mark, char::is_whitespace);
                 if let Some(is_heading) = self.judge_line_end(start..mark, at, opening) {

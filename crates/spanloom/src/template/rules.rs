@@ -13,7 +13,7 @@ use unicode_general_category::{GeneralCategory, get_general_category};
 use super::SLOT;
 use crate::flags::pairs_where;
 use crate::text::is_space;
-use crate::{Error, Result, bad_input, stop};
+use crate::{Error, Result, bad_input, cancel};
 
 /// Bytes of all compiled patterns.
 const MAX_COMPILED: usize = 1 << 28;
@@ -148,7 +148,7 @@ impl Rules {
     pub(super) fn apply<'a>(&self, mut tracked: Tracked<'a>) -> Result<Tracked<'a>> {
         let is_long_enough = tracked.text().chars().nth(1).is_some();
         for (step, regex) in self.0.0.clean.iter().zip(&self.0.1).filter(|_| is_long_enough) {
-            stop::tick(tracked.text().len());
+            cancel::tick(tracked.text().len());
             let mut is_done = true;
             tracked.edit(|text, put| match (step, regex) {
                 (Step::Upper, _) if text.is_ascii() => put(0..text.len(), &text.to_ascii_uppercase()),
@@ -224,7 +224,7 @@ fn replace(text: &str, regex: &Regex, place: Place, mut found: impl FnMut(Range<
         if again > 64 * text.len() + (1 << 20) {
             return false;
         }
-        stop::tick(256);
+        cancel::tick(256);
         if fits {
             found(range);
         }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use crate::{Encoding, Result, Span, UnitCursor, stop};
+use crate::{Encoding, Result, Span, UnitCursor, cancel};
 
 /// Neighbours differ in colour.
 const COLOURS: [&str; 4] = ["a", "b", "c", "d"];
@@ -50,7 +50,7 @@ impl Marked {
         };
 
         let mark = |(number, (bytes, members)): (usize, &(Range<usize>, Range<usize>))| {
-            stop::tick(128);
+            cancel::tick(128);
             let is_thin = text[bytes.clone()].chars().all(char::is_control);
             let more = if is_thin {
                 " thin"

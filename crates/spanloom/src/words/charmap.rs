@@ -2,7 +2,8 @@
 
 use spanloom_core::Slot;
 
-use crate::{Error, Offsets, Options, Result, Role, Span, Tokenizer, Unit, arrange, bad_input};
+use crate::batch::truncation;
+use crate::{Error, Offsets, Options, Result, Role, Span, Tokenizer, Unit, bad_input};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
@@ -221,7 +222,7 @@ pub(super) fn windows(
         Mode::Legacy => vec![by_name("[CLS]")?, Slot::Sequence { index: 0, type_id: 0 }, by_name("[SEP]")?],
         Mode::Repaired => tokenizer.engine().frame(false, true)?.into(),
     };
-    let (room, chars): (_, Vec<char>) = (arrange::budget(query.max_len, &frame, "max_len")?, text.chars().collect());
+    let (room, chars): (_, Vec<char>) = (truncation::budget(query.max_len, &frame, "max_len")?, text.chars().collect());
     if room == 0 || query.window_size.is_some_and(|size| size < 2) {
         return Err(bad_input!(
             "the window has no room for the character; raise max_len, or make window_size at least 2"

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::Detokenized;
 use crate::align::SpanMap;
-use crate::options::choice;
-use crate::{Batch, Column, Offsets, Options, Result, Span, Tokenizer, Unit, bad_input, stop};
+use crate::choice::choice;
+use crate::{Batch, Column, Offsets, Options, Result, Span, Tokenizer, Unit, bad_input, cancel};
 
 /// Calls `belongs` with each word and subword that go together, in the order of the subwords.
 fn assign(words: &[Span], subwords: &[Span], mut belongs: impl FnMut(usize, usize)) -> Result<()> {
@@ -27,7 +27,7 @@ fn assign(words: &[Span], subwords: &[Span], mut belongs: impl FnMut(usize, usiz
         room = room
             .checked_sub(own.len())
             .ok_or_else(|| bad_input!("the spans overlap more than 64 times on average; check them"))?;
-        stop::tick(16);
+        cancel::tick(16);
         own.for_each(|word| belongs(indices[word], index));
     }
     Ok(())

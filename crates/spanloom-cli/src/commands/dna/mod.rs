@@ -6,7 +6,7 @@ mod windows;
 use std::path::PathBuf;
 
 use spanloom::dna::DnaTokenizer;
-use spanloom::files::Charset;
+use spanloom::internal::files::Charset;
 use spanloom::{Hub, Result};
 use spanloom_io::Written;
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
+use spanloom::Result;
 use spanloom::dna::{Resolution, SpeciesTable};
-use spanloom::{Result, bad_input};
+use spanloom::internal::bad_input;
 use spanloom_io::{Cell, Shape, Source, Table, Written, expand};
 
 use super::Shared;

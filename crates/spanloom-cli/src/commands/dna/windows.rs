@@ -4,10 +4,11 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use spanloom::Result;
 use spanloom::align::Budget;
 use spanloom::dna::{FastaWindows, GenomeBatch, Place, Strand, UnknownSpecies, WindowOptions};
-use spanloom::files::{Input, Output, extension};
-use spanloom::{Result, bad_input};
+use spanloom::internal::bad_input;
+use spanloom::internal::files::{Input, Output, extension};
 use spanloom_io::{Cell, Ledger, Shape, Table, Written, expand, open_output};
 
 use super::Shared;

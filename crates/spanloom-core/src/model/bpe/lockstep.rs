@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::pairs::{NO_MERGE, NO_TOKEN, Pairs, key};
 use super::{Bpe, NONE, affixes, two};
-use crate::cpu::Cpu;
+use crate::arch::Cpu;
 use crate::model::{Piece, Scratch, Words};
 use crate::spec;
 

@@ -7,7 +7,7 @@
 use super::Bpe;
 use super::lockstep::Group;
 use crate::model::Piece;
-use crate::stop;
+use crate::runtime::cancel;
 
 /// Symbols in a window, and from one window to the next.
 const WINDOW: usize = 62;
@@ -55,7 +55,7 @@ impl Bpe {
         let (mut next, mut budget) = (Vec::with_capacity(2 * WINDOW), SEAM_BUDGET * len);
         let last_start = len.saturating_sub(WINDOW - STRIDE).max(1);
         for first in (0..last_start).step_by(STRIDE * GROUP) {
-            stop::tick(8 * STRIDE * GROUP);
+            cancel::tick(8 * STRIDE * GROUP);
             let starts = (first..last_start).step_by(STRIDE).take(GROUP);
             group.merge_windows(self, starts.map(|start| start..len.min(start + WINDOW)), &symbol, &first_rank);
             for window in group.windows() {

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::pairs::{NO_MERGE, Pairs};
 use crate::model::Piece;
-use crate::stop;
+use crate::runtime::cancel;
 
 /// The most symbols for [`short`].
 pub(super) const SHORT: usize = 64;
@@ -71,7 +71,7 @@ pub(super) fn any_length(pairs: &Pairs, pieces: &mut Vec<Piece>) -> u32 {
     first.sort_unstable();
     let (mut later, mut last) = (BinaryHeap::new(), NO_MERGE);
     while let Some(Reverse(best)) = if first.last() > later.peek() { first.pop() } else { later.pop() } {
-        stop::tick(16);
+        cancel::tick(16);
         let (rank, at) = ((best >> 32) as u32, best as u32);
         let (before, right) = links[at as usize];
         if pieces[at as usize].id == GONE || candidate(pieces, at, right) != Some(Reverse(best)) {

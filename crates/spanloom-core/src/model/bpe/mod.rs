@@ -12,8 +12,9 @@ pub(super) use lockstep::Lockstep;
 use pairs::{NO_MERGE, Pairs};
 
 use super::{Piece, Scratch, fallback_ids, unknown_id};
-use crate::cpu::Cpu;
-use crate::{Result, alphabet, spec};
+use crate::arch::Cpu;
+use crate::text::byte_level;
+use crate::{Result, spec};
 
 const NONE: u32 = u32::MAX;
 
@@ -53,7 +54,7 @@ fn affixes(spec: &spec::Bpe) -> (&str, &str) {
 impl Bpe {
     pub fn new(spec: &spec::Bpe, spelled: bool) -> Result<Self> {
         let pairs = Pairs::new(&spec.merges, spec.vocab.id_bound())?;
-        let id_of = |byte| spec.vocab.id(alphabet::char_of(byte).encode_utf8(&mut [0; 4])).unwrap_or(NONE);
+        let id_of = |byte| spec.vocab.id(byte_level::char_of(byte).encode_utf8(&mut [0; 4])).unwrap_or(NONE);
         let mut symbols: Vec<u32> = (0..=255).map(id_of).collect();
         let is_complete = !symbols.contains(&NONE);
         let only_skips = spec.unk_token.is_none() && !spec.byte_fallback;
@@ -93,7 +94,7 @@ impl Bpe {
             let mut bytes = Vec::new();
             for (token, _) in spec.vocab.entries() {
                 bytes.clear();
-                let is_spelled = model.reads_bytes() && alphabet::unspell(token, &mut bytes);
+                let is_spelled = model.reads_bytes() && byte_level::unspell(token, &mut bytes);
                 let (at, bit) = model.whole_word_bit(if is_spelled { &bytes } else { token.as_bytes() });
                 model.whole_words[at] |= bit;
             }
@@ -112,7 +113,7 @@ impl Bpe {
             bytes.clear();
             pieces.clear();
             // Any other token cannot be made of bytes.
-            if alphabet::unspell(token, &mut bytes) {
+            if byte_level::unspell(token, &mut bytes) {
                 self.byte_symbols(&bytes, &mut pieces);
                 let last = self.merge(&mut pieces, |pieces, at| self.pairs.rank(pieces[at].id, pieces[at + 1].id));
                 is_used.get_mut(last as usize).into_iter().for_each(|is_used| *is_used |= pieces.len() == 1);
@@ -199,7 +200,7 @@ impl Bpe {
             return spec.vocab.id(word);
         }
         buffer.clear();
-        word.bytes().for_each(|byte| buffer.extend(alphabet::char_of(byte).encode_utf8(&mut [0; 4]).bytes()));
+        word.bytes().for_each(|byte| buffer.extend(byte_level::char_of(byte).encode_utf8(&mut [0; 4]).bytes()));
         spec.vocab.id_of_bytes(buffer)
     }
 
@@ -271,8 +272,8 @@ fn joinable(spec: &spec::Bpe, symbols: &[u32]) -> Vec<bool> {
     let always = |at: usize| at & 0xC0 == 0x80 || symbols[at >> 8] == NONE || symbols[at & 255] == NONE;
     let mut joinable: Vec<bool> = (0..1 << 16).map(always).collect();
     for &[left, right, _] in &spec.merges {
-        let last = spec.vocab.token(left).and_then(|token| alphabet::byte_of(token.chars().next_back()?));
-        let first = spec.vocab.token(right).and_then(|token| alphabet::byte_of(token.chars().next()?));
+        let last = spec.vocab.token(left).and_then(|token| byte_level::byte_of(token.chars().next_back()?));
+        let first = spec.vocab.token(right).and_then(|token| byte_level::byte_of(token.chars().next()?));
         if let (Some(last), Some(first)) = (last, first) {
             joinable[two(last, first)] = true;
         }

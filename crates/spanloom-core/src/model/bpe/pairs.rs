@@ -4,7 +4,8 @@
 
 use std::hash::BuildHasher;
 
-use crate::{Result, bad_tokenizer, pages};
+use crate::runtime::memory;
+use crate::{Result, bad_tokenizer};
 
 const ID_BITS: u32 = 21;
 const RANK_BITS: u32 = 22;
@@ -52,7 +53,7 @@ impl Pairs {
         let first_product = merges.first().map_or(0, |merge| merge[2]);
         let count_up = merges.iter().zip(first_product..).all(|(merge, id)| merge[2] == id);
         let mut table = Self {
-            slots: pages::filled(EMPTY, entries.len() * 5 / 4 + 16),
+            slots: memory::filled(EMPTY, entries.len() * 5 / 4 + 16),
             displacements: vec![0; entries.len() / 3 + 1],
             multiplier: 0,
             products: merges.iter().filter(|_| !count_up).map(|merge| merge[2]).collect(),
@@ -104,7 +105,7 @@ impl Pairs {
 
     #[inline(always)]
     pub fn prefetch(&self, slot: usize) {
-        pages::prefetch(self.slots.as_ptr().wrapping_add(slot));
+        memory::prefetch(self.slots.as_ptr().wrapping_add(slot));
     }
 
     #[inline(always)]

@@ -6,10 +6,11 @@
 use std::hint::select_unpredictable;
 
 use super::Unigram;
+use crate::model::trie::Node;
 use crate::model::{Piece, Words};
-use crate::trie::Node;
-use crate::vocab::ID_LIMIT;
-use crate::{pages, spec};
+use crate::runtime::memory;
+use crate::spec;
+use crate::spec::vocab::ID_LIMIT;
 
 /// About how many bytes of words are walked together, and the most in one word.
 const GROUP: usize = 1024;
@@ -98,7 +99,7 @@ impl Unigram {
         counts.resize(text.len() + 1, 0);
         for found in &found[..total] {
             counts[usize::from(found.start)] += 1;
-            pages::prefetch(self.scores.as_ptr().wrapping_add(found.id as usize));
+            memory::prefetch(self.scores.as_ptr().wrapping_add(found.id as usize));
         }
         counts.iter_mut().fold(0, |sum, count| (*count += sum, *count).1);
         sorted.resize(sorted.len().max(total), Default::default());

@@ -6,9 +6,10 @@ mod lockstep;
 
 pub(super) use lockstep::Matches;
 
+use super::trie::Trie;
 use super::{Piece, Scratch, fallback_ids, no_unknown};
-use crate::trie::Trie;
-use crate::{Result, pages, spec, stop};
+use crate::runtime::{cancel, memory};
+use crate::{Result, spec};
 
 /// How far below the rarest token an unknown character scores.
 const UNKNOWN_PENALTY: f64 = 10.0;
@@ -34,7 +35,7 @@ impl Unigram {
     pub fn new(spec: &spec::Unigram) -> Self {
         Self {
             trie: Trie::new(spec.vocab.iter().map(|(token, id)| (token.as_bytes(), id))),
-            scores: pages::copied(&spec.scores),
+            scores: memory::copied(&spec.scores),
             unknown_score: spec.scores.iter().copied().fold(f64::INFINITY, f64::min) - UNKNOWN_PENALTY,
             fallback: fallback_ids(&spec.vocab, spec.byte_fallback),
         }
@@ -48,7 +49,7 @@ impl Unigram {
         lattice[0].score = 0.0;
         let mut start = 0;
         while start < bytes.len() {
-            stop::tick(8);
+            cancel::tick(8);
             let width = (bytes[start].leading_ones() as usize).max(1);
             let (so_far, mut node, mut has_single) = (lattice[start].score, self.trie.root(), false);
             for (len, (&byte, best)) in (1..).zip(bytes[start..].iter().zip(&mut lattice[start + 1..])) {

@@ -1,0 +1,314 @@
+//! One model on the hub, for the time of one load: which files it has, and what of that may go into the cache.
+//!
+//! A file that fails to arrive is an error, never a file that the model lacks. The hub marks a file that is truly
+//! missing with `X-Error-Code: EntryNotFound`, and only that is remembered.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde_json::Value;
+
+use super::http::{Client, Reply};
+use super::{Hub, failure, is_plain};
+use crate::config::chat_templates;
+use crate::files::{self, at_path};
+use crate::load::{MAIN_FILE, in_folder};
+use crate::{Error, ErrorKind, Result};
+
+type Request = fn(&Client, &str) -> io::Result<Reply>;
+
+pub(super) struct Remote<'a> {
+    hub: &'a Hub,
+    name: &'a str,
+    /// The model's folder in the cache.
+    folder: PathBuf,
+    /// Whether there is a copy to fall back on, so that a fault is not worth waiting out.
+    is_cached: bool,
+    client: Option<Client>,
+    commit: Option<String>,
+    /// Whether the server has answered any request, even with an error.
+    has_answered: bool,
+    /// The file that failed to arrive.
+    failed: Option<String>,
+    /// Learned when a bare 404 first calls for it.
+    inventory: Option<Inventory>,
+    downloads: Vec<Download>,
+    /// The files and folders that the hub says this commit does not have.
+    absent: Vec<String>,
+}
+
+/// How to tell what a bare 404 from this server means.
+enum Inventory {
+    /// The server lists the model's files.
+    Listed(Vec<String>),
+    /// It marks a missing file as the hub does, so a bare 404 is a fault.
+    MarksMissing,
+    /// It is a plain web server, which has no other way to say that a file is missing.
+    Unknown,
+}
+
+struct Download {
+    file: String,
+    content: Vec<u8>,
+    hash: Option<String>,
+}
+
+impl<'a> Remote<'a> {
+    pub fn new(hub: &'a Hub, name: &'a str, folder: PathBuf, is_cached: bool, commit: Option<String>) -> Self {
+        Self {
+            hub,
+            name,
+            folder,
+            is_cached,
+            client: None,
+            commit,
+            has_answered: false,
+            failed: None,
+            inventory: None,
+            downloads: Vec::new(),
+            absent: Vec::new(),
+        }
+    }
+
+    pub fn commit(&self) -> Option<&str> {
+        self.commit.as_deref()
+    }
+
+    /// The commit, or else the revision, as a part of a URL.
+    fn version(&self) -> String {
+        self.commit.as_ref().unwrap_or(&self.hub.revision).replace('/', "%2F")
+    }
+
+    fn file_url(&self, file: &str) -> String {
+        format!("{}/{}/resolve/{}/{}", self.hub.endpoint, self.name, self.version(), percent_encoded(file))
+    }
+
+    fn send(&mut self, url: &str, request: Request) -> Result<Reply> {
+        let client = self.client.get_or_insert_with(|| Client::new(self.hub.token.clone()));
+        let reply = request(client, url).map_err(|error| {
+            let advice = "check the network, HTTPS_PROXY and SSL_CERT_FILE, or pass a folder that holds the model";
+            failure(io::ErrorKind::Other, format!("{}: could not download {url} ({error}); {advice}", self.name))
+        })?;
+        self.has_answered = true;
+        Ok(reply)
+    }
+
+    /// Returns a reply of 200, or of 404 for a model that may be there but lack the file.
+    fn ask(&mut self, file: &str, request: Request) -> Result<Reply> {
+        let reply = self.send(&self.file_url(file), request)?;
+        match (reply.status, reply.header("x-error-code")) {
+            (200, _) | (404, None | Some("EntryNotFound")) if !reply.is_lost_on_the_way() => Ok(reply),
+            _ => Err(self.refusal(file, &reply)),
+        }
+    }
+
+    fn refusal(&self, file: &str, reply: &Reply) -> Error {
+        let Hub { endpoint, revision, token, .. } = self.hub;
+        let name = self.name;
+        let login =
+            if token.is_some() { "check that your token may read it" } else { "set HF_TOKEN to an access token" };
+        let (kind, why) = match (reply.status, reply.header("x-error-code")) {
+            (_, Some("RevisionNotFound")) => {
+                (io::ErrorKind::NotFound, format!("it has no revision {revision:?}; check the spelling"))
+            }
+            (_, Some("GatedRepo")) => (
+                io::ErrorKind::PermissionDenied,
+                format!("it is gated; accept its terms at {endpoint}/{name}, and {login}"),
+            ),
+            (401 | 403, _) | (404, Some(_)) => (
+                io::ErrorKind::NotFound,
+                format!(
+                    "it is no local file or folder, and {endpoint} did not find or allow it; check the name, and if it is private or gated, {login}"
+                ),
+            ),
+            (429, _) => (io::ErrorKind::Other, format!("{endpoint} is limiting requests; wait a little, or {login}")),
+            _ => (io::ErrorKind::Other, format!("{endpoint} failed to send {file:?}; try again later")),
+        };
+        failure(kind, format!("{name}: {why} (HTTP {})", reply.status))
+    }
+
+    /// Pins the revision, so that all files are from one commit. A mirror may name it only for a file that exists.
+    pub fn find_commit(&mut self) -> Result<()> {
+        if self.commit.is_some() {
+            return Ok(());
+        }
+        for file in [MAIN_FILE, "vocab.txt", "vocab.json", "config.json"] {
+            let reply = self.ask(file, Client::head).or_else(|error| match error.kind() {
+                ErrorKind::Io(io::ErrorKind::Other) if !self.is_cached => self.ask(file, Client::download),
+                _ => Err(error),
+            })?;
+            self.commit = reply.header("x-repo-commit").filter(|commit| is_plain(commit)).map(str::to_owned);
+            if self.commit.is_some() || reply.status == 200 {
+                return Ok(());
+            }
+        }
+        let Hub { endpoint, revision, .. } = self.hub;
+        let message = format!(
+            "{}: it is no local file or folder, and {endpoint} has no tokenizer for it at the revision {revision:?}; check the name (HTTP 404)",
+            self.name
+        );
+        Err(failure(io::ErrorKind::NotFound, message))
+    }
+
+    fn snapshot(&self, commit: &str) -> PathBuf {
+        self.folder.join("snapshots").join(commit)
+    }
+
+    fn absence_mark(&self, commit: &str, name: &str) -> PathBuf {
+        self.folder.join(".no_exist").join(commit).join(name.trim_end_matches('/'))
+    }
+
+    /// Whether the cache has this file, or knows that the commit lacks it.
+    fn is_settled(&self, commit: &str, name: &str) -> bool {
+        self.snapshot(commit).join(name).is_file() || self.absence_mark(commit, name).is_file()
+    }
+
+    /// Whether this file has been fetched, now or earlier.
+    fn has(&self, file: &str) -> bool {
+        let is_cached = self.commit().is_some_and(|commit| self.snapshot(commit).join(file).is_file());
+        is_cached || self.downloads.iter().any(|download| download.file == file)
+    }
+
+    /// Whether the cached files of a commit can stand in after a fault. Another library may have fetched only some of
+    /// them, and the model would then load without its padding token or its chat template.
+    pub fn can_fall_back_on(&self, commit: &str) -> bool {
+        let lacks_failed = self.has_answered && self.failed.as_ref().is_some_and(|file| !self.is_settled(commit, file));
+        !lacks_failed && self.is_settled(commit, "tokenizer_config.json")
+    }
+
+    /// The model's [`Fetch`](crate::load::Fetch).
+    pub fn fetch(&mut self, name: &str) -> Result<Option<String>> {
+        if let Some(commit) = self.commit().filter(|commit| self.is_settled(commit, name)) {
+            return in_folder(&self.snapshot(commit))(name);
+        }
+        if name.ends_with('/') {
+            return match self.list(name) {
+                // Named templates come with a default one. Other models load even where the API is out of reach.
+                Err(_) if !self.has(chat_templates::DEFAULT_FILE) => self.list_cached(name),
+                listing => listing,
+            };
+        }
+        self.download(name).inspect_err(|_| self.failed = Some(name.to_owned()))
+    }
+
+    fn download(&mut self, file: &str) -> Result<Option<String>> {
+        let reply = self.ask(file, Client::download)?;
+        if reply.status == 200 {
+            let text = files::decode_text(reply.body.clone()).map_err(|error| error.at(file))?;
+            self.downloads.push(Download { file: file.to_owned(), content: reply.body, hash: reply.hash });
+            return Ok(Some(text));
+        }
+        if reply.is_entry_not_found() {
+            self.absent.push(file.to_owned());
+            return Ok(None);
+        }
+        let is_fault = match self.inventory()? {
+            Inventory::Listed(files) => files.iter().any(|listed| listed == file),
+            Inventory::MarksMissing => true,
+            Inventory::Unknown => false,
+        };
+        if is_fault { Err(self.refusal(file, &reply)) } else { Ok(None) }
+    }
+
+    /// Asks the API about this model. A mirror need not have one, so only a passing fault is an error.
+    fn query(&mut self, path: &str) -> Result<Reply> {
+        let url = format!("{}/api/models/{}/{path}", self.hub.endpoint, self.name);
+        let reply = self.send(&url, Client::query)?;
+        if reply.is_passing_fault() { Err(self.refusal("the list of files", &reply)) } else { Ok(reply) }
+    }
+
+    fn inventory(&mut self) -> Result<&Inventory> {
+        let inventory = match self.inventory.take() {
+            Some(known) => known,
+            None => self.take_inventory()?,
+        };
+        Ok(self.inventory.insert(inventory))
+    }
+
+    fn take_inventory(&mut self) -> Result<Inventory> {
+        if let Ok(reply) = self.query(&format!("revision/{}", self.version()))
+            && let Some(files) = strings_in(&json_of(&reply)["siblings"], "rfilename")
+        {
+            return Ok(Inventory::Listed(files));
+        }
+        let probe = self.send(&self.file_url("no-such-file.json"), Client::head)?;
+        if probe.is_passing_fault() {
+            return Err(self.refusal("the list of files", &probe));
+        }
+        Ok(if probe.is_entry_not_found() { Inventory::MarksMissing } else { Inventory::Unknown })
+    }
+
+    /// The names in a folder of the model, one to a line.
+    fn list(&mut self, folder: &str) -> Result<Option<String>> {
+        let reply = self.query(&format!("tree/{}/{}", self.version(), folder.trim_end_matches('/')))?;
+        if reply.is_entry_not_found() {
+            self.absent.push(folder.to_owned());
+            return Ok(None);
+        }
+        let mut paths = strings_in(&json_of(&reply), "path");
+        if paths.is_none()
+            && let Inventory::Listed(files) = self.inventory()?
+        {
+            paths = Some(files.clone());
+        }
+        let Some(paths) = paths else { return self.list_cached(folder) };
+        let names: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix(folder)).collect();
+        Ok(Some(names.join("\n")))
+    }
+
+    fn list_cached(&self, folder: &str) -> Result<Option<String>> {
+        self.commit().map_or(Ok(None), |commit| in_folder(&self.snapshot(commit))(folder))
+    }
+
+    /// Writes what this load learned into the cache.
+    pub fn fill_cache(&self) -> Result<()> {
+        // A plain web server names no commit, so there is nothing to file the downloads under.
+        let Some(commit) = self.commit() else { return Ok(()) };
+        for name in &self.absent {
+            // Without the mark, as in a cache that is shared read-only, the next load only asks again.
+            let _ = store(&self.absence_mark(commit, name), b"");
+        }
+        // The vocabulary is fetched first and written last, so that it is not found without its companions.
+        self.downloads.iter().rev().try_for_each(|download| self.keep(commit, download))
+    }
+
+    fn keep(&self, commit: &str, download: &Download) -> Result<()> {
+        let path = self.snapshot(commit).join(&download.file);
+        #[cfg(unix)]
+        if let Some(hash) = &download.hash {
+            store(&self.folder.join("blobs").join(hash), &download.content)?;
+            let blob = format!("{}blobs/{hash}", "../".repeat(1 + download.file.split('/').count()));
+            let _ = fs::create_dir_all(path.parent().unwrap_or(&path))
+                .and_then(|()| std::os::unix::fs::symlink(blob, &path));
+        }
+        // Another process may have made the link first; where links cannot be made, a copy does.
+        if path.is_file() { Ok(()) } else { store(&path, &download.content) }
+    }
+}
+
+/// Null if the reply holds no JSON.
+fn json_of(reply: &Reply) -> Value {
+    serde_json::from_slice(&reply.body).unwrap_or_default()
+}
+
+/// One field of each object in a list, or `None` if this is no list.
+fn strings_in(list: &Value, field: &str) -> Option<Vec<String>> {
+    Some(list.as_array()?.iter().filter_map(|entry| entry[field].as_str()).map(str::to_owned).collect())
+}
+
+fn percent_encoded(path: &str) -> String {
+    let encode = |byte: u8| match byte {
+        _ if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    path.bytes().map(encode).collect()
+}
+
+/// Writes a file of the cache.
+pub(super) fn store(path: &Path, content: &[u8]) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let written = fs::create_dir_all(folder)
+        .map_err(|error| at_path(folder)(error.into()))
+        .and_then(|()| files::write(path, content));
+    written.map_err(|error| error.at("the cache cannot be written, so set HF_HOME to a folder that can"))
+}
