@@ -19,10 +19,7 @@ use crate::pipeline::{Pipeline, Stretch};
 use crate::runtime::cancel;
 use crate::spec::{AddedToken, Spec};
 use crate::text::edit::{Aligned, Edited, Run, Source};
-use crate::{AsText, Columns, Edges, Progress, Request, Result, Slot, Span, UnitCursor, View, bad_input};
-
-/// The longest text, in bytes. Every position then fits an `i32`.
-pub const MAX_TEXT_BYTES: usize = i32::MAX as usize;
+use crate::{AsText, Columns, Edges, Progress, Request, Result, Slot, Span, UnitCursor, View, check_len};
 
 /// One thread's cache and working memory. It must only ever be used with one engine.
 #[derive(Default)]
@@ -216,7 +213,7 @@ impl Engine {
     pub fn words(&self, text: &str, mut word: impl FnMut(&str)) -> Result<()> {
         let (Pipeline { normalizer, stages, .. }, mut normalized) = (&self.pipeline, Default::default());
         let (source, input) =
-            (Source { text, borrow_origins: true }, Aligned { text, runs: &Run::identity(text), head: 0 });
+            (Source { text, borrow_origins: true }, Aligned { text, runs: &Run::identity(text), bytes_at_zero: 0 });
         let text = normalizer.run(source, input, Edges::WHOLE, &mut normalized, |_| {})?;
         let mut buffers: Vec<Edited> = stages.iter().map(|_| Edited::default()).collect();
         pre_tokenize::run(stages, &mut buffers, source, text, 0..text.text.len(), &mut |text, range| {
@@ -264,12 +261,4 @@ impl Engine {
 
 fn special_ids(spec: &Spec) -> impl Iterator<Item = u32> {
     spec.added_tokens.iter().filter(|token| token.special).map(|token| token.id as u32)
-}
-
-/// Refuses a text beyond [`MAX_TEXT_BYTES`].
-pub fn check_len(text: &str) -> Result<()> {
-    if text.len() > MAX_TEXT_BYTES {
-        return Err(bad_input!("the text has {} bytes, but must stay under 2 GiB; split it into several", text.len()));
-    }
-    Ok(())
 }

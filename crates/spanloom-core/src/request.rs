@@ -1,6 +1,29 @@
 //! What a call asks the engine for.
 
-use crate::{AsText, Unit, View};
+use crate::Unit;
+
+/// Which place a token is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum View {
+    /// The span contract.
+    Source,
+    /// The conventions of `tokenizers`.
+    Hf,
+    /// The exact bytes behind a token, which may be part of a character. The unit must be bytes.
+    Bytes,
+}
+
+/// Which added tokens are read as plain text where they are typed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AsText {
+    /// None of them.
+    #[default]
+    Nothing,
+    /// Those flagged special. As in `tokenizers`, the model may still find them in its own vocabulary.
+    Special,
+    /// Every control token, and the model does not produce them either.
+    Control,
+}
 
 /// Whether some text reaches the start and the end of the whole that it is part of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -18,9 +18,8 @@ impl Tokenizer {
 
     /// The text of each row of ids.
     pub fn decode_batch(&self, rows: &[impl AsRef<[u32]>], skip_special_tokens: bool) -> Result<Vec<String>> {
-        let decode = |(row, ids): (usize, &[u32])| {
-            self.decode(ids, skip_special_tokens).map_err(|error| error.at(format_args!("row {row}")))
-        };
+        let decode =
+            |(row, ids): (usize, &[u32])| self.decode(ids, skip_special_tokens).map_err(|error| error.in_row(row));
         rows.iter().map(AsRef::as_ref).enumerate().map(decode).collect()
     }
 

@@ -147,7 +147,7 @@ impl Row<'_> {
             is_first,
             floor: 0,
         };
-        let aligned = Aligned { text, runs: &Run::identity(text), head: 0 };
+        let aligned = Aligned { text, runs: &Run::identity(text), bytes_at_zero: 0 };
         placer.word(aligned, 0..text.len(), base.word, &mut self.scratch.learner.plain.model)?;
         if request.spans == Some(View::Source) {
             span::share_out_of_order(&mut self.out.spans[first..], |span| span);

@@ -131,7 +131,7 @@ impl Learner {
                 is_first: false,
                 floor: 0,
             };
-            let aligned = Aligned { text, runs: &Run::identity(text), head: 0 };
+            let aligned = Aligned { text, runs: &Run::identity(text), bytes_at_zero: 0 };
             return placer.word(aligned, 0..text.len(), word, &mut plain.model).ok().map(|()| word);
         };
         let stretch = Stretch {

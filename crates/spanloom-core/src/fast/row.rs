@@ -98,7 +98,7 @@ impl<'a> Row<'a> {
         let (pipeline, request) = (&self.engine.pipeline, self.request);
         let mut placer =
             Placer { pipeline, source: text, request, out: self.out, spellings, opens_row, is_first, floor: 0 };
-        placer.added(id, self.word, Aligned { text, runs: &Run::identity(text), head: 0 }, own, all);
+        placer.added(id, self.word, Aligned { text, runs: &Run::identity(text), bytes_at_zero: 0 }, own, all);
         if let Some(span) = self.out.spans.last_mut().filter(|_| request.spans.is_some()) {
             (span.start, span.end) =
                 (self.cursor.position(span.start as usize), self.cursor.position(span.end as usize));

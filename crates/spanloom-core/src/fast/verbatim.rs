@@ -116,7 +116,7 @@ impl Lead {
     fn probe(pipeline: &Pipeline, lead: &str, sample: char) -> Option<Self> {
         let (text, mut buffers) = (&*format!("{lead}{sample}"), Default::default());
         let (source, input) =
-            (Source { text, borrow_origins: false }, Aligned { text, runs: &Run::identity(text), head: 0 });
+            (Source { text, borrow_origins: false }, Aligned { text, runs: &Run::identity(text), bytes_at_zero: 0 });
         let normalized = pipeline.normalizer.run(source, input, Edges::default(), &mut buffers, |_| {}).ok()?;
         let is_plain = |text: &str| text.strip_suffix(sample).is_some_and(|before| before.chars().all(|c| is_lead(&c)));
         if !is_plain(normalized.text) || pipeline.added.normalized.find(normalized.text.as_bytes(), 0).is_some() {

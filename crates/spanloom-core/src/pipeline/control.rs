@@ -11,18 +11,6 @@ use crate::Result;
 use crate::model::Model;
 use crate::spec;
 
-/// Which added tokens are read as plain text where they are typed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum AsText {
-    /// None of them.
-    #[default]
-    Nothing,
-    /// Those flagged special. As in `tokenizers`, the model may still find them in its own vocabulary.
-    Special,
-    /// Every control token, and the model does not produce them either.
-    Control,
-}
-
 /// The control tokens that the model could produce by itself.
 #[derive(Default)]
 pub(crate) struct ModelControls {

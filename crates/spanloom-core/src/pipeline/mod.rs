@@ -16,11 +16,10 @@ use crate::pipeline::added::{Added, Part};
 use crate::pipeline::control::ModelControls;
 use crate::pipeline::normalize::Normalizer;
 use crate::pipeline::pre_tokenize::Stage;
-use crate::pipeline::spans::View;
 use crate::runtime::cancel;
 use crate::text::edit::{Aligned, Edited, Run, Source};
 use crate::text::span::share_out_of_order;
-use crate::{AsText, Columns, Edges, Request, Result, Span};
+use crate::{AsText, Columns, Edges, Request, Result, Span, View};
 
 pub(crate) struct Pipeline {
     pub normalizer: Normalizer,
@@ -188,8 +187,8 @@ impl Pipeline {
             stages.resize_with(self.stages.len(), Edited::default);
         }
         let source = Source { text, borrow_origins: request.spans == Some(View::Hf) };
-        let head = if opens_row { text.ceil_char_boundary(1) } else { 0 };
-        let input = Aligned { text, runs: &Run::identity(text), head };
+        let bytes_at_zero = if opens_row { text.ceil_char_boundary(1) } else { 0 };
+        let input = Aligned { text, runs: &Run::identity(text), bytes_at_zero };
         let normalized = self.normalizer.run(source, input, edges, normalized, inspect)?;
 
         let (first_span, mut ends_in_added) = (out.spans.len(), false);

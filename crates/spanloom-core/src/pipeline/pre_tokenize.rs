@@ -116,7 +116,7 @@ pub(crate) fn run(
     if let &Stage::Mark(marker, scheme) = stage {
         let bytes = &mut [0; 4];
         let spelled = marker.encode_utf8(bytes);
-        let wanted = scheme == PrependScheme::Always || (scheme == PrependScheme::First && start < input.head);
+        let wanted = scheme == PrependScheme::Always || (scheme == PrependScheme::First && start < input.bytes_at_zero);
         if wanted && !text.starts_with([' ', marker]) {
             editor.insert(start, spelled);
         }

@@ -2,19 +2,8 @@
 
 use std::ops::Range;
 
-use crate::Span;
 use crate::text::edit::Aligned;
-
-/// Which place a token is given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum View {
-    /// The span contract.
-    Source,
-    /// The conventions of `tokenizers`.
-    Hf,
-    /// The exact bytes behind a token, which may be part of a character. The unit must be bytes.
-    Bytes,
-}
+use crate::Span;
 
 #[inline]
 fn widen(source: &str, span: Span) -> Span {

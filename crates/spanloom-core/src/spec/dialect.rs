@@ -88,7 +88,7 @@ mod tests {
     #[test]
     fn rewrites_only_what_differs() {
         for (fancy, oniguruma) in [
-            (crate::scan::GPT2_PATTERN, crate::scan::GPT2_PATTERN),
+            (crate::spec::GPT2_PATTERN, crate::spec::GPT2_PATTERN),
             (r"\p{N}{1,3}+|\s++$", r"(?>\p{N}{1,3})|\s++\z"),
             (r"^[^$]{2}+(ab){2}+", r"\A(?>[^$]{2})(?>(ab){2})"),
             (r"(?si:.)(?P<n>\pL)", r"(?mi:.)(?<n>\p{L})"),

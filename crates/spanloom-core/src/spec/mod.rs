@@ -17,6 +17,9 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{Result, bad_tokenizer};
 
+/// The pattern that a `ByteLevel` pre-tokenizer splits by.
+pub(crate) const GPT2_PATTERN: &str = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+";
+
 /// Everything in a tokenizer.json.
 #[derive(Clone, Debug)]
 pub struct Spec {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value, json};
 
 use super::{File, Model, dialect};
-use crate::scan::GPT2_PATTERN;
+use crate::spec::GPT2_PATTERN;
 use crate::{Result, bad_tokenizer};
 
 pub(super) fn rewrite_as_1_0(file: &mut File, model: &Model, byte_level: bool) -> Result<()> {

@@ -41,7 +41,7 @@ pub(crate) struct Aligned<'a> {
     pub runs: &'a [Run],
     /// How many leading bytes `tokenizers` places at position 0 of the row. Metaspace's `first` scheme turns this into
     /// ids, so it is tracked under either convention.
-    pub head: usize,
+    pub bytes_at_zero: usize,
 }
 
 impl<'a> Aligned<'a> {
@@ -90,12 +90,12 @@ impl<'a> Aligned<'a> {
 pub(crate) struct Edited {
     text: String,
     runs: Vec<Run>,
-    head: usize,
+    bytes_at_zero: usize,
 }
 
 impl Edited {
     pub fn aligned(&self) -> Aligned<'_> {
-        Aligned { text: &self.text, runs: &self.runs, head: self.head }
+        Aligned { text: &self.text, runs: &self.runs, bytes_at_zero: self.bytes_at_zero }
     }
 
     pub fn capacity(&self) -> usize {
@@ -133,7 +133,7 @@ impl<'a> Editor<'a> {
     pub fn new(source: Source<'a>, input: Aligned<'a>, range: Range<usize>, output: &'a mut Edited) -> Self {
         output.text.clear();
         output.runs.clear();
-        output.head = 0;
+        output.bytes_at_zero = 0;
         let limit = growth_limit(source.text);
         Self { input, source, output, done: range.start, end: range.end, changed: false, limit }
     }
@@ -147,8 +147,8 @@ impl<'a> Editor<'a> {
     fn overwrite(&mut self, old: Range<usize>, text: &str) {
         cancel::tick(4);
         let mut end = self.output.text.len() as u32;
-        if old.start < self.input.head {
-            self.output.head = end as usize + self.input.head.min(old.end) - old.start;
+        if old.start < self.input.bytes_at_zero {
+            self.output.bytes_at_zero = end as usize + self.input.bytes_at_zero.min(old.end) - old.start;
         }
         self.output.text.push_str(text);
         self.done = old.end;
@@ -175,16 +175,16 @@ impl<'a> Editor<'a> {
         self.done = range.end;
     }
 
-    /// Appends text that truly comes from the input at `from`, and that `tokenizers` credits to the one at `lender`.
-    pub fn write(&mut self, text: &str, from: Range<usize>, lender: Range<usize>) {
+    /// Appends text that truly comes from the input at `from`, and that `tokenizers` credits to the one at `stand_in`.
+    pub fn write(&mut self, text: &str, from: Range<usize>, stand_in: Range<usize>) {
         if text.is_empty() || self.output.text.len() > self.limit {
             return;
         }
         self.output.text.push_str(text);
-        if lender.start < self.input.head {
-            self.output.head = self.output.text.len();
+        if stand_in.start < self.input.bytes_at_zero {
+            self.output.bytes_at_zero = self.output.text.len();
         }
-        let origin = self.input.origin(if self.source.borrow_origins { lender } else { from });
+        let origin = self.input.origin(if self.source.borrow_origins { stand_in } else { from });
         self.output.push_run(self.output.text.len() as u32, origin, false);
     }
 
@@ -210,14 +210,14 @@ impl<'a> Editor<'a> {
     }
 
     /// Like [`Editor::write`], but a character that is just as it was in the input keeps its exact bytes.
-    pub fn write_char(&mut self, c: char, from: Range<usize>, lender: Range<usize>) {
+    pub fn write_char(&mut self, c: char, from: Range<usize>, stand_in: Range<usize>) {
         let (buffer, done) = (&mut [0; 4], self.done);
         let text = c.encode_utf8(buffer);
-        if from == lender && self.input.text[from.clone()] == *text {
+        if from == stand_in && self.input.text[from.clone()] == *text {
             self.overwrite(from, text);
             self.done = done;
         } else {
-            self.write(text, from, lender);
+            self.write(text, from, stand_in);
         }
     }
 
@@ -269,9 +269,9 @@ impl<'a> Editor<'a> {
     }
 
     /// Counts the input before `end` as standing at position 0, if its first character does.
-    pub fn pass_head_to(&mut self, end: usize) {
-        if self.input.head > 0 {
-            self.input.head = self.input.head.max(end);
+    pub fn extend_zero_to(&mut self, end: usize) {
+        if self.input.bytes_at_zero > 0 {
+            self.input.bytes_at_zero = self.input.bytes_at_zero.max(end);
         }
     }
 

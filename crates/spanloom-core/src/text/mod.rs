@@ -2,6 +2,7 @@
 
 pub(crate) mod byte_level;
 pub(crate) mod edit;
+pub(crate) mod limit;
 pub(crate) mod span;
 pub(crate) mod tracked;
 pub(crate) mod unicode;

@@ -39,7 +39,7 @@ impl<'a> Tracked<'a> {
         if self.is_edited {
             self.buffers[0].aligned()
         } else {
-            Aligned { text: self.source, runs: &self.identity, head: 0 }
+            Aligned { text: self.source, runs: &self.identity, bytes_at_zero: 0 }
         }
     }
 
@@ -74,7 +74,7 @@ impl<'a> Tracked<'a> {
         let input = if self.is_edited {
             current.aligned()
         } else {
-            Aligned { text: self.source, runs: &self.identity, head: 0 }
+            Aligned { text: self.source, runs: &self.identity, bytes_at_zero: 0 }
         };
         let mut editor =
             Editor::new(Source { text: self.source, borrow_origins: false }, input, 0..input.text.len(), spare);

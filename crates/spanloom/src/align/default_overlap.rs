@@ -16,7 +16,7 @@ impl Tokenizer {
         options: &Options,
     ) -> Result<Batch<S>> {
         let room = Budget::new(max_tokens).room(self, prefixes.is_some(), options);
-        room.map_err(|error| if texts.is_empty() { error } else { error.at("row 0") })?;
+        room.map_err(|error| if texts.is_empty() { error } else { error.in_row(0) })?;
         let options = options.max_length(Some(max_tokens)).truncation_side(Side::Right);
         let Some(prefixes) = prefixes else {
             return Batch::build(self, texts, None, options.truncation(Truncation::OnlyFirst), 0, Overlap::Fitting);

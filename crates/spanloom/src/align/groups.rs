@@ -16,8 +16,10 @@ pub fn align<A: AsRef<str>, B: AsRef<str>>(a: &Encoding<A>, b: &Encoding<B>) -> 
             "an encoding was truncated, so the two do not cover the same text; encode without max_length"
         ));
     }
-    let (extents, seats) =
-        ([a.extents()?, b.extents()?], [a.batch.seat(a.row, 0).tokens, b.batch.seat(b.row, 0).tokens]);
+    let (extents, seats) = (
+        [a.extents()?, b.extents()?],
+        [a.batch.sequence_range(a.row, 0).tokens, b.batch.sequence_range(b.row, 0).tokens],
+    );
     let (mut at, ends) = ([seats[0].start, seats[1].start], [seats[0].end, seats[1].end]);
     let mut cuts = vec![[0, 0], at];
     while at[0] < ends[0] && at[1] < ends[1] {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::word_starts::word_starts;
 use super::{SpanMap, Subwords};
 use crate::batch::truncation;
-use crate::batch::{Seat, check_same_len};
+use crate::batch::{SequenceRange, check_same_len};
 use crate::{Batch, Offsets, Options, Result, Side, Span, Tokenizer, Truncation, bad_input, cancel};
 
 /// The size of windows or chunks.
@@ -54,7 +54,7 @@ impl Tokenizer {
         let texts: Vec<S> = texts.into_iter().collect();
         budget
             .room(self, prefixes.is_some(), options)
-            .map_err(|error| if texts.is_empty() { error } else { error.at("row 0") })?;
+            .map_err(|error| if texts.is_empty() { error } else { error.in_row(0) })?;
         let options =
             options.max_length(Some(budget.max_tokens)).overlap(Some(budget.overlap)).truncation_side(Side::Right);
         let Some(prefixes) = prefixes else {
@@ -120,7 +120,7 @@ impl<S> Batch<S> {
             document.len = size.len;
             document.views.clear();
             while let Some(row) = rows.next_if(|&row| self.cut(row).source as usize == source) {
-                let Seat { tokens, first } = self.seat(row, sequence);
+                let SequenceRange { tokens, first } = self.sequence_range(row, sequence);
                 let row_start = self.tokens_of(row).start;
                 document.views.push((row, row_start + tokens.start..row_start + tokens.end, first));
             }
@@ -140,7 +140,7 @@ impl<S> Batch<S> {
             if end != size.tokens as usize {
                 document.shown.end = document.spans.last().map_or(0, |span| span.end);
             }
-            visit(&document).map_err(|error| error.at(format_args!("row {source}")))?;
+            visit(&document).map_err(|error| error.in_row(source))?;
         }
         Ok(())
     }

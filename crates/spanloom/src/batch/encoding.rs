@@ -115,13 +115,14 @@ impl<S> Encoding<S> {
 
     fn finder(&self, sequence: Option<usize>) -> Result<impl Fn(Span) -> Result<Range<usize>>> {
         let sequence = self.sequence(sequence)?;
-        let seat = self.batch.seat(self.row, sequence).tokens;
+        let seat = self.batch.sequence_range(self.row, sequence).tokens;
         let len = self.batch.0.sizes[sequence][self.source()].len;
         let spans = self.spans()?;
         let own = &spans[seat.clone()];
         let is_ordered = self.batch.0.options.offsets == Offsets::Source;
         let index = (!is_ordered && own.len() > FEW_SPANS).then(|| {
-            let build = || [0, 1].map(|sequence| SpanIndex::new(&spans[self.batch.seat(self.row, sequence).tokens]));
+            let build =
+                || [0, 1].map(|sequence| SpanIndex::new(&spans[self.batch.sequence_range(self.row, sequence).tokens]));
             &self.batch.0.span_indexes.get(self.row, self.batch.len(), build)[sequence]
         });
         Ok(move |range| {
@@ -263,7 +264,7 @@ impl<S: AsRef<str>> Encoding<S> {
     }
 
     fn find_dropped(&self, index: usize) -> Result<Vec<Span>> {
-        let (text, seat) = (self.text(Some(index))?, self.batch.seat(self.row, index).tokens);
+        let (text, seat) = (self.text(Some(index))?, self.batch.sequence_range(self.row, index).tokens);
         let is_whole = seat.len() == self.batch.0.sizes[index][self.source()].tokens as usize;
         let spans = match self.spans() {
             Ok(spans) if is_whole && self.batch.0.options.offsets == Offsets::Source => Cow::from(&spans[seat]),

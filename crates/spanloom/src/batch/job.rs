@@ -103,7 +103,7 @@ impl<S: AsRef<str> + Sync> Job<'_, S> {
     }
 
     fn in_row(&self, error: Error, row: usize) -> Error {
-        if self.texts.len() > 1 { error.at(format_args!("row {row}")) } else { error }
+        if self.texts.len() > 1 { error.in_row(row) } else { error }
     }
 
     /// Where the units start, and then where the last one ends.

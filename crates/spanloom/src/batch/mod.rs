@@ -92,7 +92,7 @@ impl<S> Drop for Rows<S> {
 
 /// Where the tokens of one text lie in a row.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Seat {
+pub(crate) struct SequenceRange {
     /// In the row.
     pub tokens: Range<usize>,
     /// The index of the first of them among all tokens of the text.
@@ -206,10 +206,9 @@ impl<S: AsRef<str> + Sync> Batch<S> {
 /// Refuses two lists that should match item for item, and names the first row without a partner.
 pub(crate) fn check_same_len((name, len): (&str, usize), (other, other_len): (&str, usize)) -> Result<()> {
     if len != other_len {
-        return Err(bad_input!(
-            "row {}: there are {len} {name} but {other_len} {other}; give one for each",
-            len.min(other_len)
-        ));
+        return Err(
+            bad_input!("there are {len} {name} but {other_len} {other}; give one for each").in_row(len.min(other_len))
+        );
     }
     Ok(())
 }
@@ -351,10 +350,10 @@ impl<S> Batch<S> {
     }
 
     /// Where the first text, or its pair, lies in a row.
-    pub(crate) fn seat(&self, row: usize, sequence: usize) -> Seat {
+    pub(crate) fn sequence_range(&self, row: usize, sequence: usize) -> SequenceRange {
         let found =
             self.layout(row).find(|(slot, _)| matches!(slot, Slot::Sequence { index, .. } if *index == sequence));
-        found.map_or_else(Seat::default, |(_, tokens)| Seat {
+        found.map_or_else(SequenceRange::default, |(_, tokens)| SequenceRange {
             tokens,
             first: self.cut(row).kept[sequence].start as usize,
         })

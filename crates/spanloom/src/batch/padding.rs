@@ -72,8 +72,9 @@ impl<S> Batch<S> {
             .unwrap_or(usize::MAX);
         if width < longest {
             return Err(bad_input!(
-                "row {row}: its {longest} tokens do not fit the length {width}; encode with max_length, or use windows"
-            ));
+                "its {longest} tokens do not fit the length {width}; encode with max_length, or use windows"
+            )
+            .in_row(row));
         }
         if width.saturating_mul(self.len().max(1)) > MAX_CELLS {
             return Err(bad_input!(
@@ -147,10 +148,9 @@ impl<S> Batch<S> {
     pub(crate) fn check_per_token(&self, name: &str, len: usize) -> Result<()> {
         if len != self.ids().len() {
             let row = self.row_splits().partition_point(|&end| end as usize <= len).min(self.len()).saturating_sub(1);
-            return Err(bad_input!(
-                "row {row}: there are {len} {name} but {} tokens; give one for each",
-                self.ids().len()
-            ));
+            return Err(
+                bad_input!("there are {len} {name} but {} tokens; give one for each", self.ids().len()).in_row(row)
+            );
         }
         Ok(())
     }

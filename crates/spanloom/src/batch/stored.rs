@@ -237,7 +237,7 @@ impl<S: AsRef<str>> Batch<S> {
         let window = Encoding { batch: self.clone(), row: rows.start };
         let source = window.source();
         let spans = self.spans()?;
-        let own_spans = |row| &spans[self.tokens_of(row)][self.seat(row, 0).tokens];
+        let own_spans = |row| &spans[self.tokens_of(row)][self.sequence_range(row, 0).tokens];
         let Some(covered) = rows.clone().flat_map(own_spans).copied().reduce(Span::union) else { return Ok(false) };
         let record_len = self.0.sizes[0][source].len as usize;
         let bases = match self.0.excerpts.get(&source) {
@@ -313,7 +313,7 @@ impl<S: AsRef<str>> Batch<S> {
                 )?;
             }
             if all.options.spans && all.options.offsets == Offsets::Source && !all.options.presplit {
-                let spans = &all.columns.spans[tokens.clone()][self.seat(row, sequence).tokens];
+                let spans = &all.columns.spans[tokens.clone()][self.sequence_range(row, sequence).tokens];
                 let bounds =
                     excerpt.map_or(0..size.len as usize, |excerpt| excerpt.start..excerpt.start + excerpt.bases.len());
                 let is_inside = |span: &Span| {

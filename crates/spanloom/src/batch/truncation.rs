@@ -150,7 +150,7 @@ pub(crate) fn cuts_with(
             cuts.extend(second.clone().skip(1).map(|b| cut(head, b)));
             Result::<()>::Ok(())
         };
-        add_rows().map_err(|error| error.at(format_args!("row {row}")))?;
+        add_rows().map_err(|error| error.in_row(row))?;
     }
     Ok(cuts)
 }

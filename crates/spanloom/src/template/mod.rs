@@ -266,12 +266,7 @@ impl TemplateTokenizer {
         let parts = threads::map(reports.chunks(64).collect(), threads::thread_count(threads), |reports| {
             reports.iter().map(|report| self.encode(report.as_ref(), max_tokens, unit)).collect::<Vec<_>>()
         });
-        parts
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .map(|(row, report)| report.map_err(|error| error.at(format_args!("row {row}"))))
-            .collect()
+        parts.into_iter().flatten().enumerate().map(|(row, report)| report.map_err(|error| error.in_row(row))).collect()
     }
 
     /// The text of some ids. From a list it is the cleaned phrases with their values. From a learned vocabulary with a

@@ -26,7 +26,7 @@ pub(super) struct Marked {
 
 impl Marked {
     pub fn new<S: AsRef<str>>(encoding: &Encoding<S>, sequence: usize) -> Result<Self> {
-        let (text, seat) = (encoding.text(Some(sequence))?, encoding.batch.seat(encoding.row, sequence));
+        let (text, seat) = (encoding.text(Some(sequence))?, encoding.batch.sequence_range(encoding.row, sequence));
         let (tokens, ids, spans, words) = (encoding.tokens()?, encoding.ids(), encoding.spans()?, encoding.word_ids()?);
         let mut cursor = UnitCursor::new(text, encoding.unit());
         let mut bytes = |span: Span| cursor.byte(span.start)..cursor.byte(span.end);

@@ -90,15 +90,14 @@ where
     let batch = tokenizer.encode_batch(sentences.iter().map(|sentence| S::from(sentence.text.clone())), &options)?;
     let (mut ranges, mut word_splits) = (Vec::new(), vec![0]);
     for (row, (sentence, encoding)) in sentences.iter().zip(batch.iter()).enumerate() {
-        let (seat, first) = (batch.seat(row, 0).tokens, ranges.len());
+        let (seat, first) = (batch.sequence_range(row, 0).tokens, ranges.len());
         ranges.resize(first + sentence.spans.len(), 0..0);
         let own = &mut ranges[first..];
         let extend = |word: usize, subword: usize| {
             own[word] =
                 (if own[word].is_empty() { seat.start + subword } else { own[word].start })..seat.start + subword + 1;
         };
-        assign(&sentence.spans, &encoding.spans()?[seat.clone()], extend)
-            .map_err(|error| error.at(format_args!("row {row}")))?;
+        assign(&sentence.spans, &encoding.spans()?[seat.clone()], extend).map_err(|error| error.in_row(row))?;
         let mut reached = seat.start;
         for range in own {
             *range = if Range::is_empty(range) { reached..reached } else { range.clone() };

@@ -131,15 +131,15 @@ fn replace(editor: &mut Editor, old: Range<usize>, new: &str) {
         editor.replace(old.clone(), new);
     } else {
         // `tokenizers` pairs the new characters with the old ones in order.
-        let mut lender = input.char_at(old.start);
+        let mut stand_in = input.char_at(old.start);
         editor.take(old.clone());
         for c in new.chars() {
-            editor.write(c.encode_utf8(&mut [0; 4]), old.clone(), lender.clone());
-            lender = if lender.end < old.end { input.char_at(lender.end) } else { lender };
+            editor.write(c.encode_utf8(&mut [0; 4]), old.clone(), stand_in.clone());
+            stand_in = if stand_in.end < old.end { input.char_at(stand_in.end) } else { stand_in };
         }
     }
     // `tokenizers` overlooks a deletion at the very start, and takes the next character to be the first.
     if opens_text && new.is_empty() {
-        editor.pass_head_to(input.char_at(old.end).end);
+        editor.extend_zero_to(input.char_at(old.end).end);
     }
 }

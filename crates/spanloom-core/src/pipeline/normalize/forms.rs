@@ -124,8 +124,8 @@ fn write(editor: &mut Editor, old: Range<usize>, parts: &mut [Part]) {
     let mut dealt = old.start;
     editor.take(old);
     for part in parts {
-        let lender = if part.weight == 0 { input.char_before(dealt) } else { input.char_at(dealt) };
+        let stand_in = if part.weight == 0 { input.char_before(dealt) } else { input.char_at(dealt) };
         (0..part.weight).for_each(|_| dealt = input.char_at(dealt).end);
-        editor.write_char(part.c, part.from.range(), lender);
+        editor.write_char(part.c, part.from.range(), stand_in);
     }
 }

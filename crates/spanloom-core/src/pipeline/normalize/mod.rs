@@ -109,7 +109,7 @@ impl Normalizer {
     pub fn apply_all(steps: &[Step], text: &str, edges: Edges) -> Result<String> {
         let (source, mut output) = (Source { text, borrow_origins: true }, Edited::default());
         steps.iter().try_fold(text.to_owned(), |text, step| {
-            let input = Aligned { text: &text, runs: &crate::text::edit::Run::identity(&text), head: 0 };
+            let input = Aligned { text: &text, runs: &crate::text::edit::Run::identity(&text), bytes_at_zero: 0 };
             let mut editor = Editor::new(source, input, 0..text.len(), &mut output);
             step.apply(&mut editor, edges)?;
             Ok(if editor.finish()? { output.aligned().text.to_owned() } else { text })
