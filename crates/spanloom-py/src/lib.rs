@@ -22,7 +22,6 @@ mod words;
 
 use std::cell::Cell;
 use std::ffi::OsString;
-use std::sync::{Mutex, MutexGuard};
 
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
@@ -57,11 +56,6 @@ fn detached<T: Send>(py: Python, work: impl FnOnce() -> spanloom::Result<T> + Se
         Some(result) => result.or_raise(),
         None => Err(RAISED.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))),
     }
-}
-
-/// A reader that was stopped has lost its place.
-fn lock<T>(reader: &Mutex<T>) -> spanloom::Result<MutexGuard<'_, T>> {
-    reader.lock().map_err(|_| spanloom::internal::bad_input!("reading this file was interrupted; open it again"))
 }
 
 /// Like [`detached`], unless the text is so short that letting go of the interpreter would cost more than the work.

@@ -2,7 +2,6 @@
 #![expect(clippy::too_many_arguments, reason = "they are keyword arguments")]
 
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use numpy::{AllowTypeChange, IntoPyArray, PyArrayLike2, PyUntypedArrayMethods};
 use once_cell::race::OnceBox;
@@ -17,9 +16,10 @@ use spanloom::{Options, Span};
 use crate::align;
 use crate::arguments::{self, Any, Text, choice};
 use crate::batch::Batch;
+use crate::forks::Exclusive;
 use crate::labels::{Labels, PICKLE_VERSION, check_pickle_version};
 use crate::tokenizer::Tokenizer;
-use crate::{OrRaise, arrays, detached, detached_if_long, lock};
+use crate::{OrRaise, arrays, detached, detached_if_long};
 
 type Pairs = Vec<(u32, u32)>;
 type Lists = (Vec<String>, Vec<Option<u32>>, Pairs);
@@ -269,7 +269,7 @@ pub(crate) fn query_windows(
 
 /// The sentences of a file, as tuples.
 #[pyclass(frozen, module = "spanloom._native")]
-pub(crate) struct Sentences(Mutex<ConllReader>);
+pub(crate) struct Sentences(Exclusive<ConllReader>);
 
 #[pymethods]
 impl Sentences {
@@ -288,7 +288,7 @@ impl Sentences {
         // Opening a named pipe waits for its writer, which may be another thread of this program.
         let input = detached(py, || Input::open(&path, charset))?;
         let reader = ConllReader::new(input, format).word_column(word_column).tag_column(tag_column);
-        Ok(Self(Mutex::new(reader)))
+        Ok(Self(reader.into()))
     }
 
     fn __iter__(this: Py<Self>) -> Py<Self> {
@@ -296,7 +296,7 @@ impl Sentences {
     }
 
     fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
-        let Some(one) = detached(py, || lock(&self.0)?.next().transpose())? else {
+        let Some(one) = detached(py, || self.0.lock()?.next().transpose())? else {
             return Ok(None);
         };
         let entities: Vec<_> =
@@ -323,7 +323,7 @@ impl Sentences {
             .names(names.map(crate::labels::names).transpose()?);
         let budget = align::budget(max_tokens, overlap)?;
         let (windows, labels) = detached(py, || {
-            let sentences = lock(&self.0)?.by_ref().collect::<spanloom::Result<Vec<_>>>()?;
+            let sentences = self.0.lock()?.by_ref().collect::<spanloom::Result<Vec<_>>>()?;
             words::label_sentences(&sentences, &tokenizer.0, budget, &options)
         })?;
         Ok((Batch(windows), Labels::new(py, labels)))

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::text::edit::Aligned;
 use crate::Span;
+use crate::text::edit::Aligned;
 
 #[inline]
 fn widen(source: &str, span: Span) -> Span {
