@@ -44,6 +44,13 @@ impl Columns {
         }
     }
 
+    /// Frees the columns that wait to be recycled. If another thread is using the pool just then, it frees nothing.
+    pub fn clear_pool() {
+        if let Ok(mut pool) = POOL.try_lock() {
+            pool.clear();
+        }
+    }
+
     /// Makes room for `more` tokens in the ids and in the other columns named.
     #[inline]
     pub fn reserve(&mut self, more: usize, spans: bool, words: bool) {
