@@ -10,7 +10,7 @@ use spanloom::{Error, Result};
 /// How a file holds its records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    /// One on each line.
+    /// Plain text, with a record on each line.
     Text,
     /// A JSON object or string on each line.
     JsonLines,
@@ -18,7 +18,7 @@ pub enum Format {
     Json,
     /// A table with a header, by default with commas.
     Csv,
-    /// The same, by default with tabs.
+    /// A table with a header, by default with tabs.
     Tsv,
     /// The sequences of FASTA or FASTQ.
     Fasta,
@@ -44,7 +44,7 @@ impl FromStr for Format {
 }
 
 impl Format {
-    /// By the extension, seen through that of any compression.
+    /// The format that a name says, such as JSON Lines for `train.jsonl.gz`.
     pub fn of(path: &Path) -> Option<Self> {
         extension(path)?.parse().ok()
     }

@@ -40,40 +40,40 @@ impl Value {
 
     /// Each row of an array.
     pub(crate) fn rows(array: &ArrayRef) -> impl Iterator<Item = Self> + use<> {
-        let (array, size) = (array.clone(), array.get_buffer_memory_size() / array.len().max(1));
+        let size = array.get_buffer_memory_size() / array.len().max(1);
+        let array = array.clone();
         (0..array.len()).map(move |row| Self::Arrow { array: array.clone(), row, size })
     }
 
     /// About how much memory it holds.
     pub(crate) fn size(&self) -> usize {
-        size_of::<Self>()
-            + match self {
-                Self::Json(json) => json.len(),
-                Self::Arrow { size, .. } => *size,
-            }
+        let held = match self {
+            Self::Json(json) => json.len(),
+            Self::Arrow { size, .. } => *size,
+        };
+        size_of::<Self>() + held
     }
 
     /// The value as JSON. Dates are in ISO 8601, and bytes in hexadecimal.
     pub fn json(&self) -> Result<Cow<'_, str>> {
-        let (array, row) = match self {
-            Self::Json(json) => return Ok(Cow::Borrowed(json)),
-            Self::Arrow { array, row, .. } => (array.slice(*row, 1), 0),
-        };
-        let (field, options) = (
-            Arc::new(Field::new("", array.data_type().clone(), true)),
-            EncoderOptions::default().with_explicit_nulls(true),
-        );
-        let mut encoder = make_encoder(&field, &array, &options).map_err(|error| {
-            bad_input!(
-                "a field of type {} has no form in JSON ({error}); write Parquet, or leave it out",
-                array.data_type()
-            )
-        })?;
-        if array.logical_null_count() > 0 {
-            return Ok("null".into());
+        match self {
+            Self::Json(json) => Ok(Cow::Borrowed(json)),
+            Self::Arrow { array, row, .. } => only_row_as_json(&array.slice(*row, 1)).map(Cow::Owned),
         }
-        let mut json = Vec::new();
-        encoder.encode(row, &mut json);
-        Ok(String::from_utf8_lossy(&json).into_owned().into())
     }
+}
+
+fn only_row_as_json(array: &ArrayRef) -> Result<String> {
+    let data_type = array.data_type();
+    let field = Arc::new(Field::new("", data_type.clone(), true));
+    let options = EncoderOptions::default().with_explicit_nulls(true);
+    let mut encoder = make_encoder(&field, array, &options).map_err(|error| {
+        bad_input!("a field of type {data_type} has no form in JSON ({error}); write Parquet, or leave it out")
+    })?;
+    if array.logical_null_count() > 0 {
+        return Ok("null".into());
+    }
+    let mut json = Vec::new();
+    encoder.encode(0, &mut json);
+    Ok(String::from_utf8_lossy(&json).into_owned())
 }

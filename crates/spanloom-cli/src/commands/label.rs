@@ -19,8 +19,9 @@ const COLUMNS: [(&str, Shape); 5] = [
     ("labels", Shape::TokenInts),
     ("tags", Shape::Texts),
 ];
-const MISALIGNED: Concern =
-    Concern::loss("entities with an edge inside a token or a word, which tags cannot give back");
+const INSIDE_TOKEN: Concern = Concern::loss("entities with an edge inside a token");
+const INEXACT: Concern = Concern::loss("entities that these tags cannot give back exactly")
+    .advising("an edge lies inside a token or a word, or two of one type touch");
 const OVERLAPPING: Concern = Concern::loss("entities inside a longer one");
 
 /// Turn entities with character spans into tagged windows for training
@@ -105,7 +106,7 @@ impl Label {
                 job.attempt(&block, |records| self.label(&tokenizer, records, &mut names))?
             {
                 for (row, _) in &result.labels.misaligned {
-                    job.count(&MISALIGNED, 1, &records[*row])?;
+                    job.count(self.misalignment(), 1, &records[*row])?;
                 }
                 for (row, _) in &result.labels.overlapping {
                     job.count(&OVERLAPPING, 1, &records[*row])?;
@@ -120,6 +121,11 @@ impl Label {
             note(format_args!("for the same label ids in another run, pass --names {}", shell_word(&tags.join(","))));
         }
         table.finish()
+    }
+
+    /// Tags on first subwords, and tags without `B-`, have further ways to lose an entity's edge.
+    fn misalignment(&self) -> &'static Concern {
+        if self.subwords == Subwords::All && self.scheme != Scheme::Io { &INSIDE_TOKEN } else { &INEXACT }
     }
 
     fn budget(&self) -> Budget {

@@ -1,4 +1,4 @@
-//! Records in JSON.
+//! The wanted fields of one record in JSON. Only those are parsed into values; the others are just checked.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -12,29 +12,38 @@ use spanloom::internal::bad_input;
 use super::fields::{Fields, find_field};
 use crate::{ReadOptions, Value};
 
+/// A name that is borrowed from the record unless it has escapes.
 #[derive(Deserialize)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// An object's names and their values, still as JSON.
+/// An object's names and their values, which are still JSON. A name may come twice, which a map would hide.
+#[derive(Default)]
+struct Members<'a> {
+    names: Vec<Cow<'a, str>>,
+    values: Vec<&'a RawValue>,
+}
+
+/// Reads an object's [`Members`].
 struct Object;
 
 impl<'de> Visitor<'de> for Object {
-    type Value = (Vec<Cow<'de, str>>, Vec<&'de RawValue>);
+    type Value = Members<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an object with the text in a field")
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut all = Self::Value::default();
+        let mut members = Members::default();
         while let Some((Name(name), value)) = map.next_entry::<_, &RawValue>()? {
-            all.extend([(name, value)]);
+            members.names.push(name);
+            members.values.push(value);
         }
-        Ok(all)
+        Ok(members)
     }
 }
 
-/// A string in which half of a surrogate pair is read as U+FFFD, as it is from Python.
+/// Reads a string in which half of a surrogate pair is read as U+FFFD, as it is from Python.
 struct Lenient;
 
 impl Visitor<'_> for Lenient {
@@ -45,13 +54,22 @@ impl Visitor<'_> for Lenient {
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        // A surrogate arrives as three invalid bytes, of which the first is 0xED.
-        let parts =
-            bytes.utf8_chunks().flat_map(|part| [part.valid(), if part.invalid() == [0xED] { "\u{FFFD}" } else { "" }]);
-        Ok(str::from_utf8(bytes).map_or_else(|_| parts.collect(), str::to_owned))
+        if let Ok(text) = str::from_utf8(bytes) {
+            return Ok(text.into());
+        }
+        let mut text = String::new();
+        for part in bytes.utf8_chunks() {
+            text.push_str(part.valid());
+            // A surrogate arrives as three invalid bytes, of which the first is 0xED.
+            if part.invalid() == [0xED] {
+                text.push(char::REPLACEMENT_CHARACTER);
+            }
+        }
+        Ok(text)
     }
 }
 
+/// Lets `read` take one value, which must be all of the JSON.
 fn parse<'a, T>(
     json: &'a str,
     read: impl FnOnce(&mut serde_json::Deserializer<serde_json::de::StrRead<'a>>) -> serde_json::Result<T>,
@@ -93,7 +111,7 @@ pub(crate) fn fields(json: &str, options: &ReadOptions) -> Result<Fields> {
             None => Ok(Fields { text: None, extra: vec![Value::from(RawValue::NULL); options.extra.len()] }),
         };
     }
-    let (names, values) = parse(json, |parser| parser.deserialize_map(Object))?;
+    let Members { names, values } = parse(json, |parser| parser.deserialize_map(Object))?;
     let value = |name: &String| find_field(&names, name).map(|index| values[index]);
     let extra = options.extra.iter().map(|name| value(name).map(Value::from)).collect::<Result<_>>()?;
     Ok(Fields { text: text(value(&options.field)?.get(), options)?, extra })

@@ -11,6 +11,9 @@ use spanloom::{Result, Span};
 use super::kept::Kept;
 use crate::{Cell, Shape};
 
+/// The most numbers that a new batch is given room for at its start.
+const MAX_RESERVED: usize = 1 << 20;
+
 /// The cells of one column since it was last taken.
 pub(super) enum Builder {
     Int(Int64Builder),
@@ -22,15 +25,23 @@ pub(super) enum Builder {
 
 /// Lists of int32, or of pairs of them.
 pub(super) struct Numbers {
+    /// The numbers of all rows, one after another.
     values: Vec<i32>,
+    /// How many items each row has. A pair is one item.
     lens: Vec<usize>,
     nulls: NullBufferBuilder,
     has_pairs: bool,
 }
 
 impl Numbers {
+    fn new(has_pairs: bool) -> Self {
+        Self { values: Vec::new(), lens: Vec::new(), nulls: NullBufferBuilder::new(0), has_pairs }
+    }
+
+    /// Adds a row, and returns how many bytes its numbers take.
     fn push(&mut self, cell: Cell) -> usize {
-        let (before, pair) = (self.values.len(), |span: &Span| [span.start as i32, span.end as i32]);
+        let before = self.values.len();
+        let pair = |span: &Span| [span.start as i32, span.end as i32];
         match cell {
             Cell::Ids(ids) => self.values.extend(ids.iter().map(|&id| id as i32)),
             Cell::Ints(values) => self.values.extend(values),
@@ -39,14 +50,17 @@ impl Numbers {
             _ => {}
         }
         self.nulls.append(!matches!(cell, Cell::Null));
-        self.lens.push((self.values.len() - before) >> usize::from(self.has_pairs));
-        4 * (self.values.len() - before)
+        let added = self.values.len() - before;
+        self.lens.push(if self.has_pairs { added / 2 } else { added });
+        added * size_of::<i32>()
     }
 
     fn take(&mut self) -> ArrayRef {
         let item = |kind: &DataType| Arc::new(Field::new_list_field(kind.clone(), false));
-        let room = Vec::with_capacity(self.values.len().min(1 << 20));
-        let mut items: ArrayRef = Arc::new(Int32Array::from(std::mem::replace(&mut self.values, room)));
+        let values = std::mem::take(&mut self.values);
+        // The next batch will be about as large as this one.
+        self.values.reserve(values.len().min(MAX_RESERVED));
+        let mut items: ArrayRef = Arc::new(Int32Array::from(values));
         if self.has_pairs {
             items = Arc::new(FixedSizeListArray::new(item(&DataType::Int32), 2, items, None));
         }
@@ -57,15 +71,12 @@ impl Numbers {
 
 impl Builder {
     pub fn new(shape: Shape) -> Self {
-        let numbers = |has_pairs| {
-            Self::Numbers(Numbers { values: Vec::new(), lens: Vec::new(), nulls: NullBufferBuilder::new(0), has_pairs })
-        };
         match shape {
             Shape::Int => Self::Int(Int64Builder::new()),
             Shape::Text => Self::Text(StringBuilder::new()),
             Shape::Texts => Self::Texts(ListBuilder::new(StringBuilder::new())),
-            Shape::Span | Shape::TokenInts => numbers(false),
-            Shape::Spans | Shape::TokenSpans => numbers(true),
+            Shape::Span | Shape::TokenInts => Self::Numbers(Numbers::new(false)),
+            Shape::Spans | Shape::TokenSpans => Self::Numbers(Numbers::new(true)),
             Shape::Kept => Self::Kept(Kept::default()),
         }
     }
@@ -82,13 +93,15 @@ impl Builder {
             (Self::Texts(lists), Cell::Texts(texts)) => lists.append_value(texts.iter().map(Some)),
             (Self::Texts(lists), _) => lists.append_null(),
         }
-        8 + match cell {
+        let text_bytes = match cell {
             Cell::Text(text) => text.len(),
             Cell::Texts(texts) => texts.iter().map(|text| 4 + text.len()).sum(),
             _ => 0,
-        }
+        };
+        size_of::<i64>() + text_bytes
     }
 
+    /// The array of the cells so far. The builder is then empty.
     pub fn take(&mut self) -> Result<ArrayRef> {
         Ok(match self {
             Self::Int(numbers) => Arc::new(numbers.finish()),

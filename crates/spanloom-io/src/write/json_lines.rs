@@ -12,6 +12,7 @@ pub(super) struct JsonLines {
     output: Output,
     /// Each column's name as JSON.
     names: Vec<String>,
+    /// The row that is being written. It is kept so that its memory is used again.
     line: Vec<u8>,
 }
 
@@ -22,7 +23,9 @@ fn number(line: &mut Vec<u8>, value: impl itoa::Integer) {
 fn list<T: Copy>(line: &mut Vec<u8>, items: &[T], item: impl Fn(&mut Vec<u8>, T)) {
     line.push(b'[');
     for (index, &value) in items.iter().enumerate() {
-        line.extend((index > 0).then_some(b','));
+        if index > 0 {
+            line.push(b',');
+        }
         item(line, value);
     }
     line.push(b']');
@@ -47,7 +50,8 @@ impl JsonLines {
         line.clear();
         for (name, cell) in self.names.iter().zip(cells) {
             line.push(if line.is_empty() { b'{' } else { b',' });
-            line.extend(name.bytes().chain(*b":"));
+            line.extend_from_slice(name.as_bytes());
+            line.push(b':');
             match cell {
                 Cell::Null => line.extend(b"null"),
                 Cell::Int(value) => number(line, value),
@@ -57,6 +61,7 @@ impl JsonLines {
                 Cell::Span(value) => span(line, value),
                 Cell::Spans(values) => list(line, values, span),
                 Cell::Texts(values) => list(line, values, text),
+                // A value from an indented JSON array has line breaks between its parts.
                 Cell::Kept(value) => line.extend(value.json()?.bytes().filter(|byte| !matches!(byte, b'\n' | b'\r'))),
             }
         }

@@ -2,6 +2,7 @@
 
 mod builders;
 mod json_lines;
+mod json_types;
 mod kept;
 mod names;
 mod npy;

@@ -6,9 +6,9 @@
 use std::io::{ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use spanloom::Result;
 use spanloom::internal::bad_input;
 use spanloom::internal::files::{AtomicFile, at_path};
+use spanloom::{Result, Span};
 
 use super::json_lines::JsonLines;
 use crate::{Cell, Shape};
@@ -20,43 +20,79 @@ const OTHERS: &str = "rows.jsonl";
 /// Every file that some command writes beside the first array.
 pub(super) const COMPANIONS: [&str; 6] = ["ids.npy", "spans.npy", "word_ids.npy", "labels.npy", SPLITS, OTHERS];
 
+/// The mark of the format, and its version 1.0.
+const MAGIC: &[u8] = b"\x93NUMPY\x01\x00";
+
+/// What one item of an array is.
+#[derive(Clone, Copy)]
+enum Item {
+    Int32,
+    PairOfInt32,
+    Int64,
+}
+
+/// One file, whose items are written as they come and whose header is written last.
 struct Array {
     file: AtomicFile,
-    /// NumPy's name for the type of a number.
-    kind: &'static str,
-    has_pairs: bool,
+    item: Item,
     len: u64,
 }
 
 impl Array {
-    fn create(path: &Path, kind: &'static str, has_pairs: bool) -> Result<Self> {
+    fn create(path: &Path, item: Item) -> Result<Self> {
         let mut file = AtomicFile::create(path)?;
         if file.is_in_place() {
             return Err(bad_input!("an array's header is written last, so it needs a regular file").in_file(path));
         }
         file.write_all(&[0; HEADER])?;
-        Ok(Self { file, kind, has_pairs, len: 0 })
+        Ok(Self { file, item, len: 0 })
     }
 
-    fn extend<T: Copy, const N: usize>(&mut self, items: &[T], bytes: impl Fn(T) -> [u8; N]) -> Result<u64> {
+    fn extend<T: Copy, const N: usize>(&mut self, items: &[T], to_bytes: impl Fn(T) -> [u8; N]) -> Result<()> {
+        let bytes: Vec<[u8; N]> = items.iter().map(|&item| to_bytes(item)).collect();
+        self.file.write_all(bytes.as_flattened())?;
         self.len += items.len() as u64;
-        self.file.write_all(items.iter().map(|&item| bytes(item)).collect::<Vec<_>>().as_flattened())?;
-        Ok(self.len)
+        Ok(())
     }
 
+    /// Appends the tokens of a row. A null has none.
+    fn push(&mut self, cell: Cell) -> Result<()> {
+        // In little-endian order the low half comes first, so this writes the start and then the end.
+        let span_bytes = |span: Span| (u64::from(span.end) << 32 | u64::from(span.start)).to_le_bytes();
+        match cell {
+            Cell::Ids(ids) => self.extend(ids, u32::to_le_bytes),
+            Cell::Ints(values) => self.extend(values, i32::to_le_bytes),
+            Cell::Spans(spans) => self.extend(spans, span_bytes),
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes the header: the mark, the length of the rest, and a Python dict padded with spaces up to a line feed.
     fn into_file(mut self) -> Result<AtomicFile> {
-        let (kind, len, width) = (self.kind, self.len, if self.has_pairs { " 2" } else { "" });
-        let fields = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': ({len},{width})}}");
+        let dtype = if matches!(self.item, Item::Int64) { "<i8" } else { "<i4" };
+        let second_axis = if matches!(self.item, Item::PairOfInt32) { " 2" } else { "" };
+        let fields = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({},{second_axis})}}", self.len);
+        let rest = HEADER - MAGIC.len() - size_of::<u16>();
         self.file.rewind()?;
-        self.file.write_all(b"\x93NUMPY\x01\x00")?;
-        self.file.write_all(&(HEADER as u16 - 10).to_le_bytes())?;
-        writeln!(self.file, "{fields:0$}", HEADER - 11)?;
+        self.file.write_all(MAGIC)?;
+        self.file.write_all(&(rest as u16).to_le_bytes())?;
+        writeln!(self.file, "{fields:width$}", width = rest - 1)?;
         Ok(self.file)
     }
 }
 
+/// The item of a column that has one for each token. Other columns are no arrays.
+fn item_of(shape: Shape) -> Option<Item> {
+    match shape {
+        Shape::TokenInts => Some(Item::Int32),
+        Shape::TokenSpans => Some(Item::PairOfInt32),
+        _ => None,
+    }
+}
+
+/// All the files of one output.
 pub(super) struct Arrays {
-    /// For each column; `None` for those that go to `others`.
+    /// An array for each column, or `None` for one that goes to `others`.
     arrays: Vec<Option<Array>>,
     splits: Array,
     others: Option<JsonLines>,
@@ -66,57 +102,83 @@ pub(super) struct Arrays {
 
 impl Arrays {
     pub fn create(path: &Path, columns: &[(&str, Shape)]) -> Result<Self> {
-        let is_flat = |shape| matches!(shape, Shape::TokenInts | Shape::TokenSpans);
-        let first = columns.iter().position(|column| is_flat(column.1)).ok_or_else(|| {
-            bad_input!("{}: these rows have no token ids to put in an array; write .jsonl or .parquet", path.display())
-        })?;
-        let mut stale = if path.with_extension(SPLITS).exists() { COMPANIONS.to_vec() } else { Vec::new() };
-        let mut beside = |ending: &str| {
-            stale.retain(|other| *other != ending);
-            path.with_extension(ending)
+        let Some(first) = columns.iter().position(|&(_, shape)| item_of(shape).is_some()) else {
+            return Err(
+                bad_input!("these rows have no token ids to put in an array; write .jsonl or .parquet").in_file(path)
+            );
         };
+        let mut endings = vec![SPLITS.to_owned()];
         let mut arrays = Vec::new();
+        let mut other_names = Vec::new();
         for (index, &(name, shape)) in columns.iter().enumerate() {
-            let mut own = || if index == first { path.into() } else { beside(&format!("{name}.npy")) };
-            arrays.push(is_flat(shape).then(|| Array::create(&own(), "<i4", shape == Shape::TokenSpans)).transpose()?);
+            match item_of(shape) {
+                Some(item) if index == first => arrays.push(Some(Array::create(path, item)?)),
+                Some(item) => {
+                    let ending = format!("{name}.npy");
+                    arrays.push(Some(Array::create(&path.with_extension(&ending), item)?));
+                    endings.push(ending);
+                }
+                None => {
+                    arrays.push(None);
+                    other_names.push(name);
+                }
+            }
         }
-        let mut splits = Array::create(&beside(SPLITS), "<i8", false)?;
+
+        let mut splits = Array::create(&path.with_extension(SPLITS), Item::Int64)?;
         splits.extend(&[0], u64::to_le_bytes)?;
-        let mut names = columns.iter().filter(|column| !is_flat(column.1)).map(|column| column.0).peekable();
-        let others = names.peek().is_some().then(|| JsonLines::create(Some(&beside(OTHERS)), names)).transpose()?;
-        Ok(Self { arrays, splits, others, stale: stale.iter().map(|ending| path.with_extension(ending)).collect() })
+        let mut others = None;
+        if !other_names.is_empty() {
+            others = Some(JsonLines::create(Some(&path.with_extension(OTHERS)), other_names.into_iter())?);
+            endings.push(OTHERS.into());
+        }
+        Ok(Self { arrays, splits, others, stale: stale_files(path, &endings) })
     }
 
     pub fn push<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) -> Result<()> {
-        let (mut rest, mut end) = (Vec::new(), 0);
+        let mut other_cells = Vec::new();
+        let mut tokens = 0;
         for (array, cell) in self.arrays.iter_mut().zip(cells) {
-            let Some(array) = array else {
-                rest.push(cell);
-                continue;
-            };
-            end = match cell {
-                Cell::Ids(ids) => array.extend(ids, u32::to_le_bytes)?,
-                Cell::Ints(values) => array.extend(values, i32::to_le_bytes)?,
-                Cell::Spans(spans) => {
-                    array.extend(spans, |span| (u64::from(span.end) << 32 | u64::from(span.start)).to_le_bytes())?
+            match array {
+                Some(array) => {
+                    array.push(cell)?;
+                    tokens = array.len;
                 }
-                _ => array.len,
-            };
+                None => other_cells.push(cell),
+            }
         }
-        self.splits.extend(&[end], u64::to_le_bytes)?;
-        self.others.as_mut().map_or(Ok(()), |others| others.push(rest))
+        self.splits.extend(&[tokens], u64::to_le_bytes)?;
+        match &mut self.others {
+            Some(others) => others.push(other_cells),
+            None => Ok(()),
+        }
     }
 
     /// All files are on the disk before any takes its name, and the first array takes its name last.
     pub fn finish(self) -> Result<()> {
         let arrays = self.arrays.into_iter().flatten().chain([self.splits]);
         let mut files = arrays.map(Array::into_file).collect::<Result<Vec<_>>>()?;
-        files.extend(self.others.map(|others| others.into_output().into_file()).transpose()?.flatten());
+        if let Some(others) = self.others {
+            files.extend(others.into_output().into_file()?);
+        }
         files.iter_mut().try_for_each(AtomicFile::sync)?;
         files.into_iter().rev().try_for_each(AtomicFile::finish)?;
-        self.stale.iter().try_for_each(|path| match std::fs::remove_file(path) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(at_path(path)(error.into())),
-            _ => Ok(()),
-        })
+        for path in &self.stale {
+            match std::fs::remove_file(path) {
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(at_path(path)(error.into())),
+                _ => {}
+            }
+        }
+        Ok(())
     }
+}
+
+/// The files that an earlier output of this name may have, and that one with these `endings` does not replace.
+fn stale_files(path: &Path, endings: &[String]) -> Vec<PathBuf> {
+    // Every output has its row boundaries. Without them, a file of such a name is somebody else's.
+    if !path.with_extension(SPLITS).exists() {
+        return Vec::new();
+    }
+    let unused = COMPANIONS.iter().filter(|&companion| endings.iter().all(|ending| ending != companion));
+    unused.map(|ending| path.with_extension(ending)).collect()
 }

@@ -28,10 +28,12 @@ const BATCH: usize = 2 << 20;
 /// The packed size of a row group, which is held in memory until it is complete.
 const ROW_GROUP: usize = 8 << 20;
 
+/// A failure of the disk stays what it is. Any other means that Parquet cannot hold the rows.
 fn failed(error: impl Into<ParquetError>) -> Error {
-    match &error.into() {
-        ParquetError::External(cause) if let Some(cause) = cause.downcast_ref::<io::Error>() => {
-            io::Error::new(cause.kind(), cause.to_string()).into()
+    match error.into() {
+        ParquetError::External(cause) if cause.is::<io::Error>() => {
+            let cause: Box<io::Error> = cause.downcast().expect("its type was just checked");
+            Error::from(*cause)
         }
         error => bad_input!("the rows cannot be written as Parquet ({error}); write JSON Lines, or --keep less"),
     }
@@ -40,7 +42,13 @@ fn failed(error: impl Into<ParquetError>) -> Error {
 /// The thread that writes batches of one schema.
 struct Sink {
     schema: SchemaRef,
-    running: Option<(SyncSender<RecordBatch>, JoinHandle<Result<AtomicFile>>)>,
+    /// `None` once it has been closed.
+    running: Option<Running>,
+}
+
+struct Running {
+    sender: SyncSender<RecordBatch>,
+    thread: JoinHandle<Result<AtomicFile>>,
 }
 
 impl Sink {
@@ -60,22 +68,27 @@ impl Sink {
         let mut writer = ArrowWriter::try_new(file, schema.clone(), Some(properties.build())).map_err(failed)?;
         let (sender, batches) = sync_channel(2);
         let thread = thread::Builder::new().spawn(move || {
-            batches.iter().try_for_each(|batch| writer.write(&batch)).and_then(|()| writer.into_inner()).map_err(failed)
+            for batch in batches {
+                writer.write(&batch).map_err(failed)?;
+            }
+            writer.into_inner().map_err(failed)
         })?;
-        Ok(Self { schema, running: Some((sender, thread)) })
+        Ok(Self { schema, running: Some(Running { sender, thread }) })
     }
 
     fn write(&mut self, arrays: Vec<ArrayRef>) -> Result<()> {
         let batch = RecordBatch::try_new(self.schema.clone(), arrays).map_err(failed)?;
         match &self.running {
-            Some((sender, _)) if sender.send(batch).is_ok() => Ok(()),
+            Some(Running { sender, .. }) if sender.send(batch).is_ok() => Ok(()),
             // The thread ends early only with an error.
             _ => self.close().map(drop),
         }
     }
 
+    /// Waits until all batches are written, and gives the file back.
     fn close(&mut self) -> Result<AtomicFile> {
-        let (sender, thread) = self.running.take().ok_or_else(|| bad_input!("the Parquet file has failed already"))?;
+        let Running { sender, thread } =
+            self.running.take().ok_or_else(|| bad_input!("the Parquet file has failed already"))?;
         drop(sender);
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
@@ -94,7 +107,8 @@ pub(super) struct Parquet {
     builders: Vec<Builder>,
     /// The bytes in the builders.
     size: usize,
-    /// Until the first batch tells the schema. It is made at once, so that a wrong path fails before the work.
+    /// The file waits here until the first batch tells the schema. It is made at once, so that a wrong path fails
+    /// before the work.
     file: Option<AtomicFile>,
     sink: Option<Sink>,
 }
@@ -109,7 +123,9 @@ impl Parquet {
         if self.size >= BATCH {
             self.sink = Some(self.flush()?);
         }
-        self.size += self.builders.iter_mut().zip(cells).map(|(builder, cell)| builder.push(cell)).sum::<usize>();
+        for (builder, cell) in self.builders.iter_mut().zip(cells) {
+            self.size += builder.push(cell);
+        }
         Ok(())
     }
 
@@ -122,12 +138,13 @@ impl Parquet {
         Arc::new(Schema::new(self.names.iter().zip(arrays).map(field).collect::<Vec<_>>()))
     }
 
+    /// Hands the rows in the builders to the sink, and gives the sink that now has them.
     fn flush(&mut self) -> Result<Sink> {
-        let taken = self.builders.iter_mut().zip(&self.names);
-        let taken =
-            taken.map(|(builder, name)| builder.take().map_err(|error| error.at(format_args!("the column {name:?}"))));
+        let mut arrays = Vec::new();
+        for (builder, name) in self.builders.iter_mut().zip(&self.names) {
+            arrays.push(builder.take().map_err(|error| error.at(format_args!("the column {name:?}")))?);
+        }
         self.size = 0;
-        let arrays = taken.collect::<Result<_>>()?;
         let sink = self.sink.take();
         self.append(sink, arrays)
     }
@@ -157,6 +174,7 @@ impl Parquet {
         Ok(sink)
     }
 
+    /// Converts the kept columns to types that hold all the values seen so far.
     fn widen(&mut self, arrays: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
         let widen = |(builder, array): (&mut Builder, &ArrayRef)| match builder {
             Builder::Kept(kept) => kept.convert(&Value::rows(array).collect::<Vec<_>>()),

@@ -35,6 +35,7 @@ fn hidden<T>(beside: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Res
     tempfile::Builder::new().prefix(".spanloom-").suffix(".part").make_in(beside.parent().unwrap_or(beside), make)
 }
 
+/// Files that have no name until they are given one.
 #[cfg(target_os = "linux")]
 mod unnamed {
     use std::os::fd::AsRawFd;
@@ -43,6 +44,7 @@ mod unnamed {
 
     use super::{File, Path, io};
 
+    /// The path by which such a file can be linked, if `/proc` is mounted.
     fn handle(file: &File) -> String {
         format!("/proc/self/fd/{}", file.as_raw_fd())
     }
@@ -187,7 +189,8 @@ impl AtomicFile {
     pub fn finish(mut self) -> Result<()> {
         self.sync()?;
         // A link cannot replace a file, so an unnamed draft first gets a hidden name.
-        let name = match std::mem::replace(&mut self.draft, Draft::InPlace) {
+        let draft = std::mem::replace(&mut self.draft, Draft::InPlace);
+        let name = match draft {
             Draft::Unnamed => {
                 self.named(hidden(&self.path, |path| unnamed::name(self.file.get_ref(), path)))?.into_temp_path()
             }
