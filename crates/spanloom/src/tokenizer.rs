@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use spanloom_core::spec::{self, Spec};
-use spanloom_core::{Engine, Scratch};
+use spanloom_core::{Columns, Engine, Scratch};
 
 use crate::config::companions::Companions;
 use crate::config::roles::Roles;
@@ -97,6 +97,14 @@ impl Tokenizer {
             idle.push(scratch);
         }
         result
+    }
+
+    /// Frees the memory that is kept to make later calls faster. Results do not change.
+    pub fn clear_cache(&self) {
+        if let Ok(mut idle) = self.0.idle.try_lock() {
+            idle.clear();
+        }
+        Columns::clear_pool();
     }
 
     /// The id of a token.
