@@ -1,6 +1,7 @@
 //! Classes of characters that several toolkits share.
 
-/// Python's idea of whitespace, which published ids depend on.
+/// Whether a character is whitespace to Python's `str.isspace`, which adds four ASCII separators to Unicode's list.
+/// The ids of published models depend on this.
 pub(crate) fn is_space(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{1C}'..='\u{1F}')
 }
@@ -23,7 +24,12 @@ pub(crate) fn is_unspaced(c: char) -> bool {
 /// Whether a character is one that Chinese or Japanese is written with, full-width forms and punctuation included.
 pub(crate) fn is_han_or_kana(c: char) -> bool {
     matches!(
-        c as u32,
-        0x2E80..=0x312F | 0x31F0..=0x9FFF | 0xF900..=0xFAFF | 0xFE30..=0xFE6F | 0xFF00..=0xFF9F | 0x20000..=0x3FFFF
+        c,
+        '\u{2E80}'..='\u{312F}' // Radicals, punctuation, kana and Bopomofo
+            | '\u{31F0}'..='\u{9FFF}' // More katakana, enclosed signs and the unified ideographs
+            | '\u{F900}'..='\u{FAFF}' // Compatibility ideographs
+            | '\u{FE30}'..='\u{FE6F}' // Vertical and small forms of punctuation
+            | '\u{FF00}'..='\u{FF9F}' // Full-width forms and half-width katakana
+            | '\u{20000}'..='\u{3FFFF}' // The two planes of rare ideographs
     )
 }

@@ -1,6 +1,7 @@
 //! Entities as annotation tools export them.
 //!
-//! The forms are read once, over [`Annotation`], so that JSON and Python's values are understood alike.
+//! An entity is a list like `[9, 14, "LOC"]`, a record like `{"start": 9, "end": 14, "label": "LOC"}`, or a result of
+//! Label Studio. One reader, generic over [`Annotation`], serves both JSON and Python's values, so they cannot drift.
 
 use std::fmt::Display;
 
@@ -19,7 +20,7 @@ const OTHER_RESULTS: &[&str] = &["relation", "choices", "textarea", "rating", "n
 /// A value in a tree of lists and records. `place` says where it is, for an error's message.
 #[doc(hidden)]
 pub trait Annotation: Sized {
-    /// What a value of the wrong form gives.
+    /// The error for a value of the wrong form.
     type Error;
 
     /// Whether it has named fields.
@@ -38,7 +39,7 @@ pub trait Annotation: Sized {
     fn position(&self, place: &dyn Display) -> Result<u32, Self::Error>;
     /// The error for this value where `wanted` should be.
     fn wrong(&self, place: &dyn Display, wanted: &str) -> Self::Error;
-    /// One of the library's errors.
+    /// Converts one of the library's errors.
     fn refuse(error: Error) -> Self::Error;
 }
 
@@ -94,14 +95,23 @@ fn entity_items<A: Annotation>(value: A, row: &dyn Display) -> Result<Vec<A>, A:
     }
 }
 
+/// The field under the first of `keys` that a record has.
 fn first_field<A: Annotation>(record: &A, keys: &[&str]) -> Option<A> {
     keys.iter().find_map(|key| record.field(key))
+}
+
+/// The fields of an entity, before they are checked.
+struct Parts<A> {
+    start: A,
+    end: A,
+    /// One name, or a list of them.
+    names: A,
 }
 
 /// Adds what one item marks. A region with several labels is an entity for each.
 fn read_entity<A: Annotation>(item: A, place: &dyn Display, entities: &mut Vec<Entity>) -> Result<(), A::Error> {
     let parts = if !item.is_record() {
-        item.triple()
+        item.triple().map(|[start, end, names]| Parts { start, end, names })
     } else if first_field(&item, START_KEYS).is_some() {
         named_parts(&item)
     } else if is_other_result(&item) {
@@ -109,7 +119,7 @@ fn read_entity<A: Annotation>(item: A, place: &dyn Display, entities: &mut Vec<E
     } else {
         item.field("value").and_then(|value| named_parts(&value))
     };
-    let Some([start, end, names]) = parts else {
+    let Some(Parts { start, end, names }) = parts else {
         return Err(item.wrong(place, "(start, end, name), or a dict with start, end and label"));
     };
     let start = start.position(&format_args!("{place}'s start"))?;
@@ -129,10 +139,15 @@ fn read_entity<A: Annotation>(item: A, place: &dyn Display, entities: &mut Vec<E
     Ok(())
 }
 
-fn named_parts<A: Annotation>(record: &A) -> Option<[A; 3]> {
-    Some([first_field(record, START_KEYS)?, first_field(record, END_KEYS)?, first_field(record, NAME_KEYS)?])
+fn named_parts<A: Annotation>(record: &A) -> Option<Parts<A>> {
+    Some(Parts {
+        start: first_field(record, START_KEYS)?,
+        end: first_field(record, END_KEYS)?,
+        names: first_field(record, NAME_KEYS)?,
+    })
 }
 
+/// Whether an item is a result of Label Studio that marks no entity.
 fn is_other_result(item: &impl Annotation) -> bool {
     let kind = item.field("type").and_then(|kind| kind.text());
     kind.is_some_and(|kind| OTHER_RESULTS.contains(&kind.as_str()))

@@ -16,11 +16,14 @@ const CLOSING_MARKS: usize = 16;
 /// A text with a space in its last so many bytes is taken to have spaces between its words.
 const LONG_WORD: usize = 32;
 
+/// Whether a character is whitespace other than a no-break space.
 fn is_breaking_space(c: char) -> bool {
     c.is_whitespace() && !matches!(c, '\u{A0}' | '\u{2007}' | '\u{202F}')
 }
 
 /// The part of a text in which a chunk is sought.
+///
+/// Each method that is named after a kind of boundary gives the last such boundary in `from..=to`.
 struct Search<'a> {
     text: &'a str,
     /// From the chunk's start to the end of the lookahead.
@@ -30,13 +33,17 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Flags pair up from the start of their run, so this looks no further back than the chunk's start.
+    /// Whether a cut at `at` leaves every grapheme cluster whole.
+    ///
+    /// The halves of flag emoji pair up from the start of their run, which may be very long. So this looks no further
+    /// back than the chunk's start.
     fn is_cluster_edge(&self, at: usize) -> bool {
         let seen = &self.text[self.seen.clone()];
         at >= self.seen.end
             || GraphemeCursor::new(at - self.seen.start, seen.len(), true).is_boundary(seen, 0) != Ok(false)
     }
 
+    /// Whether a cut at `at` parts nothing that belongs together, such as a title and its name.
     fn is_clean_cut(&self, at: usize) -> bool {
         !sentences::holds_together(self.text, at)
     }
@@ -72,7 +79,7 @@ impl Search<'_> {
             .map(|end| end.at)
     }
 
-    /// Before an item of a list, which needs no stop to end the one before it.
+    /// Finds the gap before an item of a list, which needs no stop to end the item before it.
     fn item(&self, from: usize) -> Option<usize> {
         let starts_item = |at: usize| sentences::marker_len(&self.text[at..]).is_some();
         self.gap(from, |gap| {
@@ -84,7 +91,7 @@ impl Search<'_> {
         self.gap(from, |gap| line_breaks(&self.text[gap.clone()]) >= 1 && self.is_clean_cut(gap.start))
     }
 
-    /// After a comma of a script without spaces.
+    /// Finds the position after a comma, a semicolon or a colon of a script without spaces.
     fn clause(&self, from: usize) -> Option<usize> {
         self.text[from..self.to]
             .rmatch_indices(['，', '、', '；', '：'])
@@ -125,9 +132,10 @@ pub(super) struct Reach {
     pub to: usize,
 }
 
-/// The best place to end a chunk.
+/// The best place to end a chunk. A strong boundary is worth a short chunk, and a weak one is not.
 pub(super) fn best_end(text: &str, reach: Reach) -> usize {
     let Reach { start, far, near, to } = reach;
+    debug_assert!(start <= far && far <= near && near <= to);
     let search = Search { text, seen: start..text.ceil_char_boundary(to + LOOKAHEAD), to };
     search
         .paragraph(near)
@@ -157,6 +165,7 @@ pub(super) fn best_start(text: &str, previous: Range<usize>, from: usize) -> usi
     if let Some(word) = word_starts.filter(can_start).last() {
         return word;
     }
+    // No word starts in reach. Where words have spaces between them, no overlap is better than part of a word.
     let last_space = text[previous.clone()].rfind(is_breaking_space);
     if last_space.is_some_and(|space| previous.len() - space < LONG_WORD) {
         return previous.end;

@@ -25,23 +25,31 @@ pub struct Chunk<'a> {
 
 /// A chunk that fits the budget.
 struct Fit {
+    /// The byte of the document at which it ends.
     end: usize,
-    /// Without the framing tokens.
+    /// How many tokens it has, without the framing tokens.
     tokens: usize,
 }
 
+/// Cuts one document. Positions are bytes in `text`.
+///
+/// With an overlap, a chunk starts inside the one before it. `fresh` is then the first character that no chunk holds
+/// yet. Every chunk must hold it, which ensures progress.
 struct Chunker<'a> {
     tokenizer: &'a Tokenizer,
     text: &'a str,
-    /// Of the whole document, in bytes.
+    /// The spans of the whole document's tokens.
     spans: &'a [Span],
+    /// The most tokens in a chunk, without the framing tokens.
     room: usize,
     request: Request,
     scratch: &'a mut Scratch,
+    /// The tokens of the slice that was counted last. It is kept for its allocation.
     counted: Columns,
 }
 
 impl Chunker<'_> {
+    /// The number of tokens in a slice that is encoded alone.
     fn count(&mut self, slice: &str) -> Result<usize> {
         self.counted.truncate(0);
         self.tokenizer.engine().encode(slice, Edges::WHOLE, self.request, self.scratch, &mut self.counted)?;
@@ -53,6 +61,7 @@ impl Chunker<'_> {
         self.spans.partition_point(|span| span.end as usize <= byte && (span.start as usize) < byte)
     }
 
+    /// The byte at which a token starts, or the end of the text if there is no such token.
     fn start_of(&self, token: usize) -> usize {
         self.spans.get(token).map_or(self.text.len(), |span| span.start as usize)
     }
@@ -62,19 +71,20 @@ impl Chunker<'_> {
         if to == self.text.len() {
             return to;
         }
-        let least = self.text.ceil_char_boundary(fresh + 1);
+        let earliest_end = self.text.ceil_char_boundary(fresh + 1);
         let first_new = self.token_at(fresh);
         let new_tokens = self.token_at(to).saturating_sub(first_new);
-        let after = |tokens: usize| self.start_of(first_new + tokens).clamp(least, to);
+        let after = |tokens: usize| self.start_of(first_new + tokens).clamp(earliest_end, to);
         let reach = Reach { start, far: after(new_tokens / 4), near: after(new_tokens / 2), to };
         boundaries::best_end(self.text, reach)
     }
 
-    /// The chunk at `start`. It must hold the character at `fresh`, or else is `None`.
+    /// The chunk at `start`, or `None` if no chunk that holds the character at `fresh` fits.
     fn fit(&mut self, start: usize, fresh: usize) -> Result<Option<Fit>> {
+        debug_assert!(start <= fresh && fresh < self.text.len());
         let text = self.text;
-        let least = text.ceil_char_boundary(fresh + 1);
-        let mut to = self.start_of(self.token_at(start).saturating_add(self.room)).max(least);
+        let earliest_end = text.ceil_char_boundary(fresh + 1);
+        let mut to = self.start_of(self.token_at(start).saturating_add(self.room)).max(earliest_end);
         let mut step = 1;
         loop {
             let slice = text[start..self.cut(start, fresh, to)].trim_end();
@@ -83,17 +93,23 @@ impl Chunker<'_> {
             if tokens <= self.room {
                 return Ok(Some(Fit { end, tokens }));
             }
-            if end <= least {
+            if end <= earliest_end {
                 return Ok(None);
             }
-            // Give up the excess, and ever more if that does not help. Within one token, halve.
+            // The slice is too long. Drop as many tokens as it is over, and ever more if that does not help.
             let excess = (tokens - self.room).max(step);
             let shorter = self.start_of(self.token_at(end).saturating_sub(excess));
-            to = if (least..end).contains(&shorter) { shorter } else { text.floor_char_boundary(least.midpoint(end)) };
+            to = if (earliest_end..end).contains(&shorter) {
+                shorter
+            } else {
+                // No token starts in between, so halve the bytes instead.
+                text.floor_char_boundary(earliest_end.midpoint(end))
+            };
             step = step.saturating_mul(2);
         }
     }
 
+    /// The first byte from `at` on that is not whitespace.
     fn after_blanks(&self, at: usize) -> usize {
         self.text.len() - self.text[at..].trim_start().len()
     }
@@ -115,6 +131,17 @@ impl Tokenizer {
     /// A chunk ends at the best boundary in reach: a paragraph, a sentence, a list's item, a line, a word or a
     /// grapheme cluster. Abbreviations, list numbers and quotation marks stay with their words if they fit.
     /// With an overlap, each starts with the last words of the one before.
+    ///
+    /// ```
+    /// use spanloom::align::Budget;
+    /// use spanloom::{Options, Tokenizer};
+    ///
+    /// let tokenizer = Tokenizer::from_pretrained("openai-community/gpt2")?;
+    /// let chunks = tokenizer.chunks("It was late. We all went home.", Budget::new(6), &Options::new())?;
+    /// let texts: Vec<_> = chunks.iter().map(|chunk| chunk.text).collect();
+    /// assert_eq!(texts, ["It was late.", "We all went home."]);
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
     pub fn chunks<'a>(&self, text: &'a str, budget: Budget, options: &Options) -> Result<Vec<Chunk<'a>>> {
         let room = budget.room(self, false, options)?;
         let bare = options.add_special_tokens(false).unit(Unit::Utf8).offsets(Offsets::Source).max_length(None);

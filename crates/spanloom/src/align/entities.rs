@@ -1,7 +1,9 @@
 //! From a model's tags back to entities in the text.
+//!
+//! The windows of a text are merged first, so that an entity comes back whole even if a window's edge cuts it.
 
+use super::document::Document;
 use super::tags::{EntityBuilder, Notation, Tag};
-use super::windows::Document;
 use super::{Entity, IGNORED, Subwords};
 use crate::{Batch, Result, bad_input};
 
@@ -16,6 +18,7 @@ pub enum Predictions<'a> {
 }
 
 impl Predictions<'_> {
+    /// The label that was predicted for a token, among `labels` of them. Of equal scores, the first wins.
     fn label(self, token: usize, labels: usize) -> Result<Option<usize>> {
         match self {
             Self::Ids(ids) if ids[token] == IGNORED => Ok(None),
@@ -34,19 +37,28 @@ impl Predictions<'_> {
     }
 }
 
+/// The label that one window gives a token.
+#[derive(Clone, Copy, Default)]
+struct Vote {
+    label: Option<usize>,
+    /// How far the token is from the nearer edge of that window, counting itself. It is 0 where there is no label.
+    context: usize,
+}
+
 impl Document {
     /// Each token's label, from the window that shows it with the most context on its narrower side.
     fn merge(&self, predictions: Predictions, labels: usize) -> Result<Vec<Option<usize>>> {
-        let mut best = vec![(0, None); self.spans.len()];
-        for (_, tokens, first) in &self.views {
-            for (index, (token, best)) in tokens.clone().zip(&mut best[*first..]).enumerate() {
-                let context = (index + 1).min(tokens.len() - index);
-                if let Some(label) = predictions.label(token, labels)?.filter(|_| context > best.0) {
-                    *best = (context, Some(label));
+        let mut votes = vec![Vote::default(); self.spans.len()];
+        for window in &self.windows {
+            for (index, vote) in votes[window.in_document()].iter_mut().enumerate() {
+                let label = predictions.label(window.tokens.start + index, labels)?;
+                let context = (index + 1).min(window.tokens.len() - index);
+                if label.is_some() && context > vote.context {
+                    *vote = Vote { label, context };
                 }
             }
         }
-        Ok(best.into_iter().map(|best| best.1).collect())
+        Ok(votes.into_iter().map(|vote| vote.label).collect())
     }
 }
 
@@ -56,6 +68,18 @@ impl<S> Batch<S> {
     ///
     /// A token that is [`IGNORED`] goes with the one before it, and with [`Subwords::First`] so does the rest of each
     /// word. An `I-` that continues nothing begins an entity.
+    ///
+    /// ```
+    /// use spanloom::align::{Entity, Predictions, Subwords};
+    /// use spanloom::{Options, Tokenizer};
+    ///
+    /// let tokenizer = Tokenizer::from_pretrained("google-bert/bert-base-uncased")?;
+    /// let batch = tokenizer.encode_batch(["in New York"], &Options::new())?;
+    /// let predicted = Predictions::Ids(&[0, 0, 1, 2, 0]);
+    /// let entities = batch.entities(predicted, &["O", "B-LOC", "I-LOC"], Subwords::All)?;
+    /// assert_eq!(entities, [[Entity::new(3..11, "LOC")]]);
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
     pub fn entities(
         &self,
         predictions: Predictions,
@@ -75,20 +99,22 @@ impl<S> Batch<S> {
         }
         let notation = Notation::of(names.iter().map(AsRef::as_ref));
         let tags: Vec<Tag> = names.iter().map(|name| notation.read(name.as_ref())).collect();
-        let mut all = Vec::new();
+        let mut entities = Vec::new();
         self.each_document(|document| {
             let labels = document.merge(predictions, tags.len())?;
             let carriers = self.tag_carriers(document, subwords);
             let mut builder = EntityBuilder::default();
             for (token, &span) in document.spans.iter().enumerate() {
-                if let Some(label) = labels[token].filter(|_| carriers[token]) {
+                if carriers[token]
+                    && let Some(label) = labels[token]
+                {
                     builder.tag(tags[label]);
                 }
                 builder.cover(span);
             }
-            all.push(builder.finish());
+            entities.push(builder.finish());
             Ok(())
         })?;
-        Ok(all)
+        Ok(entities)
     }
 }

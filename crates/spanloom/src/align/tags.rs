@@ -30,6 +30,7 @@ impl Mark {
         }
     }
 
+    /// The letter that stands for the mark in its usual spelling.
     pub fn letter(self) -> char {
         match self {
             Self::Begin => 'B',
@@ -55,7 +56,7 @@ pub(crate) enum Tag<'a> {
 /// Where the tags of one set have their mark.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Notation {
-    /// Most have none, as parts of speech. Only the usual spelling, `B-PER`, is taken for a mark.
+    /// Most tags have no mark, as with parts of speech. Only the usual spelling, `B-PER`, is taken for a mark.
     #[default]
     Plain,
     /// `B-PER`, `B_PER` or `b-per`.
@@ -66,7 +67,7 @@ pub(crate) enum Notation {
     Alone,
 }
 
-/// How `O` is spelled among tags that have marks.
+/// Whether a tag is one of the ways to write `O` among tags that have marks.
 pub(crate) fn is_outside_spelling(tag: &str) -> bool {
     matches!(tag, "O" | "o" | "0" | "_" | "-")
 }
@@ -82,6 +83,7 @@ impl Notation {
         let mut tags: Vec<&str> = tags.into_iter().collect();
         tags.sort_unstable();
         tags.dedup();
+        // A lone `o` is the `O` of tags in lower case, such as `b-per`.
         if tags == ["o"] {
             return Self::Leading;
         }
@@ -90,7 +92,8 @@ impl Notation {
         let mut best = Self::Plain;
         let mut most = tags.len() / 2;
         for notation in [Self::Leading, Self::Trailing, Self::Alone] {
-            let letters: Vec<u8> = tags.iter().filter_map(|tag| notation.split(tag)).map(|parts| parts.0).collect();
+            let letters: Vec<u8> =
+                tags.iter().filter_map(|tag| notation.split(tag)).map(|(letter, _)| letter).collect();
             // A type such as `e-mail`, or the sizes `S`, `M` and `L`, only look like marks.
             let is_telling =
                 |letter: &u8| b"BIbi".contains(letter) || (letter.is_ascii_uppercase() && notation != Self::Alone);
@@ -114,6 +117,7 @@ impl Notation {
         Mark::from_letter(letter).map(|_| (letter, name))
     }
 
+    /// What a tag means in this notation.
     pub fn read(self, tag: &str) -> Tag<'_> {
         if tag == "O" || (self != Self::Plain && is_outside_spelling(tag)) {
             return Tag::Outside;
@@ -159,7 +163,10 @@ impl<'a> EntityBuilder<'a> {
 
     /// Takes some text that the latest tag applies to.
     pub fn cover(&mut self, span: Span) {
-        let Some(name) = self.current.filter(|_| !span.is_empty()) else { return };
+        let Some(name) = self.current else { return };
+        if span.is_empty() {
+            return;
+        }
         match self.entities.last_mut() {
             Some(last) if self.is_listed => last.span.end = last.span.end.max(span.end),
             // The tokens of one character, or the words of one multiword token, cannot begin two entities there.
@@ -171,6 +178,7 @@ impl<'a> EntityBuilder<'a> {
         }
     }
 
+    /// The entities, in the order of the text.
     pub fn finish(self) -> Vec<Entity> {
         self.entities
     }

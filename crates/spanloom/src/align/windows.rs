@@ -1,14 +1,18 @@
-//! Windows over documents, and the documents as their windows show them.
+//! Cutting texts into windows that each fit a model.
+//!
+//! A text is encoded once, and each window is a row that shows a range of its tokens. So spans are those of the whole
+//! text, and a token has the same id in every window that shows it.
 
-use std::ops::Range;
-
-use super::word_starts::word_starts;
-use super::{SpanMap, Subwords};
-use crate::batch::truncation;
-use crate::batch::{SequenceRange, check_same_len};
-use crate::{Batch, Offsets, Options, Result, Side, Span, Tokenizer, Truncation, bad_input, cancel};
+use crate::batch::check_same_len;
+use crate::batch::truncation::{self, Overlap};
+use crate::{Batch, Options, Result, Side, Tokenizer, Truncation, bad_input};
 
 /// The size of windows or chunks.
+///
+/// ```
+/// // Each window has at most 512 tokens, and repeats 128 of the window before it.
+/// let budget = spanloom::align::Budget::new(512).overlap(128);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Budget {
@@ -22,7 +26,7 @@ impl Budget {
         Self { max_tokens, overlap: 0 }
     }
 
-    /// How many tokens each repeats of the one before.
+    /// How many tokens each window or chunk repeats of the one before it.
     pub const fn overlap(self, overlap: usize) -> Self {
         Self { overlap, ..self }
     }
@@ -30,7 +34,8 @@ impl Budget {
     /// How many tokens are left after the framing tokens.
     pub(crate) fn room(self, tokenizer: &Tokenizer, is_pair: bool, options: &Options) -> Result<usize> {
         let Self { max_tokens, overlap } = self;
-        let room = truncation::budget(max_tokens, tokenizer.engine().frame(is_pair, options.framed)?, "max_tokens")?;
+        let frame = tokenizer.engine().frame(is_pair, options.framed)?;
+        let room = truncation::budget(max_tokens, frame, "max_tokens")?;
         if room <= overlap {
             return Err(bad_input!(
                 "max_tokens of {max_tokens} leaves room for {room} tokens of text, which must be more than the overlap of \
@@ -39,11 +44,31 @@ impl Budget {
         }
         Ok(room)
     }
+
+    /// Checks that there is room for text. A lack of it holds for every text, and is reported in the row of the first.
+    fn check_room(self, tokenizer: &Tokenizer, texts: usize, is_pair: bool, options: &Options) -> Result<()> {
+        match self.room(tokenizer, is_pair, options) {
+            Ok(_) => Ok(()),
+            Err(error) if texts == 0 => Err(error),
+            Err(error) => Err(error.in_row(0)),
+        }
+    }
 }
 
 impl Tokenizer {
     /// Cuts each text into overlapping windows that together hold all its tokens. Spans stay those of the whole text.
     /// With `prefixes`, each window is a pair: the text's prefix, such as a question, and then the window.
+    ///
+    /// ```
+    /// use spanloom::align::Budget;
+    /// use spanloom::{Options, Tokenizer};
+    ///
+    /// let tokenizer = Tokenizer::from_pretrained("google-bert/bert-base-uncased")?;
+    /// let windows = tokenizer.windows(["one two three four five"], None, Budget::new(5).overlap(1), &Options::new())?;
+    /// let rows: Vec<_> = windows.iter().map(|row| row.ids().to_vec()).collect();
+    /// assert_eq!(tokenizer.decode_batch(&rows, true)?, ["one two three", "three four five"]);
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
     pub fn windows<S: AsRef<str> + Sync>(
         &self,
         texts: impl IntoIterator<Item = S>,
@@ -52,9 +77,7 @@ impl Tokenizer {
         options: &Options,
     ) -> Result<Batch<S>> {
         let texts: Vec<S> = texts.into_iter().collect();
-        budget
-            .room(self, prefixes.is_some(), options)
-            .map_err(|error| if texts.is_empty() { error } else { error.in_row(0) })?;
+        budget.check_room(self, texts.len(), prefixes.is_some(), options)?;
         let options =
             options.max_length(Some(budget.max_tokens)).overlap(Some(budget.overlap)).truncation_side(Side::Right);
         let Some(prefixes) = prefixes else {
@@ -63,85 +86,23 @@ impl Tokenizer {
         check_same_len(("texts", texts.len()), ("prefixes", prefixes.len()))?;
         Batch::with_document(self, prefixes, Some(texts), options.truncation(Truncation::OnlySecond), 1)
     }
-}
 
-/// The tokens of one text that any of its rows shows, each once.
-#[derive(Default)]
-pub(super) struct Document {
-    pub source: usize,
-    pub spans: Vec<Span>,
-    /// For each of its rows: the row, its tokens in the flat columns, and the index of the first in `spans`.
-    pub views: Vec<(usize, Range<usize>, usize)>,
-    /// The length of the text.
-    pub len: u32,
-    /// The part of the text that was not cut off.
-    pub shown: Span,
-}
-
-impl Document {
-    pub fn tokens_for(&self, range: Span) -> Range<usize> {
-        SpanMap::new(&self.spans).overlapping(range)
-    }
-
-    pub fn shows(&self, range: Span) -> bool {
-        self.shown.start <= range.start && range.end <= self.shown.end
-    }
-}
-
-impl<S> Batch<S> {
-    /// The number of texts that the rows came from.
-    pub fn source_len(&self) -> usize {
-        self.0.sizes[0].len()
-    }
-
-    /// For each token of a document, whether it carries a tag. Labelling and reading back must agree on this.
-    pub(super) fn tag_carriers(&self, document: &Document, subwords: Subwords) -> Vec<bool> {
-        match subwords {
-            Subwords::All => vec![true; document.spans.len()],
-            Subwords::First => {
-                let text = self.text_of(self.0.document, document.source);
-                word_starts(text, self.0.options.unit, &document.spans)
-            }
-        }
-    }
-
-    /// Visits the documents in order. An error is given the row of its text.
-    pub(super) fn each_document(&self, mut visit: impl FnMut(&Document) -> Result<()>) -> Result<()> {
-        if self.0.options.offsets != Offsets::Source {
-            return Err(bad_input!("this needs true spans; encode with offsets=\"source\""));
-        }
-        let spans = self.spans()?;
-        let sequence = self.0.document;
-        let mut document = Document::default();
-        let mut rows = (0..self.len()).peekable();
-        for (source, size) in self.0.sizes[sequence].iter().enumerate() {
-            cancel::tick(16 + size.tokens as usize);
-            document.source = source;
-            document.len = size.len;
-            document.views.clear();
-            while let Some(row) = rows.next_if(|&row| self.cut(row).source as usize == source) {
-                let SequenceRange { tokens, first } = self.sequence_range(row, sequence);
-                let row_start = self.tokens_of(row).start;
-                document.views.push((row, row_start + tokens.start..row_start + tokens.end, first));
-            }
-
-            // Truncation may have cut tokens off either end, so the rows show those from `first` up to `end`.
-            let first = document.views.iter().map(|(_, _, first)| *first).min().unwrap_or(0);
-            let end = document.views.iter().map(|(_, tokens, first)| first + tokens.len()).max().unwrap_or(0);
-            document.spans.resize(end - first, Span::default());
-            for (_, tokens, at) in &mut document.views {
-                *at -= first;
-                document.spans[*at..][..tokens.len()].copy_from_slice(&spans[tokens.clone()]);
-            }
-            document.shown = Span::new(0, size.len);
-            if first > 0 {
-                document.shown.start = document.spans.first().map_or(0, |span| span.start);
-            }
-            if end != size.tokens as usize {
-                document.shown.end = document.spans.last().map_or(0, |span| span.end);
-            }
-            visit(&document).map_err(|error| error.in_row(source))?;
-        }
-        Ok(())
+    /// [`Tokenizer::windows`] for a caller who names no overlap. Each text gets one that fits the room which its
+    /// prefix leaves.
+    #[doc(hidden)]
+    pub fn windows_with_default_overlap<S: AsRef<str> + Sync>(
+        &self,
+        texts: Vec<S>,
+        prefixes: Option<Vec<S>>,
+        max_tokens: usize,
+        options: &Options,
+    ) -> Result<Batch<S>> {
+        Budget::new(max_tokens).check_room(self, texts.len(), prefixes.is_some(), options)?;
+        let options = options.max_length(Some(max_tokens)).truncation_side(Side::Right);
+        let Some(prefixes) = prefixes else {
+            return Batch::build(self, texts, None, options.truncation(Truncation::OnlyFirst), 0, Overlap::Fitting);
+        };
+        check_same_len(("texts", texts.len()), ("prefixes", prefixes.len()))?;
+        Batch::build(self, prefixes, Some(texts), options.truncation(Truncation::OnlySecond), 1, Overlap::Fitting)
     }
 }

@@ -20,7 +20,7 @@ pub(crate) struct WordSet {
 }
 
 impl WordSet {
-    /// Whitespace parts the words.
+    /// `listed` has the words with whitespace between them. The set is built when it is first used.
     pub const fn new(listed: &'static str) -> Self {
         Self { listed, words: OnceBox::new() }
     }
@@ -56,7 +56,7 @@ pub(super) static TITLES: WordSet = WordSet::new(
      dhr mevr mw ir doç yrd",
 );
 
-/// These need something after them, in any case.
+/// These abbreviations need something after them, whether or not they have a capital.
 pub(super) static LEADING: WordSet = WordSet::new(
     "mr mrs ms dr drs prof profs e.g eg i.e cf vs viz approx appr incl excl esp w/o a.k.a
      z.b d.h bzw bspw ca evtl ggf inkl exkl sog vgl zzgl insb ehem gem geb
@@ -117,7 +117,8 @@ pub(super) static SENTENCE_STARTERS: WordSet = WordSet::new(
      det han hun jeg в и на но он она они оно это мы я после однако",
 );
 
-/// Words that qualify a finding, which writers of notes cut short wherever they like from the bar on.
+/// Words that qualify a finding, which writers of notes cut short wherever they like. The bar marks the shortest cut:
+/// `poss|ible` stands for "poss", "possi", "possib" and "possibl".
 const CLIPPED: &str = "
     abnor|mal addit|ional anter|ior appar|ent apprec|iable approx|imately assoc|iated aud|ible bilat|eral chron|ic
     clin|ically consid|erable contin|uous cont|inued defin|itive demonstr|able detec|table diag|nosis discern|ible
@@ -126,7 +127,7 @@ const CLIPPED: &str = "
     percep|tible poss|ible poten|tial prev|ious prob|able recurr|ent relev|ant remarkab|le resid|ual signi|ficant
     subst|antial suff|icient sugg|estive susp|ected suspic|ious sympt|oms unlik|ely vis|ible";
 
-/// Cuts of those that are words themselves.
+/// Cuts of the words in [`CLIPPED`] that are words themselves, and so no abbreviations.
 static WHOLE_WORDS: WordSet = WordSet::new(
     "addition audi clinic clinical consider continue detect discern document notice occasion potent suggest suspect
      symptom approximate associate unlike",

@@ -22,6 +22,7 @@ enum Kind {
     Trailing,
 }
 
+/// Whether a character can be part of an abbreviation, as in "w/o", "U.S" or "°C".
 fn is_in_word(c: char) -> bool {
     c.is_alphanumeric()
         || matches!(c, '.' | '\'' | '’' | '/' | '°')
@@ -58,6 +59,7 @@ fn looks_whole(word: &str) -> bool {
     word.len() >= 5 && ["e", "y", "ed", "ing", "ion", "ment", "ness"].iter().any(|ending| word.ends_with(ending))
 }
 
+/// Judges a word, given without its final stop, by the lists and then by its shape.
 fn kind(word: &str) -> Kind {
     // French and Italian attach an article: "l'art.".
     let word = match word.split_once(['\'', '’']) {
@@ -93,13 +95,13 @@ pub(super) fn ends_sentence(before: &str, after: &str, is_closed: bool) -> bool 
     let word = last_word(before);
     let previous = last_word(before[..before.len() - word.len()].trim_end());
     let next = first_word(after);
-    let is_next_small = next.starts_with(char::is_lowercase);
+    let is_next_lower_case = next.starts_with(char::is_lowercase);
     let is_next_number = next.starts_with(char::is_numeric);
     let is_next_capitalized = next.starts_with(char::is_uppercase) && !is_all_capitals(next);
     // "A" starts sentences, but "A." is another initial.
     let is_next_initial = is_one_letter(next) && after.get(next.len()..).is_some_and(|rest| rest.starts_with('.'));
     let starts_sentence = || is_next_capitalized && !is_next_initial && SENTENCE_STARTERS.contains(next);
-    let case_allows = || !is_next_small || !uses_capitals(before);
+    let case_allows = || !is_next_lower_case || !uses_capitals(before);
 
     if is_small_number(word) || (word.len() > 1 && is_roman(word)) {
         // German and many other languages write ordinals so: "am 3. Oktober", "17. mai".

@@ -23,6 +23,7 @@ pub(super) fn is_small_number(word: &str) -> bool {
     word.split('.').all(|part| (1..=3).contains(&part.chars().count()) && part.chars().all(char::is_numeric))
 }
 
+/// Whether a word can number an item, as "3", "iv" and "b" can.
 fn is_label(word: &str) -> bool {
     is_small_number(word) || is_roman(word) || word.parse().is_ok_and(|c: char| c.is_ascii_alphabetic())
 }
@@ -38,13 +39,12 @@ pub(crate) fn marker_len(text: &str) -> Option<usize> {
         return rest.starts_with(|c: char| is_blank(c) || c.is_alphabetic()).then_some(first.len_utf8());
     }
     let inner = text.strip_prefix(['(', '（']).unwrap_or(text);
-    let head = &inner[..inner.floor_char_boundary(MAX_LABEL)];
-    let label_len = head.find(|c: char| !(c.is_ascii_alphabetic() || c.is_numeric() || c == '.')).unwrap_or(head.len());
+    let label_room = &inner[..inner.floor_char_boundary(MAX_LABEL)];
+    let label_len =
+        label_room.find(|c: char| !(c.is_ascii_alphabetic() || c.is_numeric() || c == '.')).unwrap_or(label_room.len());
+    let has_own_closer = inner[label_len..].starts_with([')', '）', '、', '．']);
     // In "2.1.Open" the label ends at the last stop.
-    let label_len = match inner[label_len..].starts_with([')', '）', '、', '．']) {
-        true => label_len,
-        false => head[..label_len].rfind('.')?,
-    };
+    let label_len = if has_own_closer { label_len } else { label_room[..label_len].rfind('.')? };
     let label = &inner[..label_len];
     let mut after_label = inner[label_len..].chars();
     let closer = after_label.next()?;
@@ -56,35 +56,36 @@ pub(crate) fn marker_len(text: &str) -> Option<usize> {
     (is_label(label.trim_end_matches('.')) && is_set_off).then_some(text.len() - item.len())
 }
 
-/// Splits off the last word of a text, if it is short enough for a marker.
+/// Splits a text into what stands before its last word, and that word, if it is short enough for a marker.
 fn split_marker(text: &str) -> Option<(&str, &str)> {
-    let lead = text.trim_end_matches(|c: char| !c.is_whitespace() && (c.is_ascii() || !is_stop(c)));
-    let word = &text[lead.len()..];
-    (word.len() <= MAX_LABEL).then_some((lead.trim_end_matches(is_blank), word))
+    let before = text.trim_end_matches(|c: char| !c.is_whitespace() && (c.is_ascii() || !is_stop(c)));
+    let word = &text[before.len()..];
+    (word.len() <= MAX_LABEL).then_some((before.trim_end_matches(is_blank), word))
 }
 
-fn starts_line(lead: &str) -> bool {
+/// Whether only indentation, bullets and Markdown's `#` and `>` stand on the last line of `before`.
+fn starts_line(before: &str) -> bool {
     let is_decoration = |c: char| is_blank(c) || matches!(c, '#' | '>') || BULLETS.contains(&c) || DASHES.contains(&c);
-    lead.trim_end_matches(is_decoration).chars().next_back().is_none_or(is_line_break)
+    before.trim_end_matches(is_decoration).chars().next_back().is_none_or(is_line_break)
 }
 
 /// Whether a text ends in the number of an item, so that a full stop after it belongs to that number.
 pub(super) fn ends_with_item_number(text: &str) -> bool {
-    let Some((lead, word)) = split_marker(text) else { return false };
+    let Some((before, word)) = split_marker(text) else { return false };
     let label = word.trim_start_matches(['*', '_', '(']);
     if !is_label(label) {
         return false;
     }
     // A list may also run on within a line: "Steps: 1. Open it. 2. Wait."
     let follows_sentence =
-        lead.ends_with(|c| is_stop(c) || c == ';') && !super::full_stop::ends_with_abbreviation(lead);
-    let is_first_item = lead.ends_with([':', '：']) && matches!(label, "1" | "a" | "i");
-    starts_line(lead) || follows_sentence || is_first_item
+        before.ends_with(|c| is_stop(c) || c == ';') && !super::full_stop::ends_with_abbreviation(before);
+    let is_first_item = before.ends_with([':', '：']) && matches!(label, "1" | "a" | "i");
+    starts_line(before) || follows_sentence || is_first_item
 }
 
 /// Whether a text ends in a marker whose item is still to come.
 pub(super) fn ends_with_marker(text: &str) -> bool {
-    let Some((lead, word)) = split_marker(text) else { return false };
+    let Some((before, word)) = split_marker(text) else { return false };
     let is_marker = marker_len(word) == Some(word.len()) || word.parse().is_ok_and(|c| DASHES.contains(&c));
-    is_marker && (starts_line(lead) || lead.ends_with(|c| is_stop(c) || matches!(c, ':' | ';')))
+    is_marker && (starts_line(before) || before.ends_with(|c| is_stop(c) || matches!(c, ':' | ';')))
 }

@@ -1,4 +1,4 @@
-//! Stops, quotation marks and brackets in every script.
+//! Stops, quotation marks and brackets in every script. Positions are bytes.
 
 use ucd::Codepoint;
 use unicode_general_category::{GeneralCategory, get_general_category};
@@ -39,6 +39,7 @@ enum Side {
 /// What the quotation mark or bracket at `at` does. Other characters give `None`.
 fn side(text: &str, at: usize) -> Option<Side> {
     let mark = text[at..].chars().next()?;
+    // A bracket always does the same. The shape of a quotation mark is only a hint, and a straight one gives none.
     let by_shape = match mark {
         '"' | '\'' | '＂' => None,
         '¿' | '¡' => return Some(Side::Opening),

@@ -16,7 +16,7 @@ pub(crate) use abbreviations::WordSet;
 pub(crate) use lists::marker_len;
 pub(crate) use marks::{clings_to_previous, is_stop};
 
-/// How far a question looks to either side.
+/// How many bytes a question looks to either side.
 const CONTEXT: usize = 256;
 /// The most quotation marks and brackets that close after one stop.
 const MAX_CLOSING_MARKS: usize = 8;
@@ -24,16 +24,18 @@ const MAX_CLOSING_MARKS: usize = 8;
 /// The end of a sentence.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct End {
-    /// After the stop and the marks that close with it.
+    /// The position after the stop and the marks that close with it.
     pub at: usize,
     /// Whether the usual space is missing, as in "Done.Next". A file name or an address looks the same.
     pub lacks_space: bool,
 }
 
+/// The text before `at`, as far as a question may look.
 fn behind(text: &str, at: usize) -> &str {
     &text[text.ceil_char_boundary(at.saturating_sub(CONTEXT))..at]
 }
 
+/// The text from `at` on, as far as a question may look.
 fn ahead(text: &str, at: usize) -> &str {
     &text[at..text.floor_char_boundary(at + CONTEXT)]
 }
@@ -76,6 +78,9 @@ fn after_closing_marks(text: &str, mut at: usize) -> usize {
     at
 }
 
+/// Japanese and Korean attach a quotation to its verb with one of these particles: 「帰ろう。」と言った。
+const QUOTING_PARTICLES: [&str; 6] = ["と", "って", "라고", "라며", "고 ", "하고"];
+
 /// The end of the sentence, if the character at `stop` ends one. Of several stops in a row, only the last does.
 pub(crate) fn end_at(text: &str, stop: usize) -> Option<End> {
     let mark = text[stop..].chars().next().filter(|&c| is_stop(c))?;
@@ -88,6 +93,7 @@ pub(crate) fn end_at(text: &str, stop: usize) -> Option<End> {
     let breaks = line_breaks(gap);
     let end = End { at, lacks_space: false };
 
+    // The layout is asked first: the end of the text, a paragraph, further punctuation, or a list.
     let Some(first) = next.chars().next() else { return Some(end) };
     if breaks >= 2 {
         return Some(end);
@@ -103,9 +109,7 @@ pub(crate) fn end_at(text: &str, stop: usize) -> Option<End> {
         return Some(end);
     }
     let is_closed = at > after_stop;
-    // Japanese and Korean attach a quotation to its verb with a particle: 「帰ろう。」と言った。
-    if is_closed && ["と", "って", "라고", "라며", "고 ", "하고"].iter().any(|particle| next.starts_with(particle))
-    {
+    if is_closed && QUOTING_PARTICLES.iter().any(|particle| next.starts_with(particle)) {
         return None;
     }
     if !mark.is_ascii() && mark != '…' {
@@ -118,7 +122,9 @@ pub(crate) fn end_at(text: &str, stop: usize) -> Option<End> {
     let is_ellipsis = mark == '…' || (mark == '.' && before.trim_end_matches(is_blank).ends_with('.'));
     let is_east_asian = before.ends_with(marks::is_east_asian) && marks::is_east_asian(first);
     let lacks_space = gap.is_empty() && !is_east_asian;
-    if lacks_space && (mark != '.' || is_ellipsis || first.is_numeric() && before.ends_with(char::is_numeric)) {
+    let is_inside_number = first.is_numeric() && before.ends_with(char::is_numeric);
+    // Without a space after it, only a plain full stop can end a sentence.
+    if lacks_space && (mark != '.' || is_ellipsis || is_inside_number) {
         return None;
     }
     let ends = if mark == '.' && !is_ellipsis {

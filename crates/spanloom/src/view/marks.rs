@@ -1,92 +1,168 @@
 //! What to colour in a text. Tokens that share a character become one mark, so marks never overlap.
+//!
+//! Positions are bytes, except in tooltips, which show spans in the unit of the encoding.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
 
 use crate::{Encoding, Result, Span, UnitCursor, cancel};
 
-/// Neighbours differ in colour.
+/// The CSS classes of the colours. They are used in turn, so that neighbours differ.
 const COLOURS: [&str; 4] = ["a", "b", "c", "d"];
+/// The most code points that the tooltip of some dropped text lists.
+const MAX_LISTED_CHARS: usize = 8;
 
+/// A stretch of text with a colour and a tooltip.
 pub(super) struct Mark {
     pub bytes: Range<usize>,
+    /// Its CSS classes.
     pub class: String,
     pub tip: String,
+}
+
+/// A framing token such as `[CLS]`. It covers no text, so its spelling is shown instead.
+pub(super) struct FramingToken {
+    pub mark: Mark,
+    pub spelling: String,
 }
 
 /// One text of one encoding.
 pub(super) struct Marked {
     /// The bytes that the encoding covers: all, unless it is truncated or a window.
     pub shown: Range<usize>,
+    /// The marks, in the order of the text.
     pub marks: Vec<Mark>,
-    /// Framing tokens, each with its spelling.
-    pub before: Vec<(Mark, String)>,
-    pub after: Vec<(Mark, String)>,
+    pub before: Vec<FramingToken>,
+    pub after: Vec<FramingToken>,
+}
+
+/// A token, or several that hold parts of one character.
+struct Group {
+    bytes: Range<usize>,
+    tokens: Range<usize>,
+}
+
+/// The text and the columns of an encoding, from which marks are made.
+struct Marker<'a> {
+    text: &'a str,
+    cursor: UnitCursor<'a>,
+    spellings: Vec<Cow<'a, str>>,
+    ids: &'a [u32],
+    spans: &'a [Span],
+    word_ids: &'a [i32],
 }
 
 impl Marked {
+    /// Marks the first text of an encoding, or with a `sequence` of 1 the second of a pair.
     pub fn new<S: AsRef<str>>(encoding: &Encoding<S>, sequence: usize) -> Result<Self> {
-        let (text, seat) = (encoding.text(Some(sequence))?, encoding.batch.sequence_range(encoding.row, sequence));
-        let (tokens, ids, spans, words) = (encoding.tokens()?, encoding.ids(), encoding.spans()?, encoding.word_ids()?);
-        let mut cursor = UnitCursor::new(text, encoding.unit());
-        let mut bytes = |span: Span| cursor.byte(span.start)..cursor.byte(span.end);
+        let text = encoding.text(Some(sequence))?;
+        let range = encoding.batch.sequence_range(encoding.row, sequence);
+        let mut marker = Marker {
+            text,
+            cursor: UnitCursor::new(text, encoding.unit()),
+            spellings: encoding.tokens()?,
+            ids: encoding.ids(),
+            spans: encoding.spans()?,
+            word_ids: encoding.word_ids()?,
+        };
+        let groups = marker.groups(range.tokens.clone());
 
-        // The bytes of each group of tokens, and its tokens.
-        let mut groups: Vec<(Range<usize>, Range<usize>)> = Vec::new();
-        for index in seat.tokens.clone() {
-            match (bytes(spans[index]), groups.last_mut()) {
-                (own, Some((all, members))) if own.start < all.end => {
-                    (all.end, members.end) = (all.end.max(own.end), index + 1)
+        let total_tokens = encoding.batch.0.sizes[sequence][encoding.source()].tokens as usize;
+        let mut shown = 0..text.len();
+        if range.first > 0 {
+            shown.start = groups.first().map_or(0, |group| group.bytes.start);
+        }
+        if range.first + range.tokens.len() < total_tokens {
+            shown.end = groups.last().map_or(0, |group| group.bytes.end);
+        }
+        let marks = marker.marks(&groups, &encoding.dropped(Some(sequence))?, &shown);
+
+        // The framing tokens between the texts of a pair are shown once, after the first text.
+        let is_framing = encoding.special_tokens_mask();
+        let is_first_text = (0..range.tokens.start).all(|token| is_framing[token]);
+        let before = if is_first_text { 0..range.tokens.start } else { 0..0 };
+        let after = (range.tokens.end..encoding.len()).take_while(|&token| is_framing[token]);
+        Ok(Self {
+            shown,
+            marks,
+            before: before.map(|token| marker.framing_token(token)).collect(),
+            after: after.map(|token| marker.framing_token(token)).collect(),
+        })
+    }
+}
+
+impl Marker<'_> {
+    fn bytes_of(&mut self, span: Span) -> Range<usize> {
+        self.cursor.byte(span.start)..self.cursor.byte(span.end)
+    }
+
+    fn groups(&mut self, tokens: Range<usize>) -> Vec<Group> {
+        let mut groups: Vec<Group> = Vec::new();
+        for token in tokens {
+            let bytes = self.bytes_of(self.spans[token]);
+            match groups.last_mut() {
+                Some(last) if bytes.start < last.bytes.end => {
+                    last.bytes.end = last.bytes.end.max(bytes.end);
+                    last.tokens.end = token + 1;
                 }
-                (own, _) => groups.push((own, index..index + 1)),
+                _ => groups.push(Group { bytes, tokens: token..token + 1 }),
             }
         }
-        let total = encoding.batch.0.sizes[sequence][encoding.source()].tokens as usize;
-        let start = groups.first().filter(|_| seat.first > 0).map_or(0, |first| first.0.start);
-        let end = if seat.first + seat.tokens.len() < total {
-            groups.last().map_or(0, |last| last.0.end)
-        } else {
-            text.len()
-        };
+        groups
+    }
 
-        let mark = |(number, (bytes, members)): (usize, &(Range<usize>, Range<usize>))| {
-            cancel::tick(128);
-            let is_thin = text[bytes.clone()].chars().all(char::is_control);
-            let more = if is_thin {
-                " thin"
-            } else if members.len() > 1 {
-                " many"
-            } else {
-                ""
-            };
-            let line = |index: usize| {
-                let Span { start, end } = spans[index];
-                format!("{}  id {}  span {start}-{end}  word {}", tokens[index], ids[index], words[index])
-            };
-            let tip = members.clone().map(line).collect::<Vec<_>>().join("\n");
-            Mark { bytes: bytes.clone(), class: format!("t {}{more}", COLOURS[number % COLOURS.len()]), tip }
-        };
-        let mut marks: Vec<_> = groups.iter().enumerate().map(mark).collect();
-        for span in encoding.dropped(Some(sequence))? {
-            let own = bytes(span);
-            // The offsets of `tokenizers` may cover what is dropped, and then it stays their colour.
-            let next = groups.get(groups.partition_point(|group| group.0.end <= own.start));
-            if start <= own.start && own.end <= end && next.is_none_or(|group| own.end <= group.0.start) {
-                let mut tip = format!("dropped  span {}-{} ", span.start, span.end);
-                let _ = text[own.clone()].chars().take(8).try_for_each(|c| write!(tip, " U+{:04X}", u32::from(c)));
-                marks.push(Mark { bytes: own, class: "dropped".into(), tip });
+    /// The marks of the groups, and of the spans within `shown` that the tokenizer dropped.
+    fn marks(&mut self, groups: &[Group], dropped: &[Span], shown: &Range<usize>) -> Vec<Mark> {
+        let colours = COLOURS.iter().cycle();
+        let mut marks: Vec<_> =
+            groups.iter().zip(colours).map(|(group, colour)| self.group_mark(group, colour)).collect();
+        for &span in dropped {
+            let bytes = self.bytes_of(span);
+            let is_shown = shown.start <= bytes.start && bytes.end <= shown.end;
+            // The offsets of `tokenizers` may cover what is dropped, and then it keeps the colour of that token.
+            let next = groups.get(groups.partition_point(|group| group.bytes.end <= bytes.start));
+            let is_covered = next.is_some_and(|group| group.bytes.start < bytes.end);
+            if is_shown && !is_covered {
+                marks.push(self.dropped_mark(span, bytes));
             }
         }
         marks.sort_by_key(|mark| (mark.bytes.start, mark.bytes.end));
+        marks
+    }
 
-        let is_framing = encoding.special_tokens_mask();
-        let frame = |index: usize| {
-            let tip = format!("{}  id {}  no span", tokens[index], ids[index]);
-            (Mark { bytes: 0..0, class: "frame".into(), tip }, tokens[index].to_string())
+    fn group_mark(&self, group: &Group, colour: &str) -> Mark {
+        cancel::tick(128);
+        let has_no_width = self.text[group.bytes.clone()].chars().all(char::is_control);
+        let shape = if has_no_width {
+            " thin"
+        } else if group.tokens.len() > 1 {
+            " many"
+        } else {
+            ""
         };
-        let before = (0..seat.tokens.start).take_while(|&index| is_framing[index]);
-        let before = if before.clone().count() == seat.tokens.start { before.map(frame).collect() } else { Vec::new() };
-        let after = (seat.tokens.end..ids.len()).take_while(|&index| is_framing[index]).map(frame).collect();
-        Ok(Self { shown: start..end, marks, before, after })
+        let lines: Vec<String> = group.tokens.clone().map(|token| self.describe(token)).collect();
+        Mark { bytes: group.bytes.clone(), class: format!("t {colour}{shape}"), tip: lines.join("\n") }
+    }
+
+    /// A token's line in a tooltip.
+    fn describe(&self, token: usize) -> String {
+        let Span { start, end } = self.spans[token];
+        format!("{}  id {}  span {start}-{end}  word {}", self.spellings[token], self.ids[token], self.word_ids[token])
+    }
+
+    fn dropped_mark(&self, span: Span, bytes: Range<usize>) -> Mark {
+        let mut tip = format!("dropped  span {}-{} ", span.start, span.end);
+        for c in self.text[bytes.clone()].chars().take(MAX_LISTED_CHARS) {
+            // Writing to a string cannot fail.
+            let _ = write!(tip, " U+{:04X}", u32::from(c));
+        }
+        Mark { bytes, class: "dropped".into(), tip }
+    }
+
+    fn framing_token(&self, token: usize) -> FramingToken {
+        let spelling = self.spellings[token].to_string();
+        let tip = format!("{spelling}  id {}  no span", self.ids[token]);
+        FramingToken { mark: Mark { bytes: 0..0, class: "frame".into(), tip }, spelling }
     }
 }

@@ -2,10 +2,17 @@
 //!
 //! The page is one file with no scripts, and it loads nothing. Whatever the text holds is shown as text.
 //!
-//! ```no_run
-//! # use spanloom::{Options, Tokenizer, view};
-//! let encoding = Tokenizer::from_pretrained("openai-community/gpt2")?.encode("We saw a zebra", &Options::new())?;
-//! std::fs::write("tokens.html", view::page(&[("GPT-2", &encoding)])?)?;
+//! ```
+//! use spanloom::{Options, Tokenizer, view};
+//!
+//! let text = "We saw a zebra";
+//! let gpt2 = Tokenizer::from_pretrained("openai-community/gpt2")?.encode(text, &Options::new())?;
+//! let bert = Tokenizer::from_pretrained("google-bert/bert-base-uncased")?.encode(text, &Options::new())?;
+//! let html = view::page(&[("GPT-2", &gpt2), ("BERT", &bert)])?;
+//! assert!(html.contains(">ebra</span>") && html.contains(">zebra</span>"));
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("tokens.html");
+//! std::fs::write(path, html)?;
 //! # Ok::<(), spanloom::Error>(())
 //! ```
 
@@ -14,13 +21,13 @@ mod marks;
 use std::fmt::Write;
 use std::ops::Range;
 
-use marks::{Mark, Marked};
+use marks::{FramingToken, Mark, Marked};
 
 use crate::{Encoding, Result, bad_input};
 
 const STYLE: &str = include_str!("style.css");
 /// About how many bytes of text a row has. The columns line up again at each row, and a browser skips unseen ones.
-const ROW: usize = 1500;
+const ROW_BYTES: usize = 1500;
 
 /// What comes before the sections of a page.
 #[doc(hidden)]
@@ -33,7 +40,7 @@ pub fn page_start() -> String {
     )
 }
 
-/// What comes after them.
+/// What comes after the sections of a page.
 #[doc(hidden)]
 pub const PAGE_END: &str = "</body>\n</html>\n";
 
@@ -42,7 +49,18 @@ pub fn page<S: AsRef<str>>(columns: &[(&str, &Encoding<S>)]) -> Result<String> {
     Ok(page_start() + &section(columns, usize::MAX)? + PAGE_END)
 }
 
-/// The same as a part of another page, such as a notebook. It ends soon after `max_bytes` of text, and then says so.
+/// Like [`page`], but gives an element to put into another page, such as a notebook. It ends soon after `max_bytes` of
+/// text, and then says so.
+///
+/// ```
+/// use spanloom::{Options, Tokenizer, view};
+///
+/// let tokenizer = Tokenizer::from_pretrained("openai-community/gpt2")?;
+/// let encoding = tokenizer.encode("1 < 2", &Options::new())?;
+/// let html = view::fragment(&[("GPT-2", &encoding)], 10_000)?;
+/// assert!(html.starts_with("<div") && html.contains("&lt;"));
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 pub fn fragment<S: AsRef<str>>(columns: &[(&str, &Encoding<S>)], max_bytes: usize) -> Result<String> {
     // Without the last two classes, notebooks read what stands between two dollar signs as a formula.
     Ok(format!(
@@ -58,36 +76,40 @@ pub fn section<S: AsRef<str>>(columns: &[(&str, &Encoding<S>)], max_bytes: usize
         return Err(bad_input!("there is nothing to show; give an encoding"));
     };
     let is_pair = first.batch.0.is_pair;
+    let sequences = if is_pair { 2 } else { 1 };
     let mut html = String::from("<section>\n<div class=\"row\">");
     for (name, encoding) in columns {
-        let sequences = [Some(0), Some(usize::from(is_pair))];
-        if encoding.batch.0.is_pair != is_pair
-            || sequences.iter().any(|&one| encoding.text(one).ok() != first.text(one).ok())
-        {
+        let has_same_text = |sequence: usize| encoding.text(Some(sequence)).ok() == first.text(Some(sequence)).ok();
+        if encoding.batch.0.is_pair != is_pair || !(0..sequences).all(has_same_text) {
             return Err(bad_input!("{name:?} is an encoding of another text; columns side by side must share theirs"));
         }
         let count = if encoding.len() == 1 { "1 token".into() } else { format!("{} tokens", encoding.len()) };
         let _ = write!(html, "<h2><bdi>{}</bdi> <small>{count}</small></h2>", escaped(name));
     }
     html += "</div>\n";
-    for sequence in 0..=usize::from(is_pair) {
-        let marked = columns.iter().map(|column| Marked::new(column.1, sequence)).collect::<Result<Vec<_>>>()?;
-        rows(&mut html, first.text(Some(sequence))?, &marked, max_bytes);
+    for sequence in 0..sequences {
+        let marked = columns.iter().map(|(_, encoding)| Marked::new(encoding, sequence)).collect::<Result<Vec<_>>>()?;
+        write_rows(&mut html, first.text(Some(sequence))?, &marked, max_bytes);
     }
     Ok(html + "</section>\n")
 }
 
-fn rows(html: &mut String, text: &str, columns: &[Marked], max_bytes: usize) {
+/// Writes one text as rows, each with a cell for each column.
+fn write_rows(html: &mut String, text: &str, columns: &[Marked], max_bytes: usize) {
     let start = columns.iter().map(|column| column.shown.start).min().unwrap_or(0);
     let end = columns.iter().map(|column| column.shown.end).max().unwrap_or(0);
-    frames(html, columns.iter().map(|column| &column.before[..]));
-    let (mut at, mut rests): (_, Vec<_>) = (start, columns.iter().map(|column| &column.marks[..]).collect());
+    write_frames(html, columns.iter().map(|column| &column.before[..]));
+    let mut unwritten: Vec<&[Mark]> = columns.iter().map(|column| &column.marks[..]).collect();
+    let mut at = start;
     while at < end && at - start < max_bytes {
-        let cut = row_end(&text[..end], at, &rests);
+        let cut = row_end(&text[..end], at, &unwritten);
         *html += if at == start { "<div class=\"row\">" } else { "<div class=\"row far\">" };
-        for rest in &mut rests {
-            let own = rest.split_off(..rest.partition_point(|mark| mark.bytes.start < cut || cut == end));
-            cell(html, text, at..cut, own.unwrap_or_default());
+        for marks in &mut unwritten {
+            // The last row also takes the empty marks at the very end of the text.
+            let count = marks.partition_point(|mark| mark.bytes.start < cut || cut == end);
+            let (in_row, later) = marks.split_at(count);
+            write_cell(html, text, at..cut, in_row);
+            *marks = later;
         }
         *html += "</div>\n";
         at = cut;
@@ -95,14 +117,14 @@ fn rows(html: &mut String, text: &str, columns: &[Marked], max_bytes: usize) {
     if at < end {
         let _ = writeln!(html, "<small>{} more characters are not shown.</small>", text[at..end].chars().count());
     } else {
-        frames(html, columns.iter().map(|column| &column.after[..]));
+        write_frames(html, columns.iter().map(|column| &column.after[..]));
     }
 }
 
-/// A place about [`ROW`] bytes on that lies inside no mark: after a line if one ends soon, or else after a space.
+/// A place about [`ROW_BYTES`] bytes on that lies inside no mark: after a line if one ends soon, or else after a space.
 fn row_end(text: &str, start: usize, columns: &[&[Mark]]) -> usize {
-    let from = text.ceil_char_boundary(start + ROW);
-    let near = &text[from..text.ceil_char_boundary(from + 2 * ROW)];
+    let from = text.ceil_char_boundary(start + ROW_BYTES);
+    let near = &text[from..text.ceil_char_boundary(from + 2 * ROW_BYTES)];
     let mut cut = near.find('\n').or_else(|| near.find(' ')).map_or(from, |at| from + at + 1);
     let end_of_crossing = |marks: &[Mark], cut: usize| {
         let next = marks.get(marks.partition_point(|mark| mark.bytes.end <= cut))?;
@@ -114,32 +136,37 @@ fn row_end(text: &str, start: usize, columns: &[&[Mark]]) -> usize {
     cut
 }
 
-fn cell(html: &mut String, text: &str, bytes: Range<usize>, marks: &[Mark]) {
+/// Writes some bytes of the text with the marks that lie in them.
+fn write_cell(html: &mut String, text: &str, bytes: Range<usize>, marks: &[Mark]) {
     *html += "<div class=\"text\">";
     let mut at = bytes.start;
     for mark in marks {
         escape(html, &text[at..mark.bytes.start]);
-        tipped(html, mark, &text[mark.bytes.clone()]);
+        write_mark(html, mark, &text[mark.bytes.clone()]);
         at = mark.bytes.end;
     }
     escape(html, &text[at..bytes.end]);
     *html += "</div>";
 }
 
-/// A row of framing tokens, if any column has one.
-fn frames<'a>(html: &mut String, columns: impl Iterator<Item = &'a [(Mark, String)]> + Clone) {
-    if columns.clone().any(|own| !own.is_empty()) {
-        *html += "<div class=\"row\">";
-        for own in columns {
-            *html += "<div class=\"text frames\">";
-            own.iter().for_each(|(mark, token)| tipped(html, mark, token));
-            *html += "</div>";
-        }
-        *html += "</div>\n";
+/// Writes a row of framing tokens, if any column has one.
+fn write_frames<'a>(html: &mut String, columns: impl Iterator<Item = &'a [FramingToken]> + Clone) {
+    if columns.clone().all(<[_]>::is_empty) {
+        return;
     }
+    *html += "<div class=\"row\">";
+    for tokens in columns {
+        *html += "<div class=\"text frames\">";
+        for token in tokens {
+            write_mark(html, &token.mark, &token.spelling);
+        }
+        *html += "</div>";
+    }
+    *html += "</div>\n";
 }
 
-fn tipped(html: &mut String, mark: &Mark, text: &str) {
+/// Writes some text in the colour of its mark, with its tooltip.
+fn write_mark(html: &mut String, mark: &Mark, text: &str) {
     let _ = write!(html, "<span class=\"{}\" tabindex=\"0\" data-tip=\"{}\">", mark.class, escaped(&mark.tip));
     escape(html, text);
     *html += "</span>";
@@ -151,6 +178,7 @@ fn escaped(text: &str) -> String {
     html
 }
 
+/// Appends text so that HTML shows it as it is, both in an element and in an attribute.
 fn escape(html: &mut String, text: &str) {
     for c in text.chars() {
         match c {
@@ -158,8 +186,9 @@ fn escape(html: &mut String, text: &str) {
             '<' => *html += "&lt;",
             '>' => *html += "&gt;",
             '"' => *html += "&quot;",
-            // A parser would turn the one into a line feed, and has no way to hold the other.
+            // A parser would turn a carriage return into a line feed.
             '\r' => *html += "&#13;",
+            // HTML has no way to hold a NUL, so its symbol stands in for it.
             '\0' => html.push('␀'),
             _ => html.push(c),
         }

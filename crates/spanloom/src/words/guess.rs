@@ -6,7 +6,10 @@
 use super::Language;
 use crate::text::{is_han_or_kana, is_unspaced};
 
-/// What tells one language from the others of its script. Words have spaces between them.
+/// No listed word is longer, so a longer token needs no search.
+const MAX_WORD_BYTES: usize = 16;
+
+/// What tells one language from the others of its script. The lists have spaces between their words.
 struct Signs {
     language: Language,
     /// Whether a token has a letter or a spelling that the language does not use.
@@ -52,6 +55,7 @@ const RUSSIAN: Signs = Signs {
     own_words: "что это как он она они был была было были из к кто его её или также который",
 };
 
+/// Whether a character is a Cyrillic letter that Russian does not use.
 fn is_other_cyrillic(c: char) -> bool {
     matches!(c, '\u{400}'..='\u{52F}') && !matches!(c, 'А'..='я' | 'Ё' | 'ё')
 }
@@ -62,8 +66,10 @@ fn has_hard_sign_as_vowel(token: &str) -> bool {
 }
 
 impl Signs {
+    /// The language, if the tokens show it.
     fn judge(&self, tokens: &[&str]) -> Option<Language> {
-        let is_among = |words: &str, token: &str| token.len() <= 16 && words.split(' ').any(|word| word == token);
+        let is_among =
+            |words: &str, token: &str| token.len() <= MAX_WORD_BYTES && words.split(' ').any(|word| word == token);
         let count = |test: &dyn Fn(&str) -> bool| tokens.iter().filter(|token| test(token)).count();
         let foreign = count(&|token| (self.is_foreign)(token) || is_among(self.foreign_words, token));
         let own = count(&|token| is_among(self.own_words, token));
@@ -74,6 +80,8 @@ impl Signs {
 }
 
 /// How much the tokens speak for each script being that of the sentence.
+///
+/// A plain word has three votes. A token of Chinese or Japanese has two, and one that may stand in any language fewer.
 #[derive(Default)]
 struct Votes {
     han_or_kana: usize,

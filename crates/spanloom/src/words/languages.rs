@@ -28,7 +28,8 @@ impl FromStr for Language {
 
     /// Reads a code such as `en` or `pt-BR`, whose region does not count, or an English name.
     fn from_str(tag: &str) -> Result<Self> {
-        Ok(match tag.split(['-', '_']).next().unwrap_or(tag).to_lowercase().as_str() {
+        let without_region = tag.split(['-', '_']).next().unwrap_or(tag);
+        Ok(match without_region.to_lowercase().as_str() {
             "ar" | "arabic" => Self::Arabic,
             "zh" | "chinese" => Self::Chinese,
             "en" | "english" => Self::English,
@@ -59,10 +60,11 @@ pub(super) enum Hyphen {
     Compound,
 }
 
+/// The conventions of one language.
 pub(super) struct Rules {
-    /// Written onto the word before.
+    /// Tokens that are written onto the word before, such as `n't`.
     pub enclitics: &'static str,
-    /// Written onto the word after.
+    /// Tokens that are written onto the word after, such as the Arabic article.
     pub proclitics: &'static str,
     /// Two tokens that are written as one word, joined by `+`.
     pub fused: &'static str,
@@ -77,9 +79,10 @@ pub(super) struct Rules {
     pub hyphen: Hyphen,
     /// Articles, pronouns, conjunctions and auxiliaries: a hyphen before one of them is a dash.
     pub clause_openers: &'static str,
+    /// Whether a slash between words has a space on each side.
     pub spaced_slash: bool,
-    /// Whether numbers, marks and foreign words have no spaces around them either.
-    pub is_solid: bool,
+    /// Whether the script has no spaces, not even around numbers, marks and foreign words.
+    pub is_written_solid: bool,
 }
 
 /// What most languages do, for a language that is not known.
@@ -94,7 +97,7 @@ pub(super) const GENERAL: Rules = Rules {
     hyphen: Hyphen::Dash,
     clause_openers: "",
     spaced_slash: false,
-    is_solid: false,
+    is_written_solid: false,
 };
 
 const ENGLISH: Rules = Rules {
@@ -142,7 +145,7 @@ const ARABIC: Rules = Rules {
     ..GENERAL
 };
 
-const CHINESE_AND_JAPANESE: Rules = Rules { is_solid: true, ..GENERAL };
+const CHINESE_AND_JAPANESE: Rules = Rules { is_written_solid: true, ..GENERAL };
 
 impl Language {
     pub(super) fn rules(self) -> &'static Rules {

@@ -1,13 +1,20 @@
 //! The behaviour of the code that this toolkit replaces, faults included: PERIN's detokenizer and masks, and g2pW's
 //! character maps. Where that code fails, the error has the kind [`crate::ErrorKind::Legacy`].
+//!
+//! Nothing here may be improved: published weights were trained on exactly these values. Positions count code points.
 
 use ucd::Codepoint;
 use unicode_general_category::{GeneralCategory::*, get_general_category};
 
 use super::charmap::{self, Mode};
-use super::{CharMap, Detokenized, Mask, Query, QueryWindow};
+use super::{CharMap, Detokenized, Mask, Query, QueryWindow, query};
 use crate::{Error, Offsets, Options, Result, Span, Tokenizer, Unit};
 
+/// The endings that PERIN joins to the word before them.
+const CONTRACTIONS: [&str; 14] =
+    ["n't", "N'T", "'ll", "'LL", "'re", "'RE", "'ve", "'VE", "'m", "'M", "'s", "'S", "'d", "'D"];
+
+/// Python's `str.isalpha`. Rust's `is_alphabetic` also takes some marks and numerals.
 fn is_letter(c: char) -> bool {
     matches!(
         get_general_category(c),
@@ -15,94 +22,157 @@ fn is_letter(c: char) -> bool {
     )
 }
 
+/// Python's `str.isnumeric`, which also takes ideographs such as 三.
 fn is_numeric(c: char) -> bool {
     c.is_numeric() || (!c.is_ascii() && c.numeric_type().is_some())
 }
 
+/// Python's `str.isalnum`.
 fn is_alphanumeric(c: char) -> bool {
     is_letter(c) || is_numeric(c)
 }
 
 /// Joins tokens with spaces, and then edits the text without regard to their borders.
+///
+/// ```
+/// let sentence = spanloom::words::legacy::detokenize(&["I", "ca", "n't", "go", "."], false)?;
+/// assert_eq!(sentence.text, "I can't go.");
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 pub fn detokenize(tokens: &[impl AsRef<str>], compact_dashes: bool) -> Result<Detokenized> {
     let mut text = tokens.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(" ");
-    for form in ["n't", "N'T", "'ll", "'LL", "'re", "'RE", "'ve", "'VE", "'m", "'M", "'s", "'S", "'d", "'D"] {
+    for form in CONTRACTIONS {
         text = text.replace(&format!(" {form} "), &format!("{form} "));
     }
     if compact_dashes {
         text = text.replace(" - ", "-");
     }
-    let chars = ['"', '\''].into_iter().fold(punctuate(&text.chars().collect::<Vec<_>>()), pair_quotes);
-    Ok(Detokenized { spans: place(&chars, tokens)?, text: chars.into_iter().collect() })
+    let chars: Vec<char> = text.chars().collect();
+    let chars = space_punctuation(&chars);
+    let chars = space_quotes(chars, '"');
+    let chars = space_quotes(chars, '\'');
+    let spans = find_tokens(&chars, tokens)?;
+    Ok(Detokenized::new(String::from_iter(chars), spans))
 }
 
-/// Goes backwards, so the character after each is the one pushed last.
-fn punctuate(chars: &[char]) -> Vec<char> {
-    let mut reversed = Vec::from_iter(chars.last().copied());
-    for (at, &c) in chars.iter().enumerate().rev().skip(1) {
-        let (previous, next) = (chars[at.checked_sub(1).unwrap_or(chars.len() - 1)], reversed[reversed.len() - 1]);
-        let is_opener = "‘([{".contains(next);
-        let wants_space = match c {
-            '.' => next.is_uppercase() || is_opener || (at >= 3 && chars[at - 2..at] == ['.', '.'] && next != ' '),
-            '?' | '!' | '…' | '’' | ';' | ')' | ']' | '}' | '%' => is_alphanumeric(next) || is_opener,
-            ',' => is_letter(next) || is_opener,
-            ':' => is_opener || (is_alphanumeric(next) && !(at > 0 && is_numeric(previous) && is_numeric(next))),
-            _ => false,
-        };
-        let is_inside_amount =
-            at > 0 && (("$£€".contains(previous) && is_numeric(next)) || (next == '%' && is_numeric(previous)));
-        match c {
-            '(' | '[' | '{' if next == ' ' => *reversed.last_mut().expect("it has the last character") = c,
-            ' ' if ".;:?!…,’)]".contains(next) || is_inside_amount => {}
-            _ => reversed.extend(wants_space.then_some(' ').into_iter().chain([c])),
+/// Adds and removes spaces around punctuation.
+///
+/// It goes backwards as PERIN does, so each character sees the edited text after it and the unedited text before it.
+fn space_punctuation(chars: &[char]) -> Vec<char> {
+    let Some((&last, others)) = chars.split_last() else { return Vec::new() };
+    let mut reversed = vec![last];
+    for (at, &c) in others.iter().enumerate().rev() {
+        let before = &chars[..at];
+        let next = reversed[reversed.len() - 1];
+        if c == ' ' && is_needless_space(before, next) {
+            continue;
         }
+        if matches!(c, '(' | '[' | '{') && next == ' ' {
+            reversed.pop();
+        } else if needs_space_after(before, c, next) {
+            reversed.push(' ');
+        }
+        reversed.push(c);
     }
     reversed.reverse();
     reversed
 }
 
-fn pair_quotes(chars: Vec<char>, quote: char) -> Vec<char> {
-    let is_counted =
-        |&at: &usize| chars[at] == quote && (chars[..at].ends_with(&[' ']) || chars.get(at + 1) == Some(&' '));
-    let count = (0..chars.len()).filter(is_counted).count();
+/// Whether a space between `before` and `next` stands before a closing mark, or inside an amount such as "$ 5" or "5 %".
+fn is_needless_space(before: &[char], next: char) -> bool {
+    let is_inside_amount = before.last().is_some_and(|&previous| {
+        ("$£€".contains(previous) && is_numeric(next)) || (next == '%' && is_numeric(previous))
+    });
+    ".;:?!…,’)]".contains(next) || is_inside_amount
+}
+
+/// Whether the character `c`, between `before` and `next`, is a mark that lacks its space.
+fn needs_space_after(before: &[char], c: char, next: char) -> bool {
+    let is_before_opener = "‘([{".contains(next);
+    match c {
+        '.' => {
+            let ends_ellipsis = before.len() >= 3 && before.ends_with(&['.', '.']);
+            next.is_uppercase() || is_before_opener || (ends_ellipsis && next != ' ')
+        }
+        '?' | '!' | '…' | '’' | ';' | ')' | ']' | '}' | '%' => is_alphanumeric(next) || is_before_opener,
+        ',' => is_letter(next) || is_before_opener,
+        ':' => {
+            let is_between_digits = before.last().is_some_and(|&previous| is_numeric(previous)) && is_numeric(next);
+            is_before_opener || (is_alphanumeric(next) && !is_between_digits)
+        }
+        _ => false,
+    }
+}
+
+/// Whether the quotation marks next to a space are even in number, and no two marks stand together.
+fn quotes_pair_up(chars: &[char], quote: char) -> bool {
+    let is_next_to_space = |at: usize| chars[..at].ends_with(&[' ']) || chars.get(at + 1) == Some(&' ');
     let is_doubled =
         |at: usize| chars[at..].starts_with(&[quote, quote]) || chars[at..].starts_with(&[quote, ' ', quote]);
-    if count == 0 || count % 2 == 1 || (0..chars.len()).any(is_doubled) {
+    let count = (0..chars.len()).filter(|&at| chars[at] == quote && is_next_to_space(at)).count();
+    count > 0 && count.is_multiple_of(2) && !(0..chars.len()).any(is_doubled)
+}
+
+/// Takes the marks `quote` as opening and closing in turn, and moves the spaces to their outer sides.
+fn space_quotes(chars: Vec<char>, quote: char) -> Vec<char> {
+    if !quotes_pair_up(&chars, quote) {
         return chars;
     }
-    let (mut edited, mut rest, mut opens) = (Vec::new(), chars.into_iter().peekable(), true);
+    let is_visible = |side: Option<&char>| side.is_some_and(|&c| c != ' ');
+    let mut edited = Vec::new();
+    let mut rest = chars.into_iter().peekable();
+    let mut is_in_quotation = false;
     while let Some(c) = rest.next() {
-        let is_solid = |side: Option<&char>| side.is_some_and(|&c| c != ' ');
-        if c != quote || (is_solid(edited.last()) && is_solid(rest.peek())) {
+        // A mark with no space on either side is an apostrophe.
+        if c != quote || (is_visible(edited.last()) && is_visible(rest.peek())) {
             edited.push(c);
-        } else if std::mem::replace(&mut opens, false) {
-            edited.extend(is_solid(edited.last()).then_some(' ').into_iter().chain([c]));
-            rest.next_if_eq(&' ');
-        } else {
-            edited.pop_if(|last| *last == ' ');
-            edited.extend([c].into_iter().chain(rest.peek().filter(|&&next| is_alphanumeric(next)).map(|_| ' ')));
-            opens = true;
+            continue;
         }
+        if is_in_quotation {
+            edited.pop_if(|last| *last == ' ');
+            edited.push(quote);
+            if rest.peek().is_some_and(|&next| is_alphanumeric(next)) {
+                edited.push(' ');
+            }
+        } else {
+            if is_visible(edited.last()) {
+                edited.push(' ');
+            }
+            edited.push(quote);
+            rest.next_if_eq(&' ');
+        }
+        is_in_quotation = !is_in_quotation;
     }
     edited
 }
 
-fn place(text: &[char], tokens: &[impl AsRef<str>]) -> Result<Vec<Span>> {
+/// Finds the tokens in the edited text, character by character, passing over the spaces that were added.
+fn find_tokens(text: &[char], tokens: &[impl AsRef<str>]) -> Result<Vec<Span>> {
     let token = |index: usize| tokens.get(index).map_or("", AsRef::as_ref);
-    let (mut spans, mut start, mut rest) = (Vec::new(), None, token(0));
+    let odd_token =
+        |index: usize| Error::legacy(format_args!("token {index} is empty, or has a space in an odd place"));
+    let mut spans = Vec::new();
+    // PERIN never clears this, so a token that begins with a space inherits the start of the token before it.
+    let mut start = None;
+    let mut unmatched = token(0);
     for (at, &c) in text.iter().enumerate() {
-        let odd = || Error::legacy(format_args!("token {} is empty, or has a space in an odd place", spans.len()));
-        let is_first = rest.len() == token(spans.len()).len();
-        match rest.strip_prefix(c) {
-            _ if rest.is_empty() => return Err(odd()),
-            None if c == ' ' => continue,
-            None => return Err(odd()),
-            Some(shorter) => rest = shorter,
+        let index = spans.len();
+        let is_token_start = unmatched.len() == token(index).len();
+        unmatched = match unmatched.strip_prefix(c) {
+            Some(shorter) => shorter,
+            None if c == ' ' && !unmatched.is_empty() => continue,
+            None => return Err(odd_token(index)),
+        };
+        if c == ' ' {
+            continue;
         }
-        start = if is_first && c != ' ' { Some(at) } else { start };
-        if rest.is_empty() && c != ' ' {
-            spans.push((start.ok_or_else(odd)?..at + 1).into());
-            rest = token(spans.len());
+        if is_token_start {
+            start = Some(at);
+        }
+        if unmatched.is_empty() {
+            let start = start.ok_or_else(|| odd_token(index))?;
+            spans.push((start..at + 1).into());
+            unmatched = token(index + 1);
         }
     }
     Ok(spans)
@@ -110,13 +180,20 @@ fn place(text: &[char], tokens: &[impl AsRef<str>]) -> Result<Vec<Span>> {
 
 /// For each word, the numbers of its subwords, from 1. Only the end of a subword counts.
 pub fn calculate_spans(words: &[Span], subwords: &[Span]) -> Result<Vec<Vec<u32>>> {
-    let (mut numbers, mut word) = (vec![Vec::new(); words.len()], 0);
+    if words.is_empty() && !subwords.is_empty() {
+        return Err(Error::legacy("there are subwords but no words"));
+    }
+    let mut numbers = vec![Vec::new(); words.len()];
+    let mut word = 0;
     for (number, subword) in (1..).zip(subwords) {
-        numbers.get_mut(word).ok_or_else(|| Error::legacy("there are subwords but no words"))?.push(number);
+        numbers[word].push(number);
+        // Move past each word that this subword finishes. It also belongs to the next word if it reaches into that.
         while words[word].end <= subword.end {
             word += 1;
             let Some(next) = words.get(word) else { return Ok(numbers) };
-            numbers[word].extend((next.start < subword.end).then_some(number));
+            if next.start < subword.end {
+                numbers[word].push(number);
+            }
         }
     }
     Ok(numbers)
@@ -126,6 +203,7 @@ pub fn calculate_spans(words: &[Span], subwords: &[Span]) -> Result<Vec<Vec<u32>
 pub fn subtokenize(tokens: &[impl AsRef<str>], tokenizer: &Tokenizer, compact_dashes: bool) -> Result<Mask> {
     let sentence = detokenize(tokens, compact_dashes)?;
     let encoding = tokenizer.encode(sentence.text, &Options::new().unit(Unit::Char).offsets(Offsets::Hf))?;
+    // PERIN takes the first and the last token for framing tokens, whatever the model.
     let inner = encoding.spans()?.get(1..encoding.len().saturating_sub(1)).unwrap_or_default();
     let numbers = calculate_spans(&sentence.spans, inner)?;
     Mask::new(encoding.ids(), numbers.iter().map(|own| own.iter().map(|&number| number as usize + 1)))
@@ -138,7 +216,7 @@ pub fn wordize_and_map(text: &str) -> CharMap {
 
 /// Like [`super::tokenize_and_map`], but tokens are laid out by their lengths.
 pub fn tokenize_and_map(tokenizer: &Tokenizer, text: &str) -> Result<CharMap> {
-    Ok(charmap::tokenize(tokenizer, text, Mode::Legacy)?.0)
+    Ok(charmap::tokenize(tokenizer, text, Mode::Legacy)?.map)
 }
 
 /// Like [`super::query_windows`], but a query does not follow its character through lower-casing.
@@ -148,5 +226,5 @@ pub fn query_windows(
     positions: &[usize],
     query: &Query,
 ) -> Result<Vec<QueryWindow>> {
-    charmap::windows(tokenizer, text, positions, query, Mode::Legacy)
+    query::windows(tokenizer, text, positions, query, Mode::Legacy)
 }

@@ -1,40 +1,63 @@
-//! Which subwords belong to each word, and word vectors from subword vectors.
+//! Which subwords belong to each word.
+//!
+//! The sentence is encoded as running text, as the model saw text in training, and words and subwords are then matched
+//! by their spans. So a subword may belong to two words, and a word that the tokenizer drops has none.
 
 use std::ops::Range;
 
 use super::Detokenized;
 use crate::align::SpanMap;
-use crate::choice::choice;
 use crate::{Batch, Column, Offsets, Options, Result, Span, Tokenizer, Unit, bad_input, cancel};
 
-/// Calls `belongs` with each word and subword that go together, in the order of the subwords.
+/// How many words a subword may belong to on average. Without a limit, spans that all overlap would take quadratic
+/// time and memory.
+const MAX_MEAN_OVERLAP: usize = 64;
+/// So many pairs of a word and a subword are allowed beyond that limit, so that a small input never meets it.
+const FREE_PAIRS: usize = 1 << 20;
+
+/// Calls `belongs` with the indices of each word and subword that go together, in the order of the subwords.
 fn assign(words: &[Span], subwords: &[Span], mut belongs: impl FnMut(usize, usize)) -> Result<()> {
-    let (indices, solid): (Vec<usize>, Vec<Span>) =
+    // Empty words get no subwords. `indices` leads from the others back to their positions among all words.
+    let (indices, spans): (Vec<usize>, Vec<Span>) =
         words.iter().enumerate().filter(|(_, word)| !word.is_empty()).unzip();
-    if let Some(at) = solid.windows(2).position(|pair| pair[0].start > pair[1].start || pair[0].end > pair[1].end) {
+    if let Some(at) = spans.windows(2).position(|pair| pair[0].start > pair[1].start || pair[0].end > pair[1].end) {
         return Err(bad_input!(
             "word {} starts or ends before the word before it; give the words in order",
             indices[at + 1]
         ));
     }
-    let mut room = 64 * (words.len() + subwords.len()) + (1 << 20);
-    for (index, &subword) in subwords.iter().enumerate() {
-        let mut own = SpanMap::new(&solid).overlapping(subword);
-        if own.is_empty() {
-            let next = solid.partition_point(|word| word.end <= subword.end);
-            own = next..solid.len().min(next + 1);
+    let mut pairs_left = MAX_MEAN_OVERLAP * (words.len() + subwords.len()) + FREE_PAIRS;
+    for (subword, &span) in subwords.iter().enumerate() {
+        let mut owners = SpanMap::new(&spans).overlapping(span);
+        if owners.is_empty() {
+            // A subword between two words, such as a lone "▁", goes with the next.
+            let next = spans.partition_point(|word| word.end <= span.end);
+            owners = next..spans.len().min(next + 1);
         }
-        room = room
-            .checked_sub(own.len())
-            .ok_or_else(|| bad_input!("the spans overlap more than 64 times on average; check them"))?;
+        if owners.len() > pairs_left {
+            return Err(bad_input!("the spans overlap more than {MAX_MEAN_OVERLAP} times on average; check them"));
+        }
+        pairs_left -= owners.len();
         cancel::tick(16);
-        own.for_each(|word| belongs(indices[word], index));
+        for owner in owners {
+            belongs(indices[owner], subword);
+        }
     }
     Ok(())
 }
 
 /// For each word, the numbers of its subwords, from 1. A subword belongs to every word that it shares a character
 /// with, or if there is none to the next word.
+///
+/// ```
+/// use spanloom::Span;
+///
+/// // The words are "ca" and "n't", and the subwords "can" and "'t".
+/// let words = [Span::new(0, 2), Span::new(2, 5)];
+/// let subwords = [Span::new(0, 3), Span::new(3, 5)];
+/// assert_eq!(spanloom::words::calculate_spans(&words, &subwords)?, [vec![1], vec![1, 2]]);
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 pub fn calculate_spans(words: &[Span], subwords: &[Span]) -> Result<Vec<Vec<u32>>> {
     let mut numbers = vec![Vec::new(); words.len()];
     assign(words, subwords, |word, subword| numbers[word].push(subword as u32 + 1))?;
@@ -47,7 +70,7 @@ pub fn calculate_spans(words: &[Span], subwords: &[Span]) -> Result<Vec<Vec<u32>
 pub struct Subtokenized<S> {
     /// A row for each sentence, with spans in code points.
     pub batch: Batch<S>,
-    /// For the words of all sentences: the tokens within the row. Empty for a word that has none.
+    /// The tokens of each word within its row, for the words of all sentences. A word with none has an empty range.
     pub ranges: Vec<Range<usize>>,
     /// Sentence `i` has the words from `word_splits[i]` up to `word_splits[i + 1]`.
     pub word_splits: Vec<usize>,
@@ -75,12 +98,15 @@ impl<S> Subtokenized<S> {
     /// Each word's tokens in the flat columns of the batch.
     pub fn flat_ranges(&self) -> impl Iterator<Item = Range<usize>> {
         self.word_splits.windows(2).zip(self.batch.row_splits()).flat_map(|(words, &start)| {
-            self.ranges[words[0]..words[1]].iter().map(move |own| start as usize + own.start..start as usize + own.end)
+            let row_start = start as usize;
+            self.ranges[words[0]..words[1]].iter().map(move |in_row| row_start + in_row.start..row_start + in_row.end)
         })
     }
 }
 
 /// Encodes detokenized sentences, and ties each word to its subwords as [`calculate_spans`] does.
+///
+/// The sentences' spans may be in any unit. The [toolkit's page](super) has an example.
 pub fn subtokenize<S>(sentences: &[Detokenized], tokenizer: &Tokenizer, options: &Options) -> Result<Subtokenized<S>>
 where
     S: AsRef<str> + From<String> + Sync,
@@ -88,31 +114,47 @@ where
     let options =
         options.unit(Unit::Char).offsets(Offsets::Source).columns(&[Column::Spans, Column::WordIds]).overlap(None);
     let batch = tokenizer.encode_batch(sentences.iter().map(|sentence| S::from(sentence.text.clone())), &options)?;
-    let (mut ranges, mut word_splits) = (Vec::new(), vec![0]);
+    let mut ranges = Vec::new();
+    let mut word_splits = vec![0];
     for (row, (sentence, encoding)) in sentences.iter().zip(batch.iter()).enumerate() {
-        let (seat, first) = (batch.sequence_range(row, 0).tokens, ranges.len());
-        ranges.resize(first + sentence.spans.len(), 0..0);
-        let own = &mut ranges[first..];
-        let extend = |word: usize, subword: usize| {
-            own[word] =
-                (if own[word].is_empty() { seat.start + subword } else { own[word].start })..seat.start + subword + 1;
-        };
-        assign(&sentence.spans, &encoding.spans()?[seat.clone()], extend).map_err(|error| error.in_row(row))?;
-        let mut reached = seat.start;
-        for range in own {
-            *range = if Range::is_empty(range) { reached..reached } else { range.clone() };
-            reached = range.end;
-        }
+        let text_tokens = batch.sequence_range(row, 0).tokens;
+        let subwords = &encoding.spans()?[text_tokens.clone()];
+        push_ranges(&mut ranges, &sentence.char_spans(), subwords, text_tokens.start)
+            .map_err(|error| error.in_row(row))?;
         word_splits.push(ranges.len());
     }
     Ok(Subtokenized { batch, ranges, word_splits })
+}
+
+/// Appends the range of tokens of each word of a sentence, whose first subword is the token `first_token` of its row.
+fn push_ranges(all: &mut Vec<Range<usize>>, words: &[Span], subwords: &[Span], first_token: usize) -> Result<()> {
+    let first_word = all.len();
+    all.resize(first_word + words.len(), 0..0);
+    let ranges = &mut all[first_word..];
+    assign(words, subwords, |word, subword| {
+        let token = first_token + subword;
+        if ranges[word].is_empty() {
+            ranges[word].start = token;
+        }
+        ranges[word].end = token + 1;
+    })?;
+
+    // A word with no tokens gets an empty range at the end of the word before it.
+    let mut previous_end = first_token;
+    for range in ranges {
+        if range.start == range.end {
+            *range = previous_end..previous_end;
+        }
+        previous_end = range.end;
+    }
+    Ok(())
 }
 
 /// A sentence's ids, and a table with a row for each id and a column for each word.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Mask {
-    /// With framing tokens.
+    /// The sentence's ids, with framing tokens.
     pub ids: Vec<u32>,
     /// The number of columns.
     pub words: usize,
@@ -123,6 +165,7 @@ pub struct Mask {
 impl Mask {
     const MAX_CELLS: usize = 1 << 30;
 
+    /// Sets, in the column of each word, the rows that `rows_of_words` lists for it.
     pub(super) fn new(
         ids: &[u32],
         rows_of_words: impl ExactSizeIterator<Item = impl IntoIterator<Item = usize>>,
@@ -136,54 +179,28 @@ impl Mask {
             ));
         }
         let mut cells = vec![false; ids.len() * words];
-        rows_of_words
-            .enumerate()
-            .for_each(|(word, rows)| rows.into_iter().for_each(|row| cells[row * words + word] = true));
+        for (word, rows) in rows_of_words.enumerate() {
+            for row in rows {
+                cells[row * words + word] = true;
+            }
+        }
         Ok(Self { ids: ids.into(), words, cells })
     }
 }
 
 /// [`subtokenize`] for one sentence, as a dense table.
+///
+/// ```
+/// use spanloom::words::{Spacing, detokenize_in, mask};
+/// use spanloom::{Tokenizer, Unit};
+///
+/// let tokenizer = Tokenizer::from_pretrained("openai-community/gpt2")?;
+/// let table = mask(&detokenize_in(&["a", "zebra"], &Spacing::new(), Unit::Utf8), &tokenizer)?;
+/// let rows: Vec<_> = table.cells.chunks(table.words).collect();
+/// assert_eq!(rows, [[true, false], [false, true], [false, true]]);
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 pub fn mask(sentence: &Detokenized, tokenizer: &Tokenizer) -> Result<Mask> {
     let found = subtokenize::<String>(std::slice::from_ref(sentence), tokenizer, &Options::new())?;
     Mask::new(found.batch.ids(), found.ranges.into_iter())
-}
-
-choice! {
-    /// How the vectors of a word's subwords become one.
-    Pooling, "pooling" {
-        /// Their mean.
-        #[default]
-        Mean = "mean",
-        /// The first.
-        First = "first",
-        /// The last.
-        Last = "last",
-    }
-}
-
-/// One vector of `dim` values for each word, from one for each token. A word with no tokens gets zeros.
-pub fn pool(
-    vectors: &[f32],
-    dim: usize,
-    words: impl IntoIterator<Item = Range<usize>>,
-    pooling: Pooling,
-) -> Result<Vec<f32>> {
-    let (mut pooled, tokens) = (Vec::new(), vectors.len().checked_div(dim).unwrap_or(0));
-    for (word, own) in words.into_iter().enumerate() {
-        if own.start > own.end || own.end > tokens {
-            return Err(bad_input!("word {word} has the tokens {own:?}, but there are vectors for {tokens}"));
-        }
-        let own = match pooling {
-            Pooling::First if !own.is_empty() => own.start..own.start + 1,
-            Pooling::Last if !own.is_empty() => own.end - 1..own.end,
-            _ => own,
-        };
-        pooled.resize(pooled.len() + dim, 0.0);
-        let sum = &mut pooled[word * dim..];
-        own.clone()
-            .for_each(|token| sum.iter_mut().zip(&vectors[token * dim..]).for_each(|(sum, value)| *sum += value));
-        sum.iter_mut().for_each(|sum| *sum /= own.len().max(1) as f32);
-    }
-    Ok(pooled)
 }

@@ -1,4 +1,6 @@
 //! A CoNLL file as blocks of lines with blank lines between them, and a line's cells.
+//!
+//! A block is given out as soon as its blank line is read. The `-DOCSTART-` lines of CoNLL-2003 are left out.
 
 use crate::files::Lines;
 use crate::{Error, Result};
@@ -56,7 +58,7 @@ fn cells_of(line: &str) -> impl Iterator<Item = &str> {
     line.split(separator).filter(move |cell| separator == '\t' || !cell.is_empty()).map(trim_cell)
 }
 
-/// A cell of nothing but spaces is a word that is a space, and stays.
+/// Trims the spaces around a cell. A cell of nothing but spaces is a word that is a space, and stays.
 fn trim_cell(cell: &str) -> &str {
     match cell.trim_matches(' ') {
         "" => cell,
@@ -73,6 +75,11 @@ pub(super) struct Block {
 }
 
 impl Block {
+    /// The size of its lines' text.
+    pub fn bytes(&self) -> usize {
+        self.lines.iter().map(|line| line.text.len()).sum()
+    }
+
     /// The comment `# global.columns = ID FORM …` of CoNLL-U Plus, which names the columns from there on.
     pub fn declaration(&self) -> Option<&Line> {
         let mut comments = self.lines.iter().take_while(|line| line.starts_with_hash());
@@ -80,6 +87,7 @@ impl Block {
     }
 }
 
+/// Reads a file block by block.
 pub(super) struct Blocks {
     lines: Lines,
     /// Whether the rest of a block that was too long is still to be passed over.

@@ -10,9 +10,11 @@ use crate::align::tags::{Notation, Tag, is_outside_spelling};
 use crate::{Result, bad_input};
 
 const CONLLU_COLUMNS: [&str; 10] = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"];
+/// The index of `UPOS` among them.
+const CONLLU_TAG_COLUMN: usize = 3;
 
 const WORD_NAMES: &[&str] = &["form", "word", "words", "token", "tokens"];
-/// In the order of preference.
+/// The names of a column of tags, in the order of preference.
 const TAG_NAMES: &[&str] =
     &["ner", "ne", "entity", "bio", "iob", "tag", "tags", "label", "labels", "upos", "pos", "xpos"];
 
@@ -23,7 +25,7 @@ pub(super) struct Chosen {
     pub tag: Option<isize>,
 }
 
-/// A chosen column among `width` of them.
+/// The index of a chosen column among `width` of them. `what` is "word" or "tag", for the message.
 fn resolve(column: Option<isize>, what: &str, width: usize) -> Result<Option<usize>> {
     let Some(column) = column else { return Ok(None) };
     let index = if column < 0 { width.checked_add_signed(column) } else { Some(column.unsigned_abs()) };
@@ -40,6 +42,7 @@ fn resolve(column: Option<isize>, what: &str, width: usize) -> Result<Option<usi
 struct Names<'a>(Vec<&'a str>);
 
 impl<'a> Names<'a> {
+    /// The names in a block's `# global.columns` comment.
     fn declared(block: &'a Block) -> Option<Self> {
         let (_, names) = block.declaration()?.setting()?;
         Some(Self(names.split_whitespace().collect()))
@@ -59,6 +62,7 @@ impl<'a> Names<'a> {
         (!is_tag).then_some((first.number, names))
     }
 
+    /// The first column that has one of these names.
     fn find(&self, wanted: &[&str]) -> Option<usize> {
         self.0.iter().position(|name| wanted.iter().any(|wanted| name.eq_ignore_ascii_case(wanted)))
     }
@@ -71,6 +75,7 @@ impl<'a> Names<'a> {
     }
 }
 
+/// How the lines of a file are laid out. `word` and `tag` are indices among its `width` columns.
 pub(super) struct Layout {
     pub width: usize,
     pub word: usize,
@@ -90,6 +95,7 @@ pub(super) struct Layout {
     expected: String,
     /// What tells words from comments, if a line that begins with `#` can be either.
     usual_lines: Option<UsualLines>,
+    /// Whether most lines begin with a blank, so that one there does not stand for a word.
     is_indented: bool,
 }
 
@@ -142,9 +148,8 @@ impl Layout {
     /// The layout of a tagging file that begins with these blocks.
     pub fn of_sample(blocks: &[&Block], chosen: Chosen) -> Result<Self> {
         let declared = blocks.first().and_then(|block| Names::declared(block));
-        let (header, named) = if declared.is_some() { (None, None) } else { Names::in_header(blocks).unzip() };
         let is_declared = declared.is_some();
-        let names = declared.or(named);
+        let (header, names) = if is_declared { (None, declared) } else { Names::in_header(blocks).unzip() };
         let sample = Sample::new(blocks, header, names.as_ref().map(|names| names.0.len()));
         let width = sample.width;
         if width < 2 {
@@ -152,6 +157,7 @@ impl Layout {
         }
         let find = |wanted: &[&str]| names.as_ref().and_then(|names| names.find(wanted));
 
+        // The words are found first, since the tags usually stand in a known place relative to them.
         let is_numbered = sample.is_numbered();
         let chosen_tag = resolve(chosen.tag, "tag", width)?;
         let word = match resolve(chosen.word, "word", width)?.or_else(|| find(WORD_NAMES)) {
@@ -162,12 +168,15 @@ impl Layout {
         let is_conllu = is_numbered && word == 1 && width == CONLLU_COLUMNS.len() && names.is_none();
         let usual_tag = match names.as_ref().and_then(Names::find_tags) {
             Some(named) => named,
-            None if is_conllu => 3,
+            None if is_conllu => CONLLU_TAG_COLUMN,
             None if word + 1 == width => word - 1,
             None if is_numbered => word + 1,
             None => width - 1,
         };
-        let tag = chosen_tag.map_or_else(|| sample.tag_column(word, usual_tag), Ok)?;
+        let tag = match chosen_tag {
+            Some(tag) => tag,
+            None => sample.tag_column(word, usual_tag)?,
+        };
         if tag == word {
             return Err(bad_input!(
                 "column {word} cannot hold both the words and the tags; check --word-column and --tag-column, or \
@@ -176,6 +185,11 @@ impl Layout {
         }
 
         let is_treebank = is_conllu || (is_numbered && (sample.has_multiword_tokens() || find(&["misc"]).is_some()));
+        let expected = if is_declared {
+            format!("`# global.columns` names {width} columns")
+        } else {
+            format!("give a word and its tag in {width} columns, with a tab between")
+        };
         let has_tags = sample.column(tag).any(|cell| !is_outside_spelling(cell));
         let usual_lines = (word == 0).then(|| UsualLines {
             has_tabs: sample.has_tabs,
@@ -192,10 +206,7 @@ impl Layout {
             header,
             has_entities: sample.content(tag) == Content::Entities,
             chosen,
-            expected: match is_declared {
-                true => format!("`# global.columns` names {width} columns"),
-                false => format!("give a word and its tag in {width} columns, with a tab between"),
-            },
+            expected,
             usual_lines,
             is_indented: sample.is_indented,
         })
@@ -232,7 +243,8 @@ impl Layout {
     }
 
     fn own_columns(&self, lines: &[&Line]) -> Option<Columns> {
-        let counts_from_end = self.chosen.word?.min(self.chosen.tag?) < 0;
+        let Chosen { word: Some(word), tag: Some(tag) } = self.chosen else { return None };
+        let counts_from_end = word < 0 || tag < 0;
         let width = lines.first()?.cells().len();
         // A single line that was cut off would have something else at its end.
         if self.id.is_some()
@@ -268,6 +280,7 @@ impl Layout {
         if self.word == 0 {
             return line.is_indented() && !self.is_indented;
         }
+        // The space and the separators on its two sides make three spaces, with two empty pieces between them.
         let pieces = line.trimmed().split(' ').enumerate();
         pieces.filter(|(_, piece)| piece.is_empty()).map(|(index, _)| index).eq([self.word, self.word + 1])
     }

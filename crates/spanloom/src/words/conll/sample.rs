@@ -39,10 +39,12 @@ pub(super) struct Sample<'a> {
     pub is_indented: bool,
 }
 
+/// Whether `part` is more than half of `whole`.
 fn is_most(part: usize, whole: usize) -> bool {
     2 * part > whole
 }
 
+/// Whether `part` is at least nine tenths of `whole`, which is not 0.
 fn is_nearly_all(part: usize, whole: usize) -> bool {
     whole > 0 && 10 * part >= 9 * whole
 }
@@ -97,6 +99,7 @@ impl<'a> Sample<'a> {
         Self { rows, width, has_tabs: holds_for_most(Line::has_tabs), is_indented: holds_for_most(Line::is_indented) }
     }
 
+    /// The cells of one column, from top to bottom.
     pub fn column(&self, column: usize) -> impl Iterator<Item = &'a str> {
         self.rows.iter().map(move |row| row.cells[column])
     }
@@ -119,8 +122,8 @@ impl<'a> Sample<'a> {
             in_order += usize::from(is_next || starts_anew);
             previous = Some(number);
         }
-        let ids = self.count(0, is_id);
-        self.width >= 3 && 4 * ids > 3 * self.rows.len() && is_most(in_order, numbers)
+        let is_over_three_quarters_ids = 4 * self.count(0, is_id) > 3 * self.rows.len();
+        self.width >= 3 && is_over_three_quarters_ids && is_most(in_order, numbers)
     }
 
     /// Whether the first column has ids such as `3-4`, of a token that stands for several words.
@@ -128,6 +131,7 @@ impl<'a> Sample<'a> {
         self.column(0).any(|cell| cell.contains('-') && is_id(cell))
     }
 
+    /// Judges what a column holds.
     pub fn content(&self, column: usize) -> Content {
         let notation = Notation::of(self.column(column));
         let mut types = Vec::new();
@@ -143,7 +147,8 @@ impl<'a> Sample<'a> {
             let phrases = types.iter().filter(|name| PHRASES.contains(name)).count();
             return if is_most(phrases, types.len()) { Content::Chunks } else { Content::Entities };
         }
-        if 3 * self.count(column, |cell| cell == "O") >= self.rows.len().max(1) {
+        let is_one_third_outside = 3 * self.count(column, |cell| cell == "O") >= self.rows.len().max(1);
+        if is_one_third_outside {
             return Content::MostlyOutside;
         }
         Content::Other
@@ -165,7 +170,7 @@ impl<'a> Sample<'a> {
             column += 1;
         }
         let has_other_choice = self.width > column + 2;
-        if has_other_choice && self.names_places(column) {
+        if has_other_choice && self.identifies_sentences(column) {
             return Err(bad_input!(
                 "column {column}, with {:?}, seems to number or name the sentences and not to hold the words; say which \
                  column does, counting from 0, as in --word-column {next} or word_column={next}",
@@ -177,7 +182,7 @@ impl<'a> Sample<'a> {
     }
 
     /// Whether a column has only numbers, or one value for each whole sentence, as words never do.
-    fn names_places(&self, column: usize) -> bool {
+    fn identifies_sentences(&self, column: usize) -> bool {
         let pairs = || self.rows.windows(2).filter(|pair| !pair[1].starts_sentence);
         let repeats = |column: usize| pairs().filter(|pair| pair[0].cells[column] == pair[1].cells[column]).count();
         let pair_count = pairs().count();
@@ -195,10 +200,15 @@ impl<'a> Sample<'a> {
         let entities = holding(Content::Entities);
         let Some((&first, others)) = entities.split_first() else {
             // The sample may have no entity yet, or types with no marks.
-            let is_usual_fit = self.content(usual) == Content::Chunks && usual + 1 == self.width
-                || self.count(usual, |cell| cell == "O") > 0 && self.content(usual) != Content::Chunks;
-            let other = holding(Content::MostlyOutside).first().copied();
-            return Ok(other.filter(|_| !is_usual_fit).unwrap_or(usual));
+            let is_usual_fit = if self.content(usual) == Content::Chunks {
+                usual + 1 == self.width
+            } else {
+                self.count(usual, |cell| cell == "O") > 0
+            };
+            if is_usual_fit {
+                return Ok(usual);
+            }
+            return Ok(holding(Content::MostlyOutside).first().copied().unwrap_or(usual));
         };
         // Corpora with nested entities give the outer ones first, and the few inner ones in a later column.
         if first == usual || others.iter().all(|&other| self.is_nested(other, first)) {
