@@ -9,7 +9,7 @@ use super::placement::{Disjoint, Pieces, Placed, disjoint, place};
 use crate::batch::check_same_len;
 use crate::batch::encoding::check_span;
 use crate::choice::choice;
-use crate::{Batch, Result, Span, bad_input};
+use crate::{Batch, Result, Span};
 
 /// The label of a token that the loss should ignore, as PyTorch has it.
 pub const IGNORED: i64 = -100;

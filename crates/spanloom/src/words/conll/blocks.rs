@@ -105,6 +105,11 @@ impl Blocks {
         self.lines.name()
     }
 
+    /// Whether the next block may be long in coming, as from a pipe or a terminal.
+    pub fn is_live(&self) -> bool {
+        self.lines.is_live()
+    }
+
     /// The next block. After an error the file cannot be read further.
     pub fn read(&mut self) -> Result<Option<Block>> {
         let mut block = Block::default();

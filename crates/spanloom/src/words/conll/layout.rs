@@ -18,6 +18,9 @@ const WORD_NAMES: &[&str] = &["form", "word", "words", "token", "tokens"];
 const TAG_NAMES: &[&str] =
     &["ner", "ne", "entity", "bio", "iob", "tag", "tags", "label", "labels", "upos", "pos", "xpos"];
 
+/// So many distinct tags show their notation. The limit keeps the time linear if every line has a new one.
+const MAX_SEEN_TAGS: usize = 256;
+
 /// The columns that the caller chose: from 0, or from the end if negative.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Chosen {
@@ -62,6 +65,11 @@ impl<'a> Names<'a> {
         (!is_tag).then_some((first.number, names))
     }
 
+    /// Whether a header may instead be a word such as "Token" with `NE`, the tag that German corpora give to names.
+    fn may_be_word_and_tag(&self) -> bool {
+        self.find_tags().is_some_and(|column| self.0[column] == "NE")
+    }
+
     /// The first column that has one of these names.
     fn find(&self, wanted: &[&str]) -> Option<usize> {
         self.0.iter().position(|name| wanted.iter().any(|wanted| name.eq_ignore_ascii_case(wanted)))
@@ -90,6 +98,10 @@ pub(super) struct Layout {
     pub header: Option<usize>,
     /// Whether the sample had entity tags, so that a longer one would add little.
     pub has_entities: bool,
+    /// Whether the columns of the words and the tags are beyond doubt, however short the sample was.
+    pub is_certain: bool,
+    /// The distinct tags so far, while `notation` is still being learned. See [`Self::keep_learning_notation`].
+    seen_tags: Option<BTreeSet<String>>,
     chosen: Chosen,
     /// What the lines must hold, for the message about one that does not.
     expected: String,
@@ -138,6 +150,8 @@ impl Layout {
             notation: None,
             header: None,
             has_entities: false,
+            is_certain: true,
+            seen_tags: None,
             chosen: Chosen::default(),
             expected: format!("{source} {width} columns with tabs between them"),
             usual_lines: None,
@@ -185,6 +199,13 @@ impl Layout {
         }
 
         let is_treebank = is_conllu || (is_numbered && (sample.has_multiword_tokens() || find(&["misc"]).is_some()));
+        let is_word_given = chosen.word.is_some() || find(WORD_NAMES).is_some();
+        let is_tag_given = chosen.tag.is_some() || names.as_ref().and_then(Names::find_tags) == Some(tag);
+        // Of two columns, one gives the other away: by being given, or by looking nothing like tags.
+        let is_clear_pair = width == 2 && (is_word_given || is_tag_given || sample.content(word) == Content::Other);
+        let is_header_doubtful = header.is_some() && names.as_ref().is_some_and(Names::may_be_word_and_tag);
+        let is_certain = sample.is_regular && !is_header_doubtful && ((is_word_given && is_tag_given) || is_clear_pair);
+
         let expected = if is_declared {
             format!("`# global.columns` names {width} columns")
         } else {
@@ -205,11 +226,33 @@ impl Layout {
             notation: has_tags.then(|| Notation::of(sample.column(tag))),
             header,
             has_entities: sample.content(tag) == Content::Entities,
+            is_certain,
+            seen_tags: None,
             chosen,
             expected,
             usual_lines,
             is_indented: sample.is_indented,
         })
+    }
+
+    /// Has the notation follow the tags as they come, for a layout that was taken from a sentence or two.
+    ///
+    /// So few tags may show the columns and yet not the notation: `S` alone may be BMES or a part of speech.
+    pub fn keep_learning_notation(&mut self) {
+        self.seen_tags = Some(BTreeSet::new());
+    }
+
+    /// Takes the tags of a further sentence into account, if the notation is still being learned.
+    pub fn learn_notation(&mut self, tags: &[String]) {
+        let Some(seen) = &mut self.seen_tags else { return };
+        let known = seen.len();
+        seen.extend(tags.iter().cloned());
+        if seen.len() > known && !seen.iter().all(|tag| is_outside_spelling(tag)) {
+            self.notation = Some(Notation::of(seen.iter().map(String::as_str)));
+        }
+        if seen.len() >= MAX_SEEN_TAGS {
+            self.seen_tags = None;
+        }
     }
 
     /// Whether a line is a comment. Where the words come first, comments can only stand before a sentence.

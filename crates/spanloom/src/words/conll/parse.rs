@@ -59,7 +59,7 @@ impl SentenceParser<'_> {
         bad_input!("{}, line {line}: {message}", self.file_name)
     }
 
-    /// Makes one sentence. `lines` are not empty, and have no comments among them.
+    /// Makes one sentence, but for its notation. `lines` are not empty, and have no comments among them.
     pub fn parse(&self, lines: &[&Line], metadata: Vec<(String, String)>) -> Result<Sentence> {
         let columns = self.layout.columns(lines);
         let mut rows = Vec::with_capacity(lines.len());
@@ -75,7 +75,7 @@ impl SentenceParser<'_> {
             },
         };
 
-        let mut sentence = Sentence { line: lines[0].number, notation: self.layout.notation, ..Sentence::default() };
+        let mut sentence = Sentence { line: lines[0].number, ..Sentence::default() };
         for row in word_rows {
             let tag = row.cells[columns.tag];
             if tag.trim().is_empty() && self.layout.id.is_none() {

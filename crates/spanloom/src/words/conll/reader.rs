@@ -1,7 +1,8 @@
 //! Streams the sentences of a file.
 //!
 //! The layout of a tagging file is judged from a sample of its first blocks. They are kept and then given out like any
-//! others, so the file is read only once and may be a pipe.
+//! others, so the file is read only once and may be a pipe. A pipe's next lines may be long in coming, so there the
+//! sample ends as soon as the columns are beyond doubt.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -21,6 +22,8 @@ const FAIR_SAMPLE_LINES: usize = 500;
 /// Where entities are rare or absent, the sample grows up to this many lines or bytes.
 const MAX_SAMPLE_LINES: usize = 16_000;
 const MAX_SAMPLE_BYTES: usize = 1 << 22;
+/// Up to this many lines, a pipe's sample is judged after every block. Later it doubles, which keeps the time linear.
+const EAGER_SAMPLE_LINES: usize = 100;
 
 /// How far a sample has grown.
 struct SampleSize {
@@ -124,7 +127,7 @@ impl ConllReader {
                 Some(layout) if block.declaration().is_none() => layout,
                 _ => self.judge_layout(&block)?,
             };
-            let layout = &*self.layout.insert(layout);
+            let layout = self.layout.insert(layout);
             if let Some(fault) = block.fault {
                 return Ok(Some(Err(fault)));
             }
@@ -146,7 +149,12 @@ impl ConllReader {
                     ConllFormat::Tagged(spacing) => spacing,
                 };
                 let parser = SentenceParser { file_name: self.blocks.file_name(), layout, spacing };
-                return Ok(Some(parser.parse(&lines, metadata)));
+                let mut parsed = parser.parse(&lines, metadata);
+                if let Ok(sentence) = &mut parsed {
+                    layout.learn_notation(&sentence.tags);
+                    sentence.notation = layout.notation;
+                }
+                return Ok(Some(parsed));
             }
         }
         Ok(None)
@@ -180,16 +188,28 @@ impl ConllReader {
     /// Judges from ever longer samples, so that a file in a slow pipe is not waited for longer than it must be.
     fn layout_of_sample(&mut self, first: &Block) -> Result<Layout> {
         let mut size = SampleSize { later_blocks: 0, lines: first.lines.len(), bytes: first.bytes() };
-        let mut wanted_lines = MIN_SAMPLE_LINES;
+        let is_live = self.blocks.is_live();
+        let mut wanted_lines = if is_live { 0 } else { MIN_SAMPLE_LINES };
         loop {
             let can_grow = self.grow_sample(&mut size, wanted_lines);
             let sample: Vec<&Block> = [first].into_iter().chain(self.ahead.iter().take(size.later_blocks)).collect();
-            let layout = Layout::of_sample(&sample, self.chosen);
+            let mut layout = Layout::of_sample(&sample, self.chosen);
             let is_settled = layout.as_ref().is_ok_and(|layout| size.settles(layout));
             if is_settled || !can_grow || size.lines >= MAX_SAMPLE_LINES {
                 return layout;
             }
-            wanted_lines = (2 * size.lines).clamp(MIN_SAMPLE_LINES, MAX_SAMPLE_LINES);
+            if is_live
+                && let Ok(early) = &mut layout
+                && early.is_certain
+            {
+                early.keep_learning_notation();
+                return layout;
+            }
+            wanted_lines = if is_live && size.lines < EAGER_SAMPLE_LINES {
+                size.lines + 1
+            } else {
+                (2 * size.lines).clamp(MIN_SAMPLE_LINES, MAX_SAMPLE_LINES)
+            };
         }
     }
 

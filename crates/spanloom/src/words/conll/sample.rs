@@ -37,6 +37,8 @@ pub(super) struct Sample<'a> {
     pub has_tabs: bool,
     /// Whether most lines begin with a blank.
     pub is_indented: bool,
+    /// Whether it has lines that are surely words, and nearly all of them have the usual number of cells.
+    pub is_regular: bool,
 }
 
 /// Whether `part` is more than half of `whole`.
@@ -96,7 +98,14 @@ impl<'a> Sample<'a> {
         }
         let holds_for_most =
             |test: fn(&Line) -> bool| is_most(lines.iter().filter(|line| test(line)).count(), lines.len());
-        Self { rows, width, has_tabs: holds_for_most(Line::has_tabs), is_indented: holds_for_most(Line::is_indented) }
+        let is_regular = has_plain_lines && is_nearly_all(rows.len(), lines.len());
+        Self {
+            rows,
+            width,
+            has_tabs: holds_for_most(Line::has_tabs),
+            is_indented: holds_for_most(Line::is_indented),
+            is_regular,
+        }
     }
 
     /// The cells of one column, from top to bottom.
