@@ -2,26 +2,34 @@
 
 use spanloom_core::{AsText, Columns, Edges, Engine, Request, Scratch, Unit, View};
 
+/// A text for targets that vary the tokenizer. It has something for most normalizers and pre-tokenizers to act on.
 pub const TEXT: &str = "We saw a zebra's Café, 中文 e\u{301}\u{1} ﬁ 😀  <s> 12.5\n\nabab";
 
-/// The fast paths must give what the plain one does, on a cold cache and on a warm one.
+/// The request that one byte of the fuzzer's input stands for.
+fn request_for(choice: u8) -> Request {
+    const VIEWS: [Option<View>; 4] = [Some(View::Source), Some(View::Source), Some(View::Hf), None];
+    const UNITS: [Unit; 3] = [Unit::Utf8, Unit::Char, Unit::Utf16];
+    /// About a fifth of all bytes lie above this one.
+    const LAST_ORDINARY_CHOICE: u8 = 200;
+    Request {
+        spans: VIEWS[usize::from(choice) % VIEWS.len()],
+        unit: UNITS[usize::from(choice) / VIEWS.len() % UNITS.len()],
+        words: true,
+        special_as_text: if choice > LAST_ORDINARY_CHOICE { AsText::Control } else { AsText::Nothing },
+    }
+}
+
+/// Panics unless the fast paths give what the plain one does, both when the text is new to the cache and when it is not.
+/// `choice` picks the request. A text that the plain path refuses is passed over.
 pub fn compare_paths(engine: &Engine, text: &str, choice: u8, scratch: &mut Scratch) {
-    let spans = [Some(View::Source), Some(View::Source), Some(View::Hf), None][usize::from(choice % 4)];
-    let unit = [Unit::Utf8, Unit::Char, Unit::Utf16][usize::from(choice / 4 % 3)];
-    let (request, mut want) = (
-        Request {
-            spans,
-            unit,
-            words: true,
-            special_as_text: if choice > 200 { AsText::Control } else { AsText::Nothing },
-        },
-        Columns::default(),
-    );
-    if engine.run(text, Edges::WHOLE, request, scratch, &mut want, false).is_ok() {
-        for _ in 0..2 {
-            let mut got = Columns::default();
-            engine.encode(text, Edges::WHOLE, request, scratch, &mut got).unwrap();
-            assert_eq!(got, want, "{text:?} {request:?}");
-        }
+    let request = request_for(choice);
+    let mut want = Columns::default();
+    if engine.run(text, Edges::WHOLE, request, scratch, &mut want, false).is_err() {
+        return;
+    }
+    for cache in ["cold", "warm"] {
+        let mut got = Columns::default();
+        engine.encode(text, Edges::WHOLE, request, scratch, &mut got).unwrap();
+        assert_eq!(got, want, "{text:?} {request:?} on a {cache} cache");
     }
 }

@@ -1,7 +1,10 @@
 //! The engine inside spanloom: text in, columns of ids, spans and word ids out.
 //!
 //! It touches no files, threads or network. Its API is not stable; programs use the `spanloom` crate.
-//! `ARCHITECTURE.md` in the repository has the map.
+//!
+//! A [`spec::Spec`] is a tokenizer as data, and [`Engine::new`] compiles it. Inside, `pipeline` and `model` are the plain
+//! path, which defines the right answer for any tokenizer. `fast` and `scan` are shortcuts that must give the same answer.
+//! In the repository, `ARCHITECTURE.md` has the map and `DESIGN.md` the reasons.
 
 mod arch;
 mod columns;
@@ -20,8 +23,9 @@ mod text;
 
 pub use arch::vectorized;
 pub use columns::Columns;
-pub use engine::{Engine, Scratch};
+pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};
+pub use fast::scratch::Scratch;
 pub use model::trie::Trie;
 pub use pipeline::post_process::Slot;
 pub use request::{AsText, Edges, Progress, Request, View};

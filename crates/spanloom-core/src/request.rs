@@ -1,13 +1,16 @@
-//! What a call asks the engine for.
+//! What a call asks the engine for, and how its text stands in its row.
+//!
+//! A *row* is the tokens of one whole text. A long text may be encoded in parts, each with its own [`Edges`]. The caller
+//! joins them by adding each part's [`Progress`] to the spans and word ids of the parts after it.
 
 use crate::Unit;
 
-/// Which place a token is given.
+/// Which rules give a token its span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
-    /// The span contract.
+    /// The rules of `docs/spans.md`: whole characters of the source, in order, without the whitespace around them.
     Source,
-    /// The conventions of `tokenizers`.
+    /// The offsets that Hugging Face's `tokenizers` gives, with all their quirks.
     Hf,
     /// The exact bytes behind a token, which may be part of a character. The unit must be bytes.
     Bytes,
@@ -16,16 +19,19 @@ pub enum View {
 /// Which added tokens are read as plain text where they are typed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum AsText {
-    /// None of them.
+    /// Every added token that is typed in the text is read as that token.
     #[default]
     Nothing,
-    /// Those flagged special. As in `tokenizers`, the model may still find them in its own vocabulary.
+    /// Special tokens are read as text. As in `tokenizers`, the model may still find them in its own vocabulary.
     Special,
-    /// Every control token, and the model does not produce them either.
+    /// Every control token is read as text, and the model does not produce one either. Control tokens are the special
+    /// tokens and those given to [`Engine::set_controls`](crate::Engine::set_controls).
     Control,
 }
 
 /// Whether some text reaches the start and the end of the whole that it is part of.
+///
+/// Steps such as stripping whitespace act only at those ends, and must not act at a cut. The default reaches neither.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Edges {
     /// Nothing comes before it.
@@ -35,16 +41,16 @@ pub struct Edges {
 }
 
 impl Edges {
-    /// A text that was not cut.
+    /// The edges of a text that was not cut.
     pub const WHOLE: Self = Self { start: true, end: true };
 }
 
 /// What to compute besides ids.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Request {
-    /// Which spans, if any.
+    /// Which kind of spans to give, if any.
     pub spans: Option<View>,
-    /// What they count.
+    /// What the spans count.
     pub unit: Unit,
     /// Whether to give word ids.
     pub words: bool,
@@ -55,8 +61,8 @@ pub struct Request {
 /// How far a text advanced its row. The next part's spans and word ids count on from here.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
-    /// Its length in the unit, if spans were wanted.
+    /// The text's length in the request's unit, or 0 if no spans were wanted.
     pub position: u32,
-    /// How many words it began, if word ids were wanted.
+    /// How many words the text began, or 0 if no word ids were wanted.
     pub words: i32,
 }

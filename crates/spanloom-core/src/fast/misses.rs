@@ -1,11 +1,15 @@
-//! Gives the cache the tokens of the chunks that are new to it.
+//! Gives the cache the tokens of the snippets that are new to it.
 //!
-//! A chunk that is one word goes to the model together with the others of its block. Any other takes the plain path.
-//! One that fails there, or whose tokens depend on what surrounds it, stays unknown.
+//! Most snippets are one word that is known without running the stages. Those of a block are queued, and go to the model
+//! together so that its waits for memory overlap. Any other snippet takes the plain path. One that fails there, or whose
+//! tokens depend on what surrounds it, is given no tokens and so stays unknown.
+//!
+//! Everything here is relative to the snippet. Spans count from its start. The first word that it begins has the id 1,
+//! and the id 0 stands for a word that goes on from the snippet before.
 
 use super::cache::{Base, Cache, Chunks, New};
 use super::plan::Spaced;
-use super::verbatim::Lead;
+use super::verbatim::Opening;
 use crate::model::{Piece, Words};
 use crate::pipeline::spans;
 use crate::pipeline::{self, Pipeline, Placer, Stretch};
@@ -13,148 +17,210 @@ use crate::text::edit::{Aligned, Run};
 use crate::text::span;
 use crate::{AsText, Columns, Edges, Request, Span, Unit, View};
 
-/// The plain path's memory, and that of new chunks.
-#[derive(Default)]
-pub(crate) struct Learner {
-    pub plain: pipeline::Scratch,
-    /// The tokens of one chunk.
-    pub tokens: Columns,
-    words: Words,
-    /// For each of `words`.
-    waiting: Vec<Waiting>,
-}
-
+/// The new snippets of a block, and what is wanted of them.
 #[derive(Clone, Copy)]
-struct Waiting {
-    new: New,
-    /// The bytes before the body: in the source, and in the word.
-    lead: u32,
-    prefix: u32,
-    /// Of a token that is only prefix.
-    span: Span,
-    /// 1, or 0 if the word goes on from the chunk before.
-    word: i32,
-}
-
-impl Waiting {
-    #[inline(always)]
-    fn span(&self, chunk: &str, piece: &Piece) -> Span {
-        let body = |at: u32| at.saturating_sub(self.prefix) + self.lead;
-        if piece.end <= self.prefix {
-            self.span
-        } else {
-            spans::trim(chunk, Span::new(body(piece.start), body(piece.end))).0
-        }
-    }
-}
-
-/// The new chunks of a block, and what is wanted of them.
-pub(crate) struct Lesson<'a> {
+pub(super) struct Misses<'a> {
     pub pipeline: &'a Pipeline,
-    /// `None` in the direct plan, where each chunk is a word or a part of one.
+    /// This is `None` on the direct path, where each snippet is a word or a fragment of one.
     pub plan: Option<&'a Spaced>,
     pub request: Request,
-    pub chunks: Chunks<'a>,
+    /// The whole block.
+    pub snippets: Chunks<'a>,
     pub new: &'a [New],
 }
 
-impl Learner {
+impl<'a> Misses<'a> {
+    #[inline(always)]
+    fn text_of(&self, new: New) -> &'a str {
+        &self.snippets.text[self.snippets.range(new.index as usize)]
+    }
+
+    /// The id of the snippet's first word: 1, or 0 if that goes on from the snippet before.
+    #[inline(always)]
+    fn first_word_of(&self, new: New) -> i32 {
+        let continues = match self.plan {
+            Some(plan) => plan.continues_words,
+            None => self.snippets.continues(new.index as usize),
+        };
+        i32::from(!continues)
+    }
+}
+
+/// The working memory for encoding new snippets.
+#[derive(Default)]
+pub(super) struct MissEncoder {
+    /// The tokens of one snippet, with spans in its bytes.
+    pub tokens: Columns,
+    /// The words that will go to the model together.
+    words: Words,
+    /// For each of `words`, the snippet that it came from.
+    queue: Vec<Queued>,
+}
+
+/// A snippet that waits for the model. In the source it is a separator and a body, such as " zebra". The model gets a
+/// prefix and the same body, such as "▁zebra". Lengths are in bytes.
+#[derive(Clone, Copy)]
+struct Queued {
+    new: New,
+    separator_len: u32,
+    prefix_len: u32,
+    /// The span of a token made only of the prefix, such as a lone "▁" before "zebra".
+    prefix_only_span: Span,
+    /// The id of its only word.
+    word: i32,
+}
+
+impl Queued {
+    /// The span in the snippet of a piece of the model's word.
+    #[inline(always)]
+    fn span_of(&self, snippet: &str, piece: &Piece) -> Span {
+        if piece.end <= self.prefix_len {
+            return self.prefix_only_span;
+        }
+        let in_snippet = |in_word: u32| in_word.saturating_sub(self.prefix_len) + self.separator_len;
+        let (trimmed, _) = spans::trim(snippet, Span::new(in_snippet(piece.start), in_snippet(piece.end)));
+        trimmed
+    }
+}
+
+impl MissEncoder {
+    /// Encodes the new snippets of a block, and stores in the cache those that may be stored.
     #[inline(never)]
-    pub fn learn(&mut self, Lesson { pipeline, plan, request, chunks, new }: Lesson, cache: &mut Cache) {
+    pub fn encode(&mut self, mut misses: Misses, plain: &mut pipeline::Scratch, cache: &mut Cache) {
         // The cache serves later calls too, so it holds all columns, and the tokens of the whole vocabulary.
-        let spans = request.spans.or(Some(View::Source));
-        let request = Request { spans, words: true, special_as_text: AsText::Nothing, ..request };
-        let (verbatim, no_lead) = (
-            plan.and_then(|plan| plan.verbatim.as_ref()),
-            Lead { len: 0, prefix: String::new(), span: Span::default() },
-        );
+        misses.request.spans = misses.request.spans.or(Some(View::Source));
+        misses.request.words = true;
+        misses.request.special_as_text = AsText::Nothing;
+
+        self.queue_or_store(&misses, plain, cache);
+        misses.pipeline.model.encode_all(&mut self.words, &mut plain.model);
+        self.store_queued(&misses, cache);
+    }
+
+    /// Queues the snippets that can go straight to the model, and deals with the others at once.
+    #[inline(always)]
+    fn queue_or_store(&mut self, misses: &Misses, plain: &mut pipeline::Scratch, cache: &mut Cache) {
+        let verbatim = misses.plan.and_then(|plan| plan.verbatim.as_ref());
+        let no_opening = Opening::default();
         self.words.clear();
-        self.waiting.clear();
-        for &new in new {
-            let chunk = &chunks.text[chunks.range(new.index as usize)];
-            let word = i32::from(!plan.map_or_else(|| chunks.continues(new.index as usize), |plan| plan.joins));
-            let lead = match plan {
-                _ if request.spans != Some(View::Source) => None,
-                Some(_) => verbatim.and_then(|verbatim| verbatim.lead(pipeline, chunk)),
-                None => Some(&no_lead),
+        self.queue.clear();
+        for &new in misses.new {
+            let snippet = misses.text_of(new);
+            let word = misses.first_word_of(new);
+            let opening = if misses.request.spans != Some(View::Source) {
+                // Only the plain path knows how to place tokens in the other views.
+                None
+            } else if misses.plan.is_none() {
+                Some(&no_opening)
+            } else {
+                verbatim.and_then(|verbatim| verbatim.opening(misses.pipeline, snippet))
             };
-            if let Some(Lead { len, prefix, span }) = lead {
-                self.words.push([prefix, &chunk[*len as usize..]]);
-                self.waiting.push(Waiting { new, lead: *len, prefix: prefix.len() as u32, span: *span, word });
-            } else if let Some(words) = self.run_plain(pipeline, plan, request, chunk, word) {
-                keep(cache, new, chunk, &mut self.tokens, request.unit, words);
+            if let Some(&Opening { separator_len, ref prefix, prefix_only_span }) = opening {
+                self.words.push([prefix, &snippet[separator_len as usize..]]);
+                let prefix_len = prefix.len() as u32;
+                self.queue.push(Queued { new, separator_len, prefix_len, prefix_only_span, word });
+                continue;
+            }
+            self.tokens.truncate(0);
+            let last_word = match misses.plan {
+                Some(plan) => run_pipeline(misses, plan, snippet, plain, &mut self.tokens),
+                None => run_model(misses, snippet, word, plain, &mut self.tokens),
+            };
+            if let Some(last_word) = last_word {
+                store(cache, new, snippet, &mut self.tokens, misses.request.unit, last_word);
             }
         }
-        if verbatim.is_some_and(|verbatim| verbatim.lowercases) {
+        if verbatim.is_some_and(|verbatim| verbatim.lowercases()) {
             self.words.lowercase_ascii();
         }
-        pipeline.model.encode_all(&mut self.words, &mut self.plain.model);
-        for (index, waiting) in self.waiting.iter().enumerate() {
+    }
+
+    /// Stores what the model made of the queued words.
+    #[inline(always)]
+    fn store_queued(&mut self, misses: &Misses, cache: &mut Cache) {
+        debug_assert_eq!(self.queue.len(), self.words.len());
+        for (index, queued) in self.queue.iter().enumerate() {
+            // A word that the model refused stays unknown. Its error is raised when the row gets to it.
             let Some(pieces) = self.words.pieces(index) else { continue };
-            let (chunk, word) = (&chunks.text[chunks.range(waiting.new.index as usize)], waiting.word);
-            if chunk.is_ascii() {
-                cache.learn(waiting.new, chunk.len(), |packer| {
-                    pieces.iter().for_each(|piece| packer.push(piece.id, waiting.span(chunk, piece), word));
-                    Base { position: chunk.len() as u32, word }
+            let snippet = misses.text_of(queued.new);
+            let word = queued.word;
+            if snippet.is_ascii() {
+                // All units agree on ASCII, and its spans are in order, so the tokens can be stored as they come.
+                cache.learn(queued.new, snippet.len(), |packer| {
+                    for piece in pieces {
+                        packer.push(piece.id, queued.span_of(snippet, piece), word);
+                    }
+                    Base { position: snippet.len() as u32, word }
                 });
                 continue;
             }
             let tokens = &mut self.tokens;
             tokens.truncate(0);
             tokens.ids.extend(pieces.iter().map(|piece| piece.id));
-            tokens.spans.extend(pieces.iter().map(|piece| waiting.span(chunk, piece)));
+            tokens.spans.extend(pieces.iter().map(|piece| queued.span_of(snippet, piece)));
             tokens.words.resize(pieces.len(), word);
             span::share_out_of_order(&mut tokens.spans, |span| span);
-            keep(cache, waiting.new, chunk, tokens, request.unit, word);
+            store(cache, queued.new, snippet, tokens, misses.request.unit, word);
         }
-    }
-
-    /// Leaves a chunk's tokens in `self.tokens`, and returns how many words it begins. Its first has the id `word`.
-    fn run_plain(
-        &mut self,
-        pipeline: &Pipeline,
-        plan: Option<&Spaced>,
-        request: Request,
-        text: &str,
-        word: i32,
-    ) -> Option<i32> {
-        let (plain, out) = (&mut self.plain, &mut self.tokens);
-        out.truncate(0);
-        let Some(plan) = plan else {
-            let mut placer = Placer {
-                pipeline,
-                source: text,
-                request,
-                out,
-                spellings: &mut None,
-                opens_row: false,
-                is_first: false,
-                floor: 0,
-            };
-            let aligned = Aligned { text, runs: &Run::identity(text), bytes_at_zero: 0 };
-            return placer.word(aligned, 0..text.len(), word, &mut plain.model).ok().map(|()| word);
-        };
-        let stretch = Stretch {
-            text,
-            edges: Edges::default(),
-            opens_row: false,
-            is_first: false,
-            word: 1,
-            continues_word: plan.joins,
-        };
-        let mut is_firm = true;
-        let outcome =
-            pipeline.run(stretch, request, plain, out, |text| is_firm &= !plan.guarded || plan.is_firm(text)).ok()?;
-        (is_firm && !outcome.has_added).then_some(outcome.word - 1)
     }
 }
 
-/// Remembers tokens whose spans are in bytes of the chunk.
-fn keep(cache: &mut Cache, new: New, chunk: &str, tokens: &mut Columns, unit: Unit, words: i32) {
-    let position = unit.convert(chunk, &mut tokens.spans, 0);
-    cache.learn(new, chunk.len(), |packer| {
-        let all = tokens.ids.iter().zip(&tokens.spans).zip(&tokens.words);
-        all.for_each(|((&id, &span), &word)| packer.push(id, span, word));
-        Base { position, word: words }
+/// Appends the tokens of a snippet of the direct path, whose only word has the id `word`. Returns that id, or `None` if
+/// the model fails.
+fn run_model(
+    misses: &Misses,
+    snippet: &str,
+    word: i32,
+    plain: &mut pipeline::Scratch,
+    out: &mut Columns,
+) -> Option<i32> {
+    let mut placer = Placer {
+        pipeline: misses.pipeline,
+        source: snippet,
+        request: misses.request,
+        out,
+        spellings: &mut None,
+        opens_row: false,
+        is_first: false,
+        floor: 0,
+    };
+    let unedited = Aligned { text: snippet, runs: &Run::identity(snippet), bytes_at_zero: 0 };
+    placer.word(unedited, 0..snippet.len(), word, &mut plain.model).ok()?;
+    Some(word)
+}
+
+/// Appends the tokens of a snippet of the spaced path, as it would be in the middle of a text. Returns the id of its last
+/// word, or `None` if the tokens must not be stored.
+fn run_pipeline(
+    misses: &Misses,
+    plan: &Spaced,
+    snippet: &str,
+    plain: &mut pipeline::Scratch,
+    out: &mut Columns,
+) -> Option<i32> {
+    let stretch = Stretch {
+        text: snippet,
+        edges: Edges::default(),
+        opens_row: false,
+        is_first: false,
+        word: 1,
+        continues_word: plan.continues_words,
+    };
+    let mut ends_safely = true;
+    let check_end = |state: &str| ends_safely &= plan.ends_safely(state);
+    let outcome = misses.pipeline.run(stretch, misses.request, plain, out, check_end).ok()?;
+    // What becomes of an added token depends on the request, and a later call may make another.
+    (ends_safely && !outcome.has_added).then_some(outcome.word - 1)
+}
+
+/// Stores a snippet's tokens, after converting their spans from its bytes to `unit`.
+fn store(cache: &mut Cache, new: New, snippet: &str, tokens: &mut Columns, unit: Unit, last_word: i32) {
+    debug_assert!(tokens.spans.len() == tokens.ids.len() && tokens.words.len() == tokens.ids.len());
+    let end_position = unit.convert(snippet, &mut tokens.spans, 0);
+    cache.learn(new, snippet.len(), |packer| {
+        for ((&id, &span), &word) in tokens.ids.iter().zip(&tokens.spans).zip(&tokens.words) {
+            packer.push(id, span, word);
+        }
+        Base { position: end_position, word: last_word }
     });
 }

@@ -1,10 +1,29 @@
-//! The shortcuts. Each must give exactly what [`pipeline`](crate::pipeline) gives.
+//! The shortcuts. Each must give exactly what [`pipeline`](crate::pipeline), the plain path, gives.
+//!
+//! A *snippet* is a word or so of source text whose tokens do not depend on the text around it. Snippets repeat, so the
+//! fast paths encode each one once and copy its tokens from a cache afterwards. `DESIGN.md` in the repository argues
+//! this step by step, and has a glossary.
+//!
+//! | When | Module | Job |
+//! |---|---|---|
+//! | At load time | `plan`, `proof`, `separator` | Which cuts between snippets are safe for this pipeline |
+//! | For each text | `row` | Takes out added tokens, and chooses a path for the text between them |
+//! | | `direct`, `spaced` | The two fast paths, which differ in where they cut |
+//! | For each block of snippets | `blocks`, `cache` | Looks the snippets up, and copies their tokens |
+//! | For each new snippet | `misses`, `verbatim` | Works out its tokens |
+//! | Before a long text is shared between threads | `parts` | Finds a cut that is safe whatever came before it |
 
-pub(crate) mod blocks;
+mod blocks;
 pub(crate) mod cache;
-pub(crate) mod misses;
+mod direct;
+mod misses;
+pub(crate) mod parts;
 pub(crate) mod plan;
+mod proof;
 pub(crate) mod row;
+pub(crate) mod scratch;
+mod separator;
+mod spaced;
 #[cfg(test)]
 mod twin_tests;
-pub(crate) mod verbatim;
+mod verbatim;

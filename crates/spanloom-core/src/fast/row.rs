@@ -1,109 +1,175 @@
-//! One text on its way into columns: added tokens are cut out, and each segment between them takes the best path it can.
+//! One text on its way into columns.
+//!
+//! The added tokens that are matched in the source are taken out first. Each *segment* of text between them then takes
+//! the fastest path that the plan allows. Whichever path that is, it leaves the row's cursor and its next word id right
+//! for the path that follows.
 
 use std::ops::Range;
 
 use super::cache::Base;
+use super::plan::Plan;
+use super::scratch::Scratch;
+use crate::arch::Cpu;
 use crate::pipeline::added::Part;
-use crate::pipeline::{Placer, Stretch};
+use crate::pipeline::{Outcome, Pipeline, Placer, Stretch};
 use crate::runtime::cancel;
+use crate::scan::Known;
 use crate::text::edit::{Aligned, Run};
-use crate::{Columns, Edges, Engine, Request, Result, Scratch, UnitCursor};
+use crate::{Columns, Edges, Progress, Request, Result, UnitCursor};
 
+/// The work of one added token, in the units of [`cancel::tick`].
+const ADDED_TOKEN_WORK: usize = 16;
+
+/// The state of encoding one text. All ranges that its methods take are bytes of `text`.
 pub(crate) struct Row<'a> {
-    pub engine: &'a Engine,
+    pub pipeline: &'a Pipeline,
+    pub cpu: Cpu,
     pub text: &'a str,
-    /// Whether `text` reaches each end of the row.
+    /// Whether `text` reaches each end of the row. It does not if a long text was cut into parts.
     pub edges: Edges,
     pub request: Request,
     pub scratch: &'a mut Scratch,
     pub out: &'a mut Columns,
     /// How many tokens `out` had before this row.
     pub first_token: usize,
+    /// Converts bytes of `text` to the request's unit.
     pub cursor: UnitCursor<'a>,
     /// The id of the next new word.
-    pub word: i32,
+    pub next_word: i32,
 }
 
 impl<'a> Row<'a> {
-    pub fn encode(&mut self, shortcuts: bool) -> Result<()> {
-        let (text, engine) = (self.text, self.engine);
-        engine.pipeline.added.raw.split(text, self.request.special_as_text, |part| {
-            let segment = match part {
-                Part::Text(segment) => segment,
-                Part::Token { id, own, all } => return self.added(id, own, all),
-            };
-            let edges =
-                Edges { start: self.edges.start || segment.start > 0, end: self.edges.end || segment.end < text.len() };
-            match (engine.plan.direct, &engine.plan.spaced) {
-                (Some(plan), _)
-                    if shortcuts && plan.form.is_none_or(|form| form.leaves_alone(&text[segment.clone()])) =>
-                {
-                    let shift = |range: Range<usize>| segment.start + range.start..segment.start + range.end;
-                    let added = &engine.pipeline.added.normalized;
-                    added.split(&text[segment.clone()], self.request.special_as_text, |part| match part {
-                        Part::Text(piece) => self.direct(plan.pattern, shift(piece)),
-                        Part::Token { id, own, all } => self.added(id, shift(own), shift(all)),
-                    })?;
-                    Ok(())
-                }
-                (_, Some(plan)) if shortcuts => self.spaced(plan, segment, edges),
-                _ => self.plain(self.stretch(segment.clone(), edges, false), segment.start, |_| {}).map(|_| ()),
+    /// Appends the tokens of the whole text. Without a plan, only the plain path is used.
+    pub fn encode(&mut self, plan: Option<&Plan>) -> Result<Progress> {
+        let text = self.text;
+        let pipeline = self.pipeline;
+        pipeline.added.raw.split(text, self.request.special_as_text, |part| match part {
+            Part::Text(segment) => self.encode_segment(plan, segment),
+            Part::Token { id, own, all } => {
+                self.push_added(id, own, all);
+                Ok(())
+            }
+        })?;
+        let position = self.base_at(text.len()).position;
+        let words = if self.request.words { self.next_word } else { 0 };
+        Ok(Progress { position, words })
+    }
+
+    fn encode_segment(&mut self, plan: Option<&Plan>, segment: Range<usize>) -> Result<()> {
+        if let Some(direct) = plan.and_then(|plan| plan.direct)
+            && direct.holds_for(&self.text[segment.clone()])
+        {
+            return self.encode_unedited(direct.pattern, segment);
+        }
+        // An added token ends a segment just as the end of the row does.
+        let edges = Edges {
+            start: self.edges.start || segment.start > 0,
+            end: self.edges.end || segment.end < self.text.len(),
+        };
+        if let Some(spaced) = plan.and_then(|plan| plan.spaced.as_ref()) {
+            return self.encode_spaced(spaced, segment, edges);
+        }
+        let stretch = self.stretch(segment.clone(), edges);
+        self.encode_plain(stretch, segment.start, |_| {})?;
+        Ok(())
+    }
+
+    /// Encodes a segment that the normalizer would leave as it is. So the added tokens that are matched after
+    /// normalizing can be looked for in the source.
+    fn encode_unedited(&mut self, pattern: Known, segment: Range<usize>) -> Result<()> {
+        let text = self.text;
+        let pipeline = self.pipeline;
+        let in_row = |range: Range<usize>| segment.start + range.start..segment.start + range.end;
+        pipeline.added.normalized.split(&text[segment.clone()], self.request.special_as_text, |part| match part {
+            Part::Text(piece) => self.encode_direct(pattern, in_row(piece)),
+            Part::Token { id, own, all } => {
+                self.push_added(id, in_row(own), in_row(all));
+                Ok(())
             }
         })?;
         Ok(())
     }
 
-    pub fn is_first(&self) -> bool {
+    /// Runs the plain path on a stretch that begins at the byte `start`. `inspect` sees each state of the text as it is
+    /// normalized.
+    pub(super) fn encode_plain(
+        &mut self,
+        stretch: Stretch,
+        start: usize,
+        inspect: impl FnMut(&str),
+    ) -> Result<Outcome> {
+        let first_span = self.out.spans.len();
+        let outcome = self.pipeline.run(stretch, self.request, &mut self.scratch.plain, self.out, inspect)?;
+        if self.request.spans.is_some() {
+            // The plain path counts bytes of the stretch, and the row counts the request's unit from its own start.
+            let start_position = self.cursor.position(start);
+            let spans = &mut self.out.spans[first_span..];
+            let end_position = self.request.unit.convert(stretch.text, spans, start_position);
+            self.cursor.jump(start + stretch.text.len(), end_position);
+        }
+        self.next_word = outcome.word;
+        Ok(outcome)
+    }
+
+    /// Appends an added token, which is a word by itself. `own` is its text, and `all` includes the whitespace that it
+    /// swallowed.
+    fn push_added(&mut self, id: u32, own: Range<usize>, all: Range<usize>) {
+        cancel::tick(ADDED_TOKEN_WORK);
+        let text = self.text;
+        let is_first = self.has_no_token_yet();
+        let mut placer = Placer {
+            pipeline: self.pipeline,
+            source: text,
+            request: self.request,
+            out: self.out,
+            spellings: &mut self.scratch.plain.spellings,
+            opens_row: self.edges.start,
+            is_first,
+            floor: 0,
+        };
+        let unedited = Aligned { text, runs: &Run::identity(text), bytes_at_zero: 0 };
+        placer.added(id, self.next_word, unedited, own, all);
+        if self.request.spans.is_some()
+            && let Some(span) = self.out.spans.last_mut()
+        {
+            span.start = self.cursor.position(span.start as usize);
+            span.end = self.cursor.position(span.end as usize);
+        }
+        self.next_word += 1;
+    }
+
+    /// Whether the next token will be the first of the row.
+    pub(super) fn has_no_token_yet(&self) -> bool {
         self.edges.start && self.out.ids.len() == self.first_token
     }
 
-    pub fn stretch(&self, range: Range<usize>, edges: Edges, continues_word: bool) -> Stretch<'a> {
-        let opens_row = self.edges.start && range.start == 0;
+    /// Whether the next token could get other offsets than the cache has for it. When `tokenizers` trims offsets, it
+    /// may let the first token of a row keep its leading space.
+    pub(super) fn awaits_favoured_token(&self) -> bool {
+        self.pipeline.favours_first(self.request) && self.has_no_token_yet()
+    }
+
+    /// Describes some of the text to the plain path, as text that begins a new word.
+    pub(super) fn stretch(&self, range: Range<usize>, edges: Edges) -> Stretch<'a> {
         Stretch {
+            opens_row: self.edges.start && range.start == 0,
             text: &self.text[range],
             edges,
-            opens_row,
-            is_first: self.is_first(),
-            word: self.word,
-            continues_word,
+            is_first: self.has_no_token_yet(),
+            word: self.next_word,
+            continues_word: false,
         }
     }
 
-    /// Where the row stands at `byte`. Positions are kept only if spans are wanted.
-    pub fn base(&mut self, byte: usize) -> Base {
-        Base {
-            position: if self.request.spans.is_some() { self.cursor.position(byte) } else { 0 },
-            word: self.word - 1,
-        }
+    /// What the cache's relative spans and word ids are added to at `byte`. The position is 0 unless spans are wanted.
+    pub(super) fn base_at(&mut self, byte: usize) -> Base {
+        let position = if self.request.spans.is_some() { self.cursor.position(byte) } else { 0 };
+        Base { position, word: self.next_word - 1 }
     }
 
-    /// Runs the plain path on the stretch at `start`. Returns whether it ends in an added token.
-    pub fn plain(&mut self, stretch: Stretch, start: usize, inspect: impl FnMut(&str)) -> Result<bool> {
-        let first_span = self.out.spans.len();
-        let outcome =
-            self.engine.pipeline.run(stretch, self.request, &mut self.scratch.learner.plain, self.out, inspect)?;
-        if self.request.spans.is_some() {
-            let end =
-                self.request.unit.convert(stretch.text, &mut self.out.spans[first_span..], self.cursor.position(start));
-            self.cursor.jump(start + stretch.text.len(), end);
-        }
-        self.word = outcome.word;
-        Ok(outcome.ends_in_added)
-    }
-
-    fn added(&mut self, id: u32, own: Range<usize>, all: Range<usize>) -> Result<()> {
-        cancel::tick(16);
-        let (opens_row, is_first, text) = (self.edges.start, self.is_first(), self.text);
-        let spellings = &mut self.scratch.learner.plain.spellings;
-        let (pipeline, request) = (&self.engine.pipeline, self.request);
-        let mut placer =
-            Placer { pipeline, source: text, request, out: self.out, spellings, opens_row, is_first, floor: 0 };
-        placer.added(id, self.word, Aligned { text, runs: &Run::identity(text), bytes_at_zero: 0 }, own, all);
-        if let Some(span) = self.out.spans.last_mut().filter(|_| request.spans.is_some()) {
-            (span.start, span.end) =
-                (self.cursor.position(span.start as usize), self.cursor.position(span.end as usize));
-        }
-        self.word += 1;
-        Ok(())
+    /// Records that the row has reached `byte`, where it stands at `base`. That spares the cursor counting its way there.
+    pub(super) fn move_to(&mut self, byte: usize, base: Base) {
+        self.next_word = base.word + 1;
+        self.cursor.jump(byte, base.position);
     }
 }

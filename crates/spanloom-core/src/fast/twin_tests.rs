@@ -173,7 +173,7 @@ fn the_common_families_have_a_plan() {
     assert!(engine_with(1, 0).plan.direct.is_some() && engine_with(4, 1).plan.direct.is_some());
     assert!(engine_with(6, 3).plan.spaced.is_some_and(|plan| plan.cuts.punctuation));
     assert!(engine_with(10, 4).plan.spaced.is_some_and(|plan| plan.cuts.newlines));
-    assert!(engine_with(13, 2).plan.spaced.is_some_and(|plan| plan.joins));
+    assert!(engine_with(13, 2).plan.spaced.is_some_and(|plan| plan.continues_words));
     assert!(engine_with(13, 4).plan.spaced.is_none());
 }
 

@@ -1,11 +1,17 @@
-//! Chunks that reach the model as they stand, so that a new one need not go through the normalizer and the stages.
+//! Recognises snippets that reach the model as they stand, so that a new one can skip the normalizer and the stages.
 //!
-//! Such a chunk is a lead, or none, and a *body* of characters that no step changes or cuts at, ASCII case aside. What
-//! becomes of the lead then does not depend on the body, and is found by running the plain path on a sample.
+//! Such a snippet is a separator, or none, and then a *body*: characters that no step changes or splits at, apart from
+//! lowering the case of ASCII. What becomes of the separator then does not depend on the body, so it is found once, by
+//! running the plain path on a sample. If " a" reaches the model as "▁a", then " zebra" reaches it as "▁zebra".
+//!
+//! The test may turn down a snippet that would have been fine, which then takes the plain path. It must never accept one
+//! that a step would change.
+
+use std::ops::Range;
 
 use unicode_normalization_alignments::char::is_combining_mark;
 
-use super::plan::{Spaced, is_lead};
+use super::separator::{SPACE_MARKER, is_separator};
 use crate::pipeline::Pipeline;
 use crate::pipeline::normalize::Step;
 use crate::pipeline::pre_tokenize::{self, Cutter, Matcher, Stage};
@@ -14,127 +20,206 @@ use crate::text::edit::{Aligned, Edited, Run, Source};
 use crate::text::unicode::{Traits, is_ideograph};
 use crate::{Edges, Span};
 
+/// What a snippet can begin with before its body. [`Verbatim::opening`] relies on the order.
+const SEPARATORS: [&str; 3] = ["", " ", "\n"];
+
+/// One pipeline's test for bodies, and what it makes of the separators before them.
 pub(crate) struct Verbatim {
-    /// Which bytes are ASCII characters that a body may have.
-    ascii: [bool; 256],
-    /// Other characters may have none of these traits, and not be listed.
-    changing: Traits,
-    listed: Vec<char>,
-    /// Whether some step must be asked about other characters.
-    asks_steps: bool,
-    pub lowercases: bool,
-    /// For no lead, a space and a line feed.
-    leads: [Option<Lead>; 3],
+    /// For each byte, whether it is an ASCII character that a body may have.
+    allowed_ascii: [bool; 256],
+    /// This decides about all other characters.
+    effects: Effects,
+    /// For each of [`SEPARATORS`], what the model sees of it, unless that is too much for an [`Opening`] to describe.
+    openings: [Option<Opening>; SEPARATORS.len()],
 }
 
-/// What the model sees of a chunk's lead.
-pub(crate) struct Lead {
-    /// Its bytes in the source.
-    pub len: u32,
-    /// What stands before the body in the word.
+/// What the model sees of the separator at the start of a snippet. The default describes a snippet that has none, and
+/// gets no prefix.
+#[derive(Default)]
+pub(super) struct Opening {
+    /// The separator's length in bytes of the source.
+    pub separator_len: u32,
+    /// What stands before the body in the model's word, such as "▁".
     pub prefix: String,
-    /// Of a token that is only prefix.
-    pub span: Span,
+    /// The span of a token made only of the prefix, such as a lone "▁" before "zebra".
+    pub prefix_only_span: Span,
+}
+
+/// Which characters a pipeline might change or split at.
+struct Effects {
+    /// It may act on a character that has any of these traits.
+    traits: Traits,
+    /// It may act on these characters too.
+    chars: Vec<char>,
+    /// Whether it has a step whose characters neither of those describes, so that the step itself must be asked.
+    must_ask_steps: bool,
+    lowercases: bool,
 }
 
 impl Verbatim {
-    pub fn new(pipeline: &Pipeline, plan: &Spaced) -> Option<Self> {
-        let (mut changing, mut listed) = (Traits::CONTROL | Traits::SPACE, [&plan.sticky[..], &['▁']].concat());
-        let (mut asks_steps, mut lowercases) = (false, false);
-        for step in &pipeline.normalizer.steps {
-            match step {
-                Step::Clean | Step::Nmt | Step::Prepend(_) | Step::Strip { .. } => {}
-                Step::PadIdeographs | Step::StripMarks | Step::CharsMap(_) => asks_steps = true,
-                Step::StripNonspacing => changing = changing | Traits::NONSPACING,
-                Step::Lowercase => (changing, lowercases) = (changing | Traits::HAS_LOWER_CASE, true),
-                Step::Form(form) => changing = changing | form.changing() | Traits::NONSTARTER,
-                // The plan allows no other pattern than a literal, or a run of whitespace.
-                Step::Replace(pattern, _) => {
-                    listed.extend(Some(pattern.as_literal().unwrap_or(" ")).filter(|text| !text.is_empty())?.chars())
-                }
-                Step::Bytes => return None,
-            }
-        }
-        listed.extend(
-            pipeline.added.normalized.tokens.iter().filter_map(|token| token.content.chars().find(|c| !is_lead(c))),
-        );
-        for stage in &pipeline.stages {
-            match *stage {
-                Stage::Mark(c, _) | Stage::Cut(Cutter::Matches { of: Matcher::Char(c), .. }) => listed.push(c),
-                Stage::Cut(Cutter::Matches { of: Matcher::Whitespace, .. }) => {}
-                Stage::Cut(Cutter::Bert | Cutter::Matches { of: Matcher::Punctuation, .. }) => {
-                    changing = changing | Traits::PUNCTUATION
-                }
-                _ => return None,
-            }
-        }
-        let is_kept = |c: char| {
-            let is_mapped =
-                |step: &Step| matches!(step, Step::CharsMap(map) if map.starts_key(c.encode_utf8(&mut [0; 4]), 0));
-            !listed.contains(&c) && !pipeline.normalizer.steps.iter().any(is_mapped)
-        };
-        let ascii = std::array::from_fn(|byte| {
-            let (c, lower) = (char::from(byte as u8), char::from(byte as u8).to_ascii_lowercase());
-            c.is_ascii_graphic() && !Traits::of(lower).has(changing) && is_kept(c) && is_kept(lower)
+    /// Returns `None` if the pipeline has a part whose effects are not known. `sticky` is that of the plan. A body has
+    /// none of those characters, and so it always ends safely.
+    pub fn new(pipeline: &Pipeline, sticky: &[char]) -> Option<Self> {
+        let mut effects = Effects::of(pipeline, sticky)?;
+        let is_kept = |c: char| !effects.chars.contains(&c) && !may_be_mapped(pipeline, c);
+        let allowed_ascii = std::array::from_fn(|byte| {
+            let c = char::from(byte as u8);
+            let lower = c.to_ascii_lowercase();
+            c.is_ascii_graphic() && !Traits::of(lower).has(effects.traits) && is_kept(c) && is_kept(lower)
         });
-        let sample = ('a'..='z').find(|&c| ascii[c as usize])?;
-        listed.retain(|c| !c.is_ascii());
-        listed.sort_unstable();
-        listed.dedup();
-        let leads = ["", " ", "\n"].map(|lead| Lead::probe(pipeline, lead, sample));
-        Some(Self { ascii, changing, listed, asks_steps, lowercases, leads })
+        // The table now answers for ASCII, and the rest of the list will be searched by bisection.
+        effects.chars.retain(|c| !c.is_ascii());
+        effects.chars.sort_unstable();
+        effects.chars.dedup();
+
+        let sample_body = ('a'..='z').find(|&c| allowed_ascii[c as usize])?;
+        let openings = SEPARATORS.map(|separator| Opening::probe(pipeline, separator, sample_body));
+        Some(Self { allowed_ascii, effects, openings })
     }
 
-    /// The chunk's lead, if the rest is a body.
+    /// Whether the ASCII letters of a body must be put in lower case before the model gets it.
+    pub fn lowercases(&self) -> bool {
+        self.effects.lowercases
+    }
+
+    /// How the snippet opens, if the rest of it is a body.
     #[inline]
-    pub fn lead(&self, pipeline: &Pipeline, chunk: &str) -> Option<&Lead> {
-        let first = chunk.as_bytes()[0];
-        let lead = self.leads[usize::from(first == b' ') + 2 * usize::from(first == b'\n')].as_ref()?;
-        let body = &chunk[lead.len as usize..];
-        let is_ascii_body = body.bytes().fold(true, |all, byte| all & self.ascii[usize::from(byte)]);
-        (!body.is_empty() && (is_ascii_body || self.is_body(pipeline, body))).then_some(lead)
+    pub(super) fn opening(&self, pipeline: &Pipeline, snippet: &str) -> Option<&Opening> {
+        let first = snippet.as_bytes()[0];
+        let separator_index = usize::from(first == b' ') + 2 * usize::from(first == b'\n');
+        let opening = self.openings[separator_index].as_ref()?;
+        let body = &snippet[opening.separator_len as usize..];
+        // Unlike `all`, this has no branch for each byte.
+        let is_ascii_body = body.bytes().fold(true, |all, byte| all & self.allowed_ascii[usize::from(byte)]);
+        (!body.is_empty() && (is_ascii_body || self.is_body(pipeline, body))).then_some(opening)
     }
 
-    fn is_body(&self, pipeline: &Pipeline, body: &str) -> bool {
-        let is_plain = |c: char| match c.is_ascii() {
-            true => self.ascii[c as usize],
-            false => !Traits::of(c).has(self.changing) && self.listed.binary_search(&c).is_err(),
+    /// The full test, for text that is not all ASCII.
+    fn is_body(&self, pipeline: &Pipeline, text: &str) -> bool {
+        let effects = &self.effects;
+        let is_allowed = |c: char| {
+            if c.is_ascii() {
+                self.allowed_ascii[c as usize]
+            } else {
+                !Traits::of(c).has(effects.traits) && effects.chars.binary_search(&c).is_err()
+            }
         };
-        let acts = |step: &Step| match step {
-            Step::PadIdeographs => body.chars().any(is_ideograph),
-            Step::StripMarks => body.chars().any(is_combining_mark),
-            // The map may see the text in either case.
-            Step::CharsMap(_) if self.lowercases && body.bytes().any(|byte| byte.is_ascii_uppercase()) => true,
-            Step::CharsMap(map) => body.char_indices().any(|(at, _)| map.starts_key(body, at)),
+        let may_act = |step: &Step| match step {
+            Step::PadIdeographs => text.chars().any(is_ideograph),
+            Step::StripMarks => text.chars().any(is_combining_mark),
+            // The map may come after the step that lowers the case, and so see other text than this.
+            Step::CharsMap(_) if effects.lowercases && text.bytes().any(|byte| byte.is_ascii_uppercase()) => true,
+            Step::CharsMap(map) => text.char_indices().any(|(at, _)| map.starts_key(text, at)),
             _ => false,
         };
-        body.chars().all(is_plain) && !(self.asks_steps && pipeline.normalizer.steps.iter().any(acts))
+        text.chars().all(is_allowed) && !(effects.must_ask_steps && pipeline.normalizer.steps.iter().any(may_act))
     }
 }
 
-impl Lead {
-    fn probe(pipeline: &Pipeline, lead: &str, sample: char) -> Option<Self> {
-        let (text, mut buffers) = (&*format!("{lead}{sample}"), Default::default());
-        let (source, input) =
-            (Source { text, borrow_origins: false }, Aligned { text, runs: &Run::identity(text), bytes_at_zero: 0 });
-        let normalized = pipeline.normalizer.run(source, input, Edges::default(), &mut buffers, |_| {}).ok()?;
-        let is_plain = |text: &str| text.strip_suffix(sample).is_some_and(|before| before.chars().all(|c| is_lead(&c)));
-        if !is_plain(normalized.text) || pipeline.added.normalized.find(normalized.text.as_bytes(), 0).is_some() {
+/// Whether a SentencePiece character map in the pipeline has a key that starts with `c`.
+fn may_be_mapped(pipeline: &Pipeline, c: char) -> bool {
+    let mut buffer = [0; 4];
+    let text = &*c.encode_utf8(&mut buffer);
+    pipeline.normalizer.steps.iter().any(|step| matches!(step, Step::CharsMap(map) if map.starts_key(text, 0)))
+}
+
+impl Effects {
+    fn of(pipeline: &Pipeline, sticky: &[char]) -> Option<Self> {
+        let mut effects = Self {
+            traits: Traits::CONTROL | Traits::SPACE,
+            chars: [sticky, &[SPACE_MARKER]].concat(),
+            must_ask_steps: false,
+            lowercases: false,
+        };
+        for step in &pipeline.normalizer.steps {
+            effects.add_step(step)?;
+        }
+        // Ruling out one character of an added token rules out the token.
+        for token in &pipeline.added.normalized.tokens {
+            if let Some(c) = token.content.chars().find(|&c| !is_separator(c)) {
+                effects.chars.push(c);
+            }
+        }
+        for stage in &pipeline.stages {
+            effects.add_stage(stage)?;
+        }
+        Some(effects)
+    }
+
+    fn add_step(&mut self, step: &Step) -> Option<()> {
+        match step {
+            // These act only on controls and whitespace, which are ruled out already, or at the ends of a segment.
+            Step::Clean | Step::Nmt | Step::Prepend(_) | Step::Strip { .. } => {}
+            Step::PadIdeographs | Step::StripMarks | Step::CharsMap(_) => self.must_ask_steps = true,
+            Step::StripNonspacing => self.add_traits(Traits::NONSPACING),
+            Step::Lowercase => {
+                self.add_traits(Traits::HAS_LOWER_CASE);
+                self.lowercases = true;
+            }
+            Step::Form(form) => self.add_traits(form.changing() | Traits::NONSTARTER),
+            Step::Replace(pattern, _) => {
+                // The plan allows no other pattern than a literal or a run of whitespace.
+                let needle = pattern.as_literal().unwrap_or(" ");
+                if needle.is_empty() {
+                    return None;
+                }
+                self.chars.extend(needle.chars());
+            }
+            Step::Bytes => return None,
+        }
+        Some(())
+    }
+
+    fn add_stage(&mut self, stage: &Stage) -> Option<()> {
+        match *stage {
+            Stage::Mark(c, _) | Stage::Cut(Cutter::Matches { of: Matcher::Char(c), .. }) => self.chars.push(c),
+            Stage::Cut(Cutter::Matches { of: Matcher::Whitespace, .. }) => {}
+            Stage::Cut(Cutter::Bert | Cutter::Matches { of: Matcher::Punctuation, .. }) => {
+                self.add_traits(Traits::PUNCTUATION);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn add_traits(&mut self, traits: Traits) {
+        self.traits = self.traits | traits;
+    }
+}
+
+impl Opening {
+    /// Runs the normalizer and the stages on `separator` followed by `body`. They must give exactly one word, which is the
+    /// body with at most one character before it.
+    fn probe(pipeline: &Pipeline, separator: &str, body: char) -> Option<Self> {
+        let text = &*format!("{separator}{body}");
+        let source = Source { text, borrow_origins: false };
+        let unedited = Aligned { text, runs: &Run::identity(text), bytes_at_zero: 0 };
+        let mut step_buffers = Default::default();
+        let normalized = pipeline.normalizer.run(source, unedited, Edges::default(), &mut step_buffers, |_| {}).ok()?;
+        let before_body = normalized.text.strip_suffix(body)?;
+        let has_added_token = pipeline.added.normalized.find(normalized.text.as_bytes(), 0).is_some();
+        if has_added_token || !before_body.chars().all(is_separator) {
             return None;
         }
-        let (mut words, mut edited): (_, Vec<Edited>) =
-            (Vec::new(), pipeline.stages.iter().map(|_| Edited::default()).collect());
-        let mut visit = |aligned: Aligned, word: std::ops::Range<usize>| {
-            let prefix = aligned.text[word.clone()].strip_suffix(sample).filter(|prefix| prefix.chars().count() <= 1);
-            words.push(prefix.map(|prefix| {
-                let own = word.start..word.start + prefix.len();
-                let span = if own.is_empty() { Span::default() } else { spans::source_span(text, aligned, own, 0) };
-                Self { len: lead.len() as u32, prefix: prefix.into(), span }
-            }));
+
+        let mut word_count = 0;
+        let mut opening = None;
+        let mut visit = |edited: Aligned, word: Range<usize>| {
+            word_count += 1;
+            let prefix = edited.text[word.clone()].strip_suffix(body).filter(|prefix| prefix.chars().count() <= 1);
+            opening = prefix.map(|prefix| {
+                let prefix_only_span = match prefix.len() {
+                    0 => Span::default(),
+                    len => spans::source_span(text, edited, word.start..word.start + len, 0),
+                };
+                Self { separator_len: separator.len() as u32, prefix: prefix.into(), prefix_only_span }
+            });
             Ok(())
         };
-        pre_tokenize::run(&pipeline.stages, &mut edited, source, normalized, 0..normalized.text.len(), &mut visit)
-            .ok()?;
-        words.pop()?.filter(|found| words.is_empty() && found.span.end <= found.len)
+        let mut stage_buffers: Vec<Edited> = pipeline.stages.iter().map(|_| Edited::default()).collect();
+        let whole = 0..normalized.text.len();
+        pre_tokenize::run(&pipeline.stages, &mut stage_buffers, source, normalized, whole, &mut visit).ok()?;
+        // A prefix whose span reached into the body would have another span before another body.
+        opening.filter(|opening| word_count == 1 && opening.prefix_only_span.end <= opening.separator_len)
     }
 }

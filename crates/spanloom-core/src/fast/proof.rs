@@ -1,0 +1,252 @@
+//! Proves that a pipeline's input can be cut before its spaces.
+//!
+//! The proof follows the *separator*, the space or line feed just after a cut, through the pipeline. Each normalizer step
+//! must leave it a separator and must not act across it. Then a pre-tokenizer must certainly cut before it, or else no
+//! merge of the model may cross it. For example, `Metaspace` turns " " into "▁" and then cuts before every "▁".
+//!
+//! Some steps are harmless only after certain characters. They add a condition to the plan, which is checked when a
+//! snippet is first met. Whatever the proof does not understand makes it return `None`, which costs only speed.
+
+use super::plan::Spaced;
+use super::separator::{SPACE_MARKER, is_separator};
+use crate::Edges;
+use crate::pipeline::Pipeline;
+use crate::pipeline::decode::fallback_byte;
+use crate::pipeline::normalize::{Form, Normalizer, Step};
+use crate::pipeline::pattern::Pattern;
+use crate::pipeline::pre_tokenize::{Cutter, Matcher, Stage};
+use crate::spec::{self, Behavior, PrependScheme};
+
+/// The regular expressions for a run of whitespace that the proof understands in a `Replace` step.
+const WHITESPACE_RUNS: [&str; 3] = [" {2,}", " +", ANY_WHITESPACE_RUN];
+/// The only one of those that matches a line feed.
+const ANY_WHITESPACE_RUN: &str = r"\s+";
+
+/// The plan for cutting before each of `separators`, if that is safe.
+pub(super) fn prove(pipeline: &Pipeline, separators: &[char]) -> Option<Spaced> {
+    let mut proof = Proof { plan: Spaced::default(), separators: separators.to_vec() };
+    proof.plan.cuts.newlines = separators.contains(&'\n');
+    for step in &pipeline.normalizer.steps {
+        proof.pass_normalizer_step(step)?;
+    }
+    proof.pass_added_tokens(pipeline)?;
+    if proof.pass_pre_tokenizers(&pipeline.stages)? == Split::Never {
+        proof.pass_merges(pipeline)?;
+    }
+    proof.add_bert_cuts(pipeline);
+
+    let mut plan = proof.plan;
+    plan.sticky.sort_unstable();
+    plan.sticky.dedup();
+    Some(plan)
+}
+
+/// A proof that has got part of the way through a pipeline. Each `pass_` method takes it through one more part, and
+/// returns `None` if that part might act across a cut.
+struct Proof {
+    /// The conditions that have been found so far.
+    plan: Spaced,
+    /// Every character that the separator may have become by now.
+    separators: Vec<char>,
+}
+
+/// Where the pre-tokenizers split a text.
+#[derive(PartialEq)]
+enum Split {
+    /// Certainly before each separator, so later stages and the model see the two sides apart.
+    BeforeSeparator,
+    /// Nowhere, so the model gets both sides as one word.
+    Never,
+}
+
+impl Proof {
+    fn pass_normalizer_step(&mut self, step: &Step) -> Option<()> {
+        match step {
+            Step::Bytes => return None,
+            Step::CharsMap(map) if self.separators.contains(&SPACE_MARKER) || !map.ignores_spaces() => return None,
+            Step::Prepend(_) => {
+                self.plan.checks_ends = true;
+                self.plan.differs_at.start = true;
+            }
+            &Step::Strip { left, right } => {
+                self.plan.checks_ends = true;
+                self.plan.differs_at.start |= left;
+                self.plan.differs_at.end |= right;
+            }
+            Step::Replace(pattern, content) => self.pass_replace(pattern, content)?,
+            // No other step acts across a separator, so it is enough to see what the step makes of one alone.
+            _ => {
+                for separator in &mut self.separators {
+                    let steps = std::slice::from_ref(step);
+                    let after = Normalizer::apply_all(steps, &separator.to_string(), Edges::WHOLE).ok()?;
+                    *separator = only_char(&after).filter(|&c| is_separator(c))?;
+                }
+            }
+        }
+        self.separators.sort_unstable();
+        self.separators.dedup();
+        Some(())
+    }
+
+    fn pass_replace(&mut self, pattern: &Pattern, content: &str) -> Option<()> {
+        let literal = pattern.as_literal();
+        let needle = match literal {
+            Some(literal) => literal,
+            // A run of whitespace cannot reach into a snippet that ends safely, so it behaves as a literal space would.
+            None if WHITESPACE_RUNS.contains(&pattern.source()) => " ",
+            None => return None,
+        };
+        self.allow_for_search(needle);
+
+        let matches_any_whitespace = literal.is_none() && pattern.source() == ANY_WHITESPACE_RUN;
+        if needle.starts_with(&self.separators[..]) || matches_any_whitespace {
+            // A needle of one character is replaced wherever it stands. Any other may leave the separator as it is.
+            if let Some(replaced) = literal.and_then(only_char) {
+                self.separators.retain(|&separator| separator != replaced);
+            }
+            let replacement = content.chars().next().filter(|&c| is_separator(c))?;
+            self.separators.push(replacement);
+        }
+        Some(())
+    }
+
+    /// Passes the added tokens that are matched after normalizing. The others are gone before the text is cut.
+    fn pass_added_tokens(&mut self, pipeline: &Pipeline) -> Option<()> {
+        for token in &pipeline.added.normalized.tokens {
+            // `single_word` looks at the character before the token, which would lie across the cut.
+            if token.single_word && token.content.starts_with(&self.separators[..]) {
+                return None;
+            }
+            self.allow_for_search(&token.content);
+        }
+        Some(())
+    }
+
+    /// Adds the conditions for a search for `needle`. It can match across a cut only after one of the characters that
+    /// precede a separator in it, so those become sticky.
+    fn allow_for_search(&mut self, needle: &str) {
+        self.plan.checks_ends = true;
+        let is_all_separators = needle.chars().all(is_separator);
+        for (before, after) in needle.chars().zip(needle.chars().skip(1)) {
+            if self.separators.contains(&after) {
+                self.plan.sticky.push(before);
+                self.plan.has_phrases |= !is_all_separators;
+            }
+        }
+    }
+
+    fn pass_pre_tokenizers(&mut self, stages: &[Stage]) -> Option<Split> {
+        let marks_only_first = stages.iter().any(|stage| matches!(stage, Stage::Mark(_, PrependScheme::First)));
+        self.plan.differs_at.start |= marks_only_first;
+
+        let mut may_split_elsewhere = false;
+        for stage in stages {
+            let is_whitespace = self.separator_is_always(char::is_whitespace);
+            match *stage {
+                Stage::Mark(marker, _)
+                    if is_separator(marker) && self.separator_is_always(|c| c == ' ' || c == marker) =>
+                {
+                    self.separators.fill(marker);
+                }
+                Stage::Cut(Cutter::Bert | Cutter::Words) if is_whitespace => return Some(Split::BeforeSeparator),
+                // A known pattern starts a match at a space, unless whitespace comes before it.
+                Stage::Cut(Cutter::Known(_)) if self.separator_is_always(|c| c == ' ') => {
+                    self.plan.checks_ends = true;
+                    return Some(Split::BeforeSeparator);
+                }
+                Stage::Cut(Cutter::Matches { ref of, behavior, invert: false }) => {
+                    let splits_before_match =
+                        matches!(behavior, Behavior::Removed | Behavior::Isolated | Behavior::MergedWithNext);
+                    match *of {
+                        Matcher::Whitespace if splits_before_match && is_whitespace => {
+                            return Some(Split::BeforeSeparator);
+                        }
+                        Matcher::Char(wanted) if splits_before_match && self.separator_is_always(|c| c == wanted) => {
+                            return Some(Split::BeforeSeparator);
+                        }
+                        // The normalizer has replaced the spaces that this would split at, as Gemma's does.
+                        Matcher::Char(' ') if !self.separators.contains(&' ') && !may_split_elsewhere => {
+                            self.plan.checks_ends = true;
+                        }
+                        // These never match a separator, so a later stage may still split before it.
+                        Matcher::Numeric | Matcher::Punctuation if behavior != Behavior::MergedWithNext => {
+                            may_split_elsewhere = true;
+                        }
+                        _ => return None,
+                    }
+                }
+                _ => return None,
+            }
+        }
+        // If words may end at a cut but need not, a snippet cannot tell whether it begins one.
+        if may_split_elsewhere { None } else { Some(Split::Never) }
+    }
+
+    /// Passes a model that gets a whole segment as one word. BPE can still be run in parts, wherever no merge crosses.
+    fn pass_merges(&mut self, pipeline: &Pipeline) -> Option<()> {
+        let spec::Model::Bpe(model) = &*pipeline.model.spec else { return None };
+        let affixes = [&model.continuing_subword_prefix, &model.end_of_word_suffix];
+        let has_affix = affixes.iter().any(|affix| affix.as_deref().is_some_and(|affix| !affix.is_empty()));
+        let depends_on_whole_word = has_affix || model.ignore_merges;
+        if depends_on_whole_word || pipeline.model.reads_bytes() || model.vocab.has_shared_ids() {
+            return None;
+        }
+        // Without an unknown token, characters can vanish and let others meet.
+        let unknown = model.vocab.id(model.unk_token.as_deref()?)?;
+        let has_own_token = |c: char| model.vocab.id(&c.to_string()).is_some_and(|id| id != unknown);
+        if !self.separator_is_always(has_own_token) {
+            return None;
+        }
+
+        for &[left, right, _] in &model.merges {
+            if model.vocab.token(right)?.starts_with(&self.separators[..]) {
+                // This merge crosses a cut. The text that it follows can be told by its last character, unless the left
+                // token does not end in the text that it stands for.
+                let left = model.vocab.token(left)?;
+                if ends_in_fallback_byte(left) || left.ends_with(model.vocab.token(unknown)?) {
+                    return None;
+                }
+                self.plan.sticky.push(left.chars().next_back()?);
+            }
+        }
+        self.plan.checks_ends = true;
+        self.plan.continues_words = true;
+        // Only the first snippet of a segment begins a word.
+        self.plan.differs_at.start = true;
+        Some(())
+    }
+
+    /// BERT's pipeline also splits around punctuation and ideographs. Cutting there too lets "zebra," and "zebra." share
+    /// an entry in the cache.
+    fn add_bert_cuts(&mut self, pipeline: &Pipeline) {
+        let steps = &pipeline.normalizer.steps;
+        let acts_on_single_chars = |step: &Step| {
+            matches!(
+                step,
+                Step::Clean | Step::PadIdeographs | Step::Form(Form::D) | Step::StripNonspacing | Step::Lowercase
+            )
+        };
+        if let [Stage::Cut(Cutter::Bert)] = pipeline.stages[..]
+            && !self.plan.checks_ends
+            && steps.iter().all(acts_on_single_chars)
+        {
+            self.plan.cuts.punctuation = true;
+            self.plan.cuts.ideographs = steps.iter().any(|step| matches!(step, Step::PadIdeographs));
+        }
+    }
+
+    fn separator_is_always(&self, test: impl Fn(char) -> bool) -> bool {
+        self.separators.iter().copied().all(test)
+    }
+}
+
+/// The character of a text that has exactly one.
+fn only_char(text: &str) -> Option<char> {
+    text.parse().ok()
+}
+
+/// Whether a token ends in the spelling of a byte, such as `<0x0A>`.
+fn ends_in_fallback_byte(token: &str) -> bool {
+    let Some(start) = token.len().checked_sub("<0x00>".len()) else { return false };
+    token.get(start..).and_then(fallback_byte).is_some()
+}

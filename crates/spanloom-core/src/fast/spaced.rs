@@ -1,0 +1,101 @@
+//! The spaced path, for pipelines that edit the text, as those of BERT and SentencePiece models do.
+//!
+//! The source is cut before spaces, and the cache holds what the whole pipeline makes of each snippet. Only a snippet
+//! that is safe to cut after is ever given tokens there. At any other, the plain path takes over until the next safe
+//! cut. So whenever the row stands between two snippets, nothing that follows can change the tokens it has.
+
+use std::ops::Range;
+
+use super::blocks::Block;
+use super::cache::{BLOCK, Chunks};
+use super::plan::Spaced;
+use super::row::Row;
+use crate::scan::{Rule, scan};
+use crate::{Edges, Result};
+
+impl Row<'_> {
+    /// Encodes a segment. `edges` says whether each of its ends is a true one, and not a cut in a long text.
+    pub(super) fn encode_spaced(&mut self, plan: &Spaced, segment: Range<usize>, edges: Edges) -> Result<()> {
+        let text = self.text;
+        let mut at = segment.start;
+        if at < segment.end && edges.start && plan.differs_at.start {
+            at = self.encode_to_safe_cut(plan, at, &segment, edges)?;
+        }
+        while at < segment.end && self.awaits_favoured_token() {
+            at = self.encode_to_safe_cut(plan, at, &segment, edges)?;
+        }
+
+        self.with_block(|row, Block { cache, ends, new, .. }| {
+            while at < segment.end {
+                scan(row.cpu, Rule::Cuts(plan.cuts), &text[..segment.end], at, ends);
+                let ends = cacheable_ends(plan, ends.as_slice(), segment.end);
+                let Some(&block_end) = ends.last() else {
+                    at = row.encode_to_safe_cut(plan, at, &segment, edges)?;
+                    continue;
+                };
+                let snippets = Chunks { text, start: at, ends, has_continuing: false };
+                row.look_up(cache, new, Some(plan), snippets);
+                let mut next = 0;
+                while next < ends.len() {
+                    debug_assert_eq!(at, snippets.range(next).start, "the plain path stops only at the scanner's cuts");
+                    let mut base = row.base_at(at);
+                    let Some(unknown) = row.copy_known(cache, next..ends.len(), &mut base) else {
+                        at = block_end as usize;
+                        row.move_to(at, base);
+                        break;
+                    };
+                    at = snippets.range(unknown).start;
+                    row.move_to(at, base);
+                    // This may cover several snippets, and even go beyond the block.
+                    at = row.encode_to_safe_cut(plan, at, &segment, edges)?;
+                    next = ends.partition_point(|&end| end as usize <= at);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Runs the plain path from `start` to a cut that is safe, or to the end of the segment. Returns where it stopped.
+    ///
+    /// Whether a cut is safe shows only once the text before it is normalized. If it is not, the tokens are taken back and
+    /// the next try reaches twice as far, which keeps the total work linear.
+    #[inline(never)]
+    fn encode_to_safe_cut(
+        &mut self,
+        plan: &Spaced,
+        start: usize,
+        segment: &Range<usize>,
+        segment_edges: Edges,
+    ) -> Result<usize> {
+        let tokens_before = self.out.ids.len();
+        let word_before = self.next_word;
+        let mut reach = 1;
+        loop {
+            let end = plan.cuts.next(&self.text[..segment.end], start + reach);
+            let edges = Edges {
+                start: segment_edges.start && start == segment.start,
+                end: segment_edges.end && end == segment.end,
+            };
+            let mut stretch = self.stretch(start..end, edges);
+            stretch.continues_word = plan.continues_words && !edges.start;
+            let mut ends_safely = true;
+            let outcome = self.encode_plain(stretch, start, |state| ends_safely &= plan.ends_safely(state));
+            // An added token at the end might swallow the whitespace after the cut.
+            let ends_in_added = outcome?.ends_in_added;
+            if end == segment.end || (ends_safely && !ends_in_added) {
+                return Ok(end);
+            }
+            self.out.truncate(tokens_before);
+            self.next_word = word_before;
+            reach = 2 * (end - start);
+        }
+    }
+}
+
+/// The ends of the scanned snippets that make the next block. The last snippet of a segment is left out if the pipeline
+/// treats it differently from the same text elsewhere.
+#[inline]
+fn cacheable_ends<'a>(plan: &Spaced, scanned: &'a [u32], segment_end: usize) -> &'a [u32] {
+    let ends = &scanned[..scanned.len().min(BLOCK)];
+    if plan.differs_at.end { ends.strip_suffix(&[segment_end as u32]).unwrap_or(ends) } else { ends }
+}
