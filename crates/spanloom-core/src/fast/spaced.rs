@@ -80,10 +80,15 @@ impl Row<'_> {
             stretch.continues_word = plan.continues_words && !edges.start;
             let mut ends_safely = true;
             let outcome = self.encode_plain(stretch, start, |state| ends_safely &= plan.ends_safely(state));
-            // An added token at the end might swallow the whitespace after the cut.
-            let ends_in_added = outcome?.ends_in_added;
-            if end == segment.end || (ends_safely && !ends_in_added) {
-                return Ok(end);
+            // Before an unsafe cut even an error means nothing. The model may have no token for "New", which it would
+            // never have seen if the text goes on to make the added token "New York".
+            let is_last = end == segment.end;
+            if is_last || ends_safely {
+                // An added token at the end might swallow the whitespace after the cut.
+                let ends_in_added = outcome?.ends_in_added;
+                if is_last || !ends_in_added {
+                    return Ok(end);
+                }
             }
             self.out.truncate(tokens_before);
             self.next_word = word_before;

@@ -188,3 +188,22 @@ fn a_full_cache_starts_afresh() {
         assert!(got == want);
     }
 }
+
+#[test]
+fn an_error_before_an_unsafe_cut_is_not_raised() {
+    let file = json!({
+        "added_tokens": [{
+            "id": 1, "content": "New York", "normalized": true,
+            "single_word": false, "lstrip": false, "rstrip": false, "special": false,
+        }],
+        "pre_tokenizer": {"type": "WhitespaceSplit"},
+        "model": {"type": "WordLevel", "vocab": {"in": 0}, "unk_token": "<absent>"},
+    });
+    let engine = Engine::new(Spec::from_json(&file.to_string()).unwrap()).unwrap();
+    let ids_of = |text: &str| {
+        let mut out = Columns::default();
+        engine.encode(text, Edges::WHOLE, Request::default(), &mut Scratch::default(), &mut out).map(|_| out.ids)
+    };
+    assert_eq!(ids_of("in New York").unwrap(), [0, 1]);
+    assert!(ids_of("in New in").is_err());
+}
