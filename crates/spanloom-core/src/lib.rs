@@ -40,12 +40,18 @@ pub use text::span::Span;
 pub use text::tracked::Tracked;
 pub use text::unit::{Unit, UnitCursor};
 
-/// The configuration of a property test that runs the same cases every time.
+/// The configuration of a property test that runs this many cases, and the same ones every time.
+///
+/// To try other cases, set the environment variable `SPANLOOM_SEED` to another number than 1.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! seeded {
     ($cases:expr) => {{
         use proptest::test_runner::{Config, RngSeed};
-        Config { cases: $cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+        let seed = match std::env::var("SPANLOOM_SEED") {
+            Ok(seed) => seed.parse().expect("SPANLOOM_SEED must be a whole number"),
+            Err(_) => 1,
+        };
+        Config { cases: $cases, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() }
     }};
 }

@@ -1,8 +1,17 @@
-//! The fast paths against the plain one, on generated pipelines.
+//! Compares the fast paths with their twin, the plain path, on generated tokenizers and texts.
+//!
+//! Both must give the same tokens, or else the same error. In these tests the cache and its blocks are tiny, so that short
+//! texts fill them. `tests/full_cache.rs` runs the cache at its real size.
 
-use proptest::{collection::vec, prelude::*, sample::select};
-use serde_json::{Value, json};
+use std::cell::Cell;
 
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{TestCaseResult, TestRunner};
+use serde_json::{Map, Value, json};
+
+use super::plan::Plan;
 use crate::arch::Cpu;
 use crate::scan::LLAMA3_PATTERN;
 use crate::spec::Spec;
@@ -10,9 +19,25 @@ use crate::testing::text_of;
 use crate::text::byte_level;
 use crate::{AsText, Columns, Edges, Engine, Progress, Request, Scratch, Span, Unit, View};
 
+/// The parts that texts are made of. Each matters to some component below, and the long ones outgrow a key of the cache.
 const TEXT: &str = "a|b|ab|ba|A|abab| | | | a| b|  |\n|\t|.|,|'s|1|22|é|e\u{301}|\u{301}|中|中中|▁|\u{a0}|\u{1}|´|ﬁ|😀|<s>|[x]|a b|\
     abababababababababab|中中中中中中中é|\
     abbaababbbabaaabababbaabababababbbbbaaaaababababababbabaabbaababababaaabbbababab";
+
+const MERGES: [[&str; 2]; 10] = [
+    ["a", "b"],
+    ["▁", "ab"],
+    ["Ġ", "a"],
+    ["▁", "▁"],
+    ["ab", "ab"],
+    // This one crosses a cut.
+    [".", "▁"],
+    // These two join bytes of "中", the second across the boundary between two of them.
+    ["ä", "¸"],
+    ["Ń", "ä¸"],
+    ["b", "a"],
+    ["Ġ", "Ġ"],
+];
 
 fn normalizers() -> Vec<Value> {
     let replace = |pattern: Value, content: &str| json!({"type": "Replace", "pattern": pattern, "content": content});
@@ -34,157 +59,299 @@ fn normalizers() -> Vec<Value> {
     all
 }
 
-fn pre_tokenizers() -> Vec<Vec<Value>> {
-    let named = |kind: &str| json!({"type": kind});
-    let bytes = |prefix: bool, regex: bool| json!({"type": "ByteLevel", "add_prefix_space": prefix, "trim_offsets": true, "use_regex": regex});
-    let marker = |scheme: &str, split: bool| json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme, "split": split});
-    let split = |pattern: Value, behavior: &str| json!({"type": "Split", "pattern": pattern, "behavior": behavior, "invert": false});
+fn byte_level(add_prefix_space: bool, use_regex: bool) -> Value {
+    json!({"type": "ByteLevel", "add_prefix_space": add_prefix_space, "trim_offsets": true, "use_regex": use_regex})
+}
+
+fn metaspace(prepend_scheme: &str, split: bool) -> Value {
+    json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": prepend_scheme, "split": split})
+}
+
+fn split(pattern: Value, behavior: &str) -> Value {
+    json!({"type": "Split", "pattern": pattern, "behavior": behavior, "invert": false})
+}
+
+/// A component that has no options.
+fn named(kind: &str) -> Value {
+    json!({"type": kind})
+}
+
+fn gpt2_pre_tokenizers() -> Vec<Value> {
+    vec![byte_level(false, true)]
+}
+
+fn llama3_pre_tokenizers() -> Vec<Value> {
+    vec![split(json!({"Regex": LLAMA3_PATTERN}), "Isolated"), byte_level(false, false)]
+}
+
+fn pre_tokenizer_sequences() -> Vec<Vec<Value>> {
     vec![
         vec![],
-        vec![bytes(false, true)],
-        vec![bytes(false, true)],
-        vec![bytes(true, true)],
-        vec![split(json!({"Regex": LLAMA3_PATTERN}), "Isolated"), bytes(false, false)],
-        vec![json!({"type": "Digits", "individual_digits": true}), bytes(true, true)],
+        // This is listed twice because few others lead to the direct path.
+        gpt2_pre_tokenizers(),
+        gpt2_pre_tokenizers(),
+        vec![byte_level(true, true)],
+        llama3_pre_tokenizers(),
+        vec![json!({"type": "Digits", "individual_digits": true}), byte_level(true, true)],
         vec![named("BertPreTokenizer")],
         vec![named("Whitespace")],
         vec![named("Punctuation"), named("WhitespaceSplit")],
-        vec![json!({"type": "Punctuation", "behavior": "MergedWithPrevious"}), marker("always", true)],
-        vec![named("WhitespaceSplit"), marker("always", true)],
-        vec![named("WhitespaceSplit"), marker("first", true)],
-        vec![marker("always", true)],
-        vec![marker("first", false)],
-        vec![marker("always", false)],
+        vec![json!({"type": "Punctuation", "behavior": "MergedWithPrevious"}), metaspace("always", true)],
+        vec![named("WhitespaceSplit"), metaspace("always", true)],
+        vec![named("WhitespaceSplit"), metaspace("first", true)],
+        vec![metaspace("always", true)],
+        vec![metaspace("first", false)],
+        vec![metaspace("always", false)],
         vec![split(json!({"String": " "}), "MergedWithPrevious")],
     ]
 }
 
-fn models() -> Vec<Value> {
+/// The tokens of every model, in the order of their ids. `<unk>` has the id 256.
+fn tokens() -> Vec<String> {
     let mut tokens: Vec<String> = (0..=255).map(|byte| byte_level::char_of(byte).to_string()).collect();
     tokens.extend(["<unk>", "▁", " ", "中", "<0xC2>", "<0xA0>", "##a", "##b", "##ab"].map(String::from));
-    let merges = [
-        ["a", "b"],
-        ["▁", "ab"],
-        ["Ġ", "a"],
-        ["▁", "▁"],
-        ["ab", "ab"],
-        [".", "▁"],
-        ["ä", "¸"],
-        ["Ń", "ä¸"],
-        ["b", "a"],
-        ["Ġ", "Ġ"],
-    ];
-    tokens.extend(merges.map(|merge| merge.concat()));
-    let vocab: serde_json::Map<_, _> = tokens.iter().zip(0..).map(|(token, id)| (token.clone(), json!(id))).collect();
-    let scores: Vec<_> = tokens.iter().zip(0..).map(|(token, id)| json!([token, -1.5 - f64::from(id % 3)])).collect();
-    let mut without_one_byte = vocab.clone();
-    without_one_byte.remove("ā");
-    vec![
-        json!({"type": "BPE", "vocab": without_one_byte, "merges": merges}),
-        json!({"type": "BPE", "vocab": vocab, "merges": merges, "ignore_merges": true}),
-        json!({"type": "BPE", "vocab": vocab, "merges": merges, "unk_token": "<unk>", "fuse_unk": true, "byte_fallback": true}),
-        json!({"type": "WordPiece", "vocab": vocab, "unk_token": "<unk>", "continuing_subword_prefix": "##", "max_input_chars_per_word": 30}),
-        json!({"type": "Unigram", "vocab": scores, "unk_id": 256}),
-    ]
+    tokens.extend(MERGES.map(|merge| merge.concat()));
+    tokens
 }
 
-fn added_token() -> impl Strategy<Value = Value> {
-    (select(&["<s>", "[x]", "a b", " b", "  ", "ba"][..]), any::<[bool; 5]>()).prop_map(|(content, flags)| {
-        let strips = !content.trim().is_empty();
-        json!({"id": 0, "content": content, "single_word": flags[0], "lstrip": flags[1] && strips, "rstrip": flags[2] && strips,
-               "normalized": flags[3], "special": flags[4]})
+fn vocab() -> Map<String, Value> {
+    tokens().into_iter().zip(0..).map(|(token, id)| (token, json!(id))).collect()
+}
+
+/// A BPE model that has no token for the byte 1. Without an unknown token, it drops that byte.
+fn bpe_without_one_byte() -> Value {
+    let mut vocab = vocab();
+    vocab.remove(&byte_level::char_of(1).to_string());
+    json!({"type": "BPE", "vocab": vocab, "merges": MERGES})
+}
+
+fn bpe_ignoring_merges() -> Value {
+    json!({"type": "BPE", "vocab": vocab(), "merges": MERGES, "ignore_merges": true})
+}
+
+fn bpe_with_byte_fallback() -> Value {
+    json!({
+        "type": "BPE", "vocab": vocab(), "merges": MERGES,
+        "unk_token": "<unk>", "fuse_unk": true, "byte_fallback": true,
     })
 }
 
-fn file() -> impl Strategy<Value = String> {
-    let parts = (
-        vec(select(normalizers()), 0..3),
-        select(pre_tokenizers()),
-        select(models()),
-        vec(added_token(), 0..3),
-        any::<bool>(),
-    );
-    parts.prop_map(|(normalizers, pretokenizers, model, added, prefix)| {
-        let processor = json!({"type": "ByteLevel", "add_prefix_space": prefix, "trim_offsets": true});
-        json!({"normalizer": {"type": "Sequence", "normalizers": normalizers}, "added_tokens": added, "post_processor": processor,
-               "pre_tokenizer": {"type": "Sequence", "pretokenizers": pretokenizers}, "model": model})
-        .to_string()
+fn wordpiece() -> Value {
+    json!({
+        "type": "WordPiece", "vocab": vocab(), "unk_token": "<unk>",
+        "continuing_subword_prefix": "##", "max_input_chars_per_word": 30,
     })
 }
 
-fn request() -> impl Strategy<Value = Request> {
-    let views = select(&[None, Some(View::Source), Some(View::Source), Some(View::Hf), Some(View::Bytes)][..]);
-    let as_text = select(&[AsText::Nothing, AsText::Nothing, AsText::Special, AsText::Control][..]);
-    (views, select(&[Unit::Utf8, Unit::Char, Unit::Utf16][..]), any::<bool>(), as_text).prop_map(
-        |(spans, unit, words, special_as_text)| Request {
-            spans,
-            unit: if spans == Some(View::Bytes) { Unit::Utf8 } else { unit },
-            words,
-            special_as_text,
-        },
-    )
+fn unigram() -> Value {
+    let scored: Vec<_> = tokens().iter().zip(0..).map(|(token, id)| json!([token, -1.5 - f64::from(id % 3)])).collect();
+    json!({"type": "Unigram", "vocab": scored, "unk_id": 256})
 }
 
-/// Encodes a text in as many parts as `cut_after` allows.
-fn in_parts(engine: &Engine, text: &str, request: Request, scratch: &mut Scratch) -> Columns {
-    let (mut out, mut at, mut base) = (Columns::default(), 0, Progress::default());
-    while at < text.len() {
-        let end = engine.cut_after(text, at, text.len(), scratch).unwrap_or(text.len());
-        let (edges, mut part) = (Edges { start: at == 0, end: end == text.len() }, Columns::default());
-        let progress = engine.encode(&text[at..end], edges, request, scratch, &mut part).unwrap();
-        out.ids.extend(part.ids);
-        out.spans.extend(part.spans.iter().map(|span| Span::new(span.start + base.position, span.end + base.position)));
-        out.words.extend(part.words.iter().map(|word| word + base.words));
-        (at, base) =
-            (end, Progress { position: base.position + progress.position, words: base.words + progress.words });
+/// The same model without a usable unknown token, so that it fails on text that needs one.
+fn failing(mut model: Value) -> Value {
+    if model["type"] == "Unigram" {
+        model["unk_id"] = Value::Null;
+    } else {
+        model["unk_token"] = json!("<absent>");
     }
-    out
+    model
 }
 
-proptest! {
-    #![proptest_config(crate::seeded!(4000))]
+fn model() -> impl Strategy<Value = Value> {
+    let complete =
+        vec![bpe_without_one_byte(), bpe_ignoring_merges(), bpe_with_byte_fallback(), wordpiece(), unigram()];
+    let incomplete = vec![failing(bpe_without_one_byte()), failing(wordpiece()), failing(unigram())];
+    prop_oneof![4 => select(complete), 1 => select(incomplete)]
+}
 
-    #[test]
-    fn shortcuts_change_nothing(file in file(), calls in vec((text_of(TEXT, 50), request()), 1..8), portable: bool) {
-        let mut engine = Engine::new(Spec::from_json(&file).unwrap()).unwrap();
-        engine.cpu = if portable { Cpu::PORTABLE } else { engine.cpu };
-        let mut scratch = Scratch::default();
-        for (text, request) in calls.iter().chain(&calls) {
-            let (mut want, mut got) = (Columns::default(), Columns::default());
-            let Ok(progress) = engine.run(text, Edges::WHOLE, *request, &mut scratch, &mut want, false) else { continue };
-            prop_assert_eq!(engine.encode(text, Edges::WHOLE, *request, &mut scratch, &mut got).unwrap(), progress);
-            prop_assert_eq!(&got, &want, "{:?} {:?}", text, request);
-            prop_assert_eq!(&in_parts(&engine, text, *request, &mut scratch), &want, "in parts: {:?} {:?}", text, request);
-            if request.spans == Some(View::Source) {
-                prop_assert!(want.spans.windows(2).all(|pair| pair[0].start <= pair[1].start && pair[0].end <= pair[1].end));
-            }
+prop_compose! {
+    fn added_token()(
+        content in select(&["<s>", "[x]", "a b", " b", "  ", "ba"][..]),
+        [single_word, lstrip, rstrip, normalized, special] in any::<[bool; 5]>(),
+    ) -> Value {
+        let may_strip = !content.trim().is_empty();
+        json!({
+            "id": 0, "content": content, "single_word": single_word, "normalized": normalized, "special": special,
+            "lstrip": lstrip && may_strip, "rstrip": rstrip && may_strip,
+        })
+    }
+}
+
+prop_compose! {
+    fn tokenizer_json()(
+        normalizers in vec(select(normalizers()), 0..3),
+        pre_tokenizers in select(pre_tokenizer_sequences()),
+        model in model(),
+        added_tokens in vec(added_token(), 0..3),
+        add_prefix_space in any::<bool>(),
+    ) -> String {
+        let file = json!({
+            "added_tokens": added_tokens,
+            "normalizer": {"type": "Sequence", "normalizers": normalizers},
+            "pre_tokenizer": {"type": "Sequence", "pretokenizers": pre_tokenizers},
+            "model": model,
+            "post_processor": {"type": "ByteLevel", "add_prefix_space": add_prefix_space, "trim_offsets": true},
+        });
+        file.to_string()
+    }
+}
+
+prop_compose! {
+    fn request()(
+        spans in select(&[None, Some(View::Source), Some(View::Source), Some(View::Hf), Some(View::Bytes)][..]),
+        unit in select(&[Unit::Utf8, Unit::Char, Unit::Utf16][..]),
+        words in any::<bool>(),
+        special_as_text in select(&[AsText::Nothing, AsText::Nothing, AsText::Special, AsText::Control][..]),
+    ) -> Request {
+        let unit = if spans == Some(View::Bytes) { Unit::Utf8 } else { unit };
+        Request { spans, unit, words, special_as_text }
+    }
+}
+
+/// All that encoding a text gives.
+#[derive(Debug, Default, PartialEq)]
+struct Encoded {
+    tokens: Columns,
+    progress: Progress,
+}
+
+/// An encoding, or the message of its error.
+type Answer = Result<Encoded, String>;
+
+fn by_plain_path(engine: &Engine, text: &str, request: Request, scratch: &mut Scratch) -> Answer {
+    let mut tokens = Columns::default();
+    let result = engine.run(text, Edges::WHOLE, request, scratch, &mut tokens, false);
+    result.map(|progress| Encoded { tokens, progress }).map_err(|error| error.to_string())
+}
+
+fn by_fast_paths(engine: &Engine, text: &str, edges: Edges, request: Request, scratch: &mut Scratch) -> Answer {
+    let mut tokens = Columns::default();
+    let result = engine.encode(text, edges, request, scratch, &mut tokens);
+    result.map(|progress| Encoded { tokens, progress }).map_err(|error| error.to_string())
+}
+
+/// Encodes a text in as many parts as `cut_after` allows, and joins them.
+fn in_parts(engine: &Engine, text: &str, request: Request, scratch: &mut Scratch) -> Answer {
+    let mut whole = Encoded::default();
+    let mut start = 0;
+    while start < text.len() {
+        let end = engine.cut_after(text, start, text.len(), scratch).unwrap_or(text.len());
+        let edges = Edges { start: start == 0, end: end == text.len() };
+        let part = by_fast_paths(engine, &text[start..end], edges, request, scratch)?;
+
+        let Progress { position, words } = whole.progress;
+        let shifted = |span: &Span| Span::new(span.start + position, span.end + position);
+        whole.tokens.ids.extend(part.tokens.ids);
+        whole.tokens.spans.extend(part.tokens.spans.iter().map(shifted));
+        whole.tokens.words.extend(part.tokens.words.iter().map(|word| word + words));
+        whole.progress.position += part.progress.position;
+        whole.progress.words += part.progress.words;
+        start = end;
+    }
+    Ok(whole)
+}
+
+/// How many comparisons were of each kind. One without a plan only compares the plain path with itself, and is not counted.
+#[derive(Debug, Default)]
+struct Coverage {
+    direct: Cell<u32>,
+    spaced: Cell<u32>,
+    errors: Cell<u32>,
+}
+
+impl Coverage {
+    fn count(&self, plan: &Plan, answer: &Answer) {
+        let counter = match plan {
+            Plan { direct: None, spaced: None } => return,
+            _ if answer.is_err() => &self.errors,
+            Plan { direct: Some(_), .. } => &self.direct,
+            Plan { direct: None, .. } => &self.spaced,
+        };
+        counter.set(counter.get() + 1);
+    }
+}
+
+fn compare_paths(engine: &Engine, calls: &[(String, Request)], coverage: &Coverage) -> TestCaseResult {
+    let mut scratch = Scratch::default();
+    // The second round finds the cache warm, with entries from every request.
+    for (text, request) in calls.iter().chain(calls) {
+        let want = by_plain_path(engine, text, *request, &mut scratch);
+        let whole = by_fast_paths(engine, text, Edges::WHOLE, *request, &mut scratch);
+        prop_assert_eq!(&whole, &want, "{:?} {:?}", text, request);
+        let joined = in_parts(engine, text, *request, &mut scratch);
+        prop_assert_eq!(&joined, &want, "in parts: {:?} {:?}", text, request);
+
+        if let Ok(Encoded { tokens, .. }) = &want
+            && request.spans == Some(View::Source)
+        {
+            prop_assert!(tokens.spans.is_sorted_by(|left, right| left.start <= right.start && left.end <= right.end));
         }
+        coverage.count(&engine.plan, &want);
     }
+    Ok(())
 }
 
-fn engine_with(pre_tokenizer: usize, model: usize) -> Engine {
-    let steps = json!({"type": "Sequence", "pretokenizers": pre_tokenizers()[pre_tokenizer]});
-    Engine::new(Spec::from_json(&json!({"pre_tokenizer": steps, "model": models()[model]}).to_string()).unwrap())
-        .unwrap()
+#[test]
+fn shortcuts_change_nothing() {
+    let coverage = Coverage::default();
+    let cases = (tokenizer_json(), vec((text_of(TEXT, 50), request()), 1..8), any::<bool>());
+    let result = TestRunner::new(crate::seeded!(5000)).run(&cases, |(file, calls, is_portable)| {
+        let mut engine = Engine::new(Spec::from_json(&file).unwrap()).unwrap();
+        if is_portable {
+            engine.cpu = Cpu::PORTABLE;
+        }
+        compare_paths(&engine, &calls, &coverage)
+    });
+    if let Err(failure) = result {
+        panic!("{failure}");
+    }
+    // These are about half of the usual counts, so that any seed reaches them.
+    assert!(coverage.direct.get() >= 600, "{coverage:?}");
+    assert!(coverage.spaced.get() >= 10_000, "{coverage:?}");
+    assert!(coverage.errors.get() >= 1_500, "{coverage:?}");
+}
+
+fn engine_with(pre_tokenizers: Vec<Value>, model: Value) -> Engine {
+    let file = json!({"pre_tokenizer": {"type": "Sequence", "pretokenizers": pre_tokenizers}, "model": model});
+    Engine::new(Spec::from_json(&file.to_string()).unwrap()).unwrap()
 }
 
 #[test]
 fn the_common_families_have_a_plan() {
-    assert!(engine_with(1, 0).plan.direct.is_some() && engine_with(4, 1).plan.direct.is_some());
-    assert!(engine_with(6, 3).plan.spaced.is_some_and(|plan| plan.cuts.punctuation));
-    assert!(engine_with(10, 4).plan.spaced.is_some_and(|plan| plan.cuts.newlines));
-    assert!(engine_with(13, 2).plan.spaced.is_some_and(|plan| plan.continues_words));
-    assert!(engine_with(13, 4).plan.spaced.is_none());
+    let gpt2 = engine_with(gpt2_pre_tokenizers(), bpe_without_one_byte());
+    assert!(gpt2.plan.direct.is_some());
+
+    let llama3 = engine_with(llama3_pre_tokenizers(), bpe_ignoring_merges());
+    assert!(llama3.plan.direct.is_some());
+
+    let bert = engine_with(vec![named("BertPreTokenizer")], wordpiece());
+    assert!(bert.plan.spaced.is_some_and(|plan| plan.cuts.punctuation));
+
+    let xlm_roberta = engine_with(vec![named("WhitespaceSplit"), metaspace("always", true)], unigram());
+    assert!(xlm_roberta.plan.spaced.is_some_and(|plan| plan.cuts.newlines));
+
+    let mistral = engine_with(vec![metaspace("first", false)], bpe_with_byte_fallback());
+    assert!(mistral.plan.spaced.is_some_and(|plan| plan.continues_words));
+}
+
+#[test]
+fn a_unigram_model_that_gets_whole_segments_has_no_plan() {
+    assert!(engine_with(vec![metaspace("first", false)], unigram()).plan.spaced.is_none());
 }
 
 #[test]
 fn a_full_cache_starts_afresh() {
+    // There are 9,000 different numbers, padded to three widths so that both short and long keys are used.
     let text: String = (0..30_000).map(|n| format!(" {:0width$}", n % 9000, width = n % 3 * 9)).collect();
     let request = Request { spans: Some(View::Source), words: true, ..Request::default() };
-    for engine in [engine_with(1, 0), engine_with(12, 4)] {
-        let (mut want, mut got, mut scratch) = (Columns::default(), Columns::default(), Scratch::default());
-        engine.run(&text, Edges::WHOLE, request, &mut scratch, &mut want, false).unwrap();
-        engine.encode(&text, Edges::WHOLE, request, &mut scratch, &mut got).unwrap();
+    let direct = engine_with(gpt2_pre_tokenizers(), bpe_without_one_byte());
+    let spaced = engine_with(vec![metaspace("always", true)], unigram());
+    for engine in [direct, spaced] {
+        let mut scratch = Scratch::default();
+        let want = by_plain_path(&engine, &text, request, &mut scratch).unwrap();
+        let got = by_fast_paths(&engine, &text, Edges::WHOLE, request, &mut scratch).unwrap();
+        // `assert_eq!` would print every token.
         assert!(got == want);
     }
 }
