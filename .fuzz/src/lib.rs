@@ -19,8 +19,8 @@ fn request_for(choice: u8) -> Request {
     }
 }
 
-/// Panics unless the fast paths give what the plain one does, both when the text is new to the cache and when it is not.
-/// `choice` picks the request. A text that the plain path refuses is passed over.
+/// Panics unless the fast paths give what the plain one does, both when the text is new to the cache and when it is
+/// not. `choice` picks the request. A text that the plain path refuses is passed over.
 pub fn compare_paths(engine: &Engine, text: &str, choice: u8, scratch: &mut Scratch) {
     let request = request_for(choice);
     let mut want = Columns::default();

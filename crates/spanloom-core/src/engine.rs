@@ -65,7 +65,8 @@ impl Engine {
 
     /// Says which added tokens are control tokens, which [`AsText::Control`] reads as plain text.
     ///
-    /// They are those that are `named`, those in `template_text` that are not whitespace, and always the special tokens.
+    /// They are those that are `named`, those in `template_text` that are not whitespace, and always the special
+    /// tokens.
     pub fn set_controls(&mut self, named: &[&str], template_text: &str) -> Result<()> {
         let pipeline = &mut self.pipeline;
         let mut tokens: Vec<_> = named.iter().filter_map(|content| pipeline.added.get(content)).collect();

@@ -2,9 +2,9 @@
 //!
 //! It touches no files, threads or network. Its API is not stable; programs use the `spanloom` crate.
 //!
-//! A [`spec::Spec`] is a tokenizer as data, and [`Engine::new`] compiles it. Inside, `pipeline` and `model` are the plain
-//! path, which defines the right answer for any tokenizer. `fast` and `scan` are shortcuts that must give the same answer.
-//! In the repository, `ARCHITECTURE.md` has the map and `DESIGN.md` the reasons.
+//! A [`spec::Spec`] is a tokenizer as data, and [`Engine::new`] compiles it. Inside, `pipeline` and `model` are the
+//! plain path, which defines the right answer for any tokenizer. `fast` and `scan` are shortcuts that must give the
+//! same answer. In the repository, `ARCHITECTURE.md` has the map and `DESIGN.md` the reasons.
 
 mod arch;
 mod columns;

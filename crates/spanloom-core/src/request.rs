@@ -1,7 +1,7 @@
 //! What a call asks the engine for, and how its text stands in its row.
 //!
-//! A *row* is the tokens of one whole text. A long text may be encoded in parts, each with its own [`Edges`]. The caller
-//! joins them by adding each part's [`Progress`] to the spans and word ids of the parts after it.
+//! A *row* is the tokens of one whole text. A long text may be encoded in parts, each with its own [`Edges`]. The
+//! caller joins them by adding each part's [`Progress`] to the spans and word ids of the parts after it.
 
 use crate::Unit;
 

@@ -51,8 +51,8 @@ fn cache_kind(request: Request, is_direct: bool) -> Kind {
 impl Row<'_> {
     /// Runs `work` with the block taken out of the scratch, so that it can borrow both.
     ///
-    /// If the work unwinds, as it does when it is cancelled, the block is dropped. So no later call can meet a cache that
-    /// was left halfway through a look-up.
+    /// If the work unwinds, as it does when it is cancelled, the block is dropped. So no later call can meet a cache
+    /// that was left halfway through a look-up.
     pub(super) fn with_block(&mut self, work: impl FnOnce(&mut Self, &mut Block) -> Result<()>) -> Result<()> {
         let mut block = self.scratch.block.take().unwrap_or_default();
         let result = work(self, &mut block);
@@ -74,8 +74,8 @@ impl Row<'_> {
         cache.settle();
     }
 
-    /// Appends the tokens of the block's snippets at `indices`, and advances `base` past them. It stops before the first
-    /// snippet that is unknown, and returns its index.
+    /// Appends the tokens of the block's snippets at `indices`, and advances `base` past them. It stops before the
+    /// first snippet that is unknown, and returns its index.
     pub(super) fn copy_known(&mut self, cache: &Cache, indices: Range<usize>, base: &mut Base) -> Option<usize> {
         let copy = match (self.request.spans.is_some(), self.request.words) {
             (true, true) => Cache::copy::<true, true>,

@@ -1,8 +1,8 @@
 //! Gives the cache the tokens of the snippets that are new to it.
 //!
-//! Most snippets are one word that is known without running the stages. Those of a block are queued, and go to the model
-//! together so that its waits for memory overlap. Any other snippet takes the plain path. One that fails there, or whose
-//! tokens depend on what surrounds it, is given no tokens and so stays unknown.
+//! Most snippets are one word that is known without running the stages. Those of a block are queued, and go to the
+//! model together so that its waits for memory overlap. Any other snippet takes the plain path. One that fails there,
+//! or whose tokens depend on what surrounds it, is given no tokens and so stays unknown.
 //!
 //! Everything here is relative to the snippet. Spans count from its start. The first word that it begins has the id 1,
 //! and the id 0 stands for a word that goes on from the snippet before.
@@ -189,8 +189,8 @@ fn run_model(
     Some(word)
 }
 
-/// Appends the tokens of a snippet of the spaced path, as it would be in the middle of a text. Returns the id of its last
-/// word, or `None` if the tokens must not be stored.
+/// Appends the tokens of a snippet of the spaced path, as it would be in the middle of a text. Returns the id of its
+/// last word, or `None` if the tokens must not be stored.
 fn run_pipeline(
     misses: &Misses,
     plan: &Spaced,

@@ -1,7 +1,8 @@
 //! Which shortcuts a pipeline allows, decided once when it is loaded.
 //!
 //! The fast paths encode a snippet of source text alone and remember the result. That is right only if no stage acts
-//! across the cuts at the snippet's ends. A pipeline with neither kind of plan takes the plain path, and is still right.
+//! across the cuts at the snippet's ends. A pipeline with neither kind of plan takes the plain path, and is still
+//! right.
 
 use super::proof;
 use super::verbatim::Verbatim;
@@ -69,15 +70,16 @@ pub(crate) struct Spaced {
     pub differs_at: Edges,
     /// Whether a search can match across several snippets. Then a cut cannot be judged without all the text before it.
     pub has_phrases: bool,
-    /// Whether a word goes on from snippet to snippet. No stage cuts then, and the cuts are safe because no merge crosses.
+    /// Whether a word goes on from snippet to snippet. No stage cuts then, and the cuts are safe because no merge
+    /// crosses.
     pub continues_words: bool,
     /// How most new snippets can reach the model without going through the stages.
     pub verbatim: Option<Verbatim>,
 }
 
 impl Spaced {
-    /// Whether `state` ends so that nothing can join it to the next separator: it is not empty, and its last character is
-    /// neither whitespace nor sticky.
+    /// Whether `state` ends so that nothing can join it to the next separator: it is not empty, and its last character
+    /// is neither whitespace nor sticky.
     ///
     /// The cut after a snippet is safe if this holds for every state that its text passes through as it is normalized.
     #[inline]

@@ -1,8 +1,8 @@
 //! Proves that a pipeline's input can be cut before its spaces.
 //!
-//! The proof follows the *separator*, the space or line feed just after a cut, through the pipeline. Each normalizer step
-//! must leave it a separator and must not act across it. Then a pre-tokenizer must certainly cut before it, or else no
-//! merge of the model may cross it. For example, `Metaspace` turns " " into "▁" and then cuts before every "▁".
+//! The proof follows the *separator*, the space or line feed just after a cut, through the pipeline. Each normalizer
+//! step must leave it a separator and must not act across it. Then a pre-tokenizer must certainly cut before it, or
+//! else no merge of the model may cross it. For example, `Metaspace` turns " " into "▁" and then cuts before every "▁".
 //!
 //! Some steps are harmless only after certain characters. They add a condition to the plan, which is checked when a
 //! snippet is first met. Whatever the proof does not understand makes it return `None`, which costs only speed.
@@ -216,8 +216,8 @@ impl Proof {
         Some(())
     }
 
-    /// BERT's pipeline also splits around punctuation and ideographs. Cutting there too lets "zebra," and "zebra." share
-    /// an entry in the cache.
+    /// BERT's pipeline also splits around punctuation and ideographs. Cutting there too lets "zebra," and "zebra."
+    /// share an entry in the cache.
     fn add_bert_cuts(&mut self, pipeline: &Pipeline) {
         let steps = &pipeline.normalizer.steps;
         let acts_on_single_chars = |step: &Step| {

@@ -167,7 +167,8 @@ impl<'a> Row<'a> {
         Base { position, word: self.next_word - 1 }
     }
 
-    /// Records that the row has reached `byte`, where it stands at `base`. That spares the cursor counting its way there.
+    /// Records that the row has reached `byte`, where it stands at `base`. That spares the cursor counting its way
+    /// there.
     pub(super) fn move_to(&mut self, byte: usize, base: Base) {
         self.next_word = base.word + 1;
         self.cursor.jump(byte, base.position);

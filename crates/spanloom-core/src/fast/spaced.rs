@@ -57,8 +57,8 @@ impl Row<'_> {
 
     /// Runs the plain path from `start` to a cut that is safe, or to the end of the segment. Returns where it stopped.
     ///
-    /// Whether a cut is safe shows only once the text before it is normalized. If it is not, the tokens are taken back and
-    /// the next try reaches twice as far, which keeps the total work linear.
+    /// Whether a cut is safe shows only once the text before it is normalized. If it is not, the tokens are taken back
+    /// and the next try reaches twice as far, which keeps the total work linear.
     #[inline(never)]
     fn encode_to_safe_cut(
         &mut self,

@@ -1,7 +1,7 @@
 //! Compares the fast paths with their twin, the plain path, on generated tokenizers and texts.
 //!
-//! Both must give the same tokens, or else the same error. In these tests the cache and its blocks are tiny, so that short
-//! texts fill them. `tests/full_cache.rs` runs the cache at its real size.
+//! Both must give the same tokens, or else the same error. In these tests the cache and its blocks are tiny, so that
+//! short texts fill them. `tests/full_cache.rs` runs the cache at its real size.
 
 use std::cell::Cell;
 
@@ -19,7 +19,8 @@ use crate::testing::text_of;
 use crate::text::byte_level;
 use crate::{AsText, Columns, Edges, Engine, Progress, Request, Scratch, Span, Unit, View};
 
-/// The parts that texts are made of. Each matters to some component below, and the long ones outgrow a key of the cache.
+/// The parts that texts are made of. Each matters to some component below, and the long ones outgrow a key of the
+/// cache.
 const TEXT: &str = "a|b|ab|ba|A|abab| | | | a| b|  |\n|\t|.|,|'s|1|22|é|e\u{301}|\u{301}|中|中中|▁|\u{a0}|\u{1}|´|ﬁ|😀|<s>|[x]|a b|\
     abababababababababab|中中中中中中中é|\
     abbaababbbabaaabababbaabababababbbbbaaaaababababababbabaabbaababababaaabbbababab";
@@ -252,7 +253,8 @@ fn in_parts(engine: &Engine, text: &str, request: Request, scratch: &mut Scratch
     Ok(whole)
 }
 
-/// How many comparisons were of each kind. One without a plan only compares the plain path with itself, and is not counted.
+/// How many comparisons were of each kind. One without a plan only compares the plain path with itself, and is not
+/// counted.
 #[derive(Debug, Default)]
 struct Coverage {
     direct: Cell<u32>,

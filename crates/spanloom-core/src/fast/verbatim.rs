@@ -4,8 +4,8 @@
 //! lowering the case of ASCII. What becomes of the separator then does not depend on the body, so it is found once, by
 //! running the plain path on a sample. If " a" reaches the model as "▁a", then " zebra" reaches it as "▁zebra".
 //!
-//! The test may turn down a snippet that would have been fine, which then takes the plain path. It must never accept one
-//! that a step would change.
+//! The test may turn down a snippet that would have been fine, which then takes the plain path. It must never accept
+//! one that a step would change.
 
 use std::ops::Range;
 
@@ -188,8 +188,8 @@ impl Effects {
 }
 
 impl Opening {
-    /// Runs the normalizer and the stages on `separator` followed by `body`. They must give exactly one word, which is the
-    /// body with at most one character before it.
+    /// Runs the normalizer and the stages on `separator` followed by `body`. They must give exactly one word, which is
+    /// the body with at most one character before it.
     fn probe(pipeline: &Pipeline, separator: &str, body: char) -> Option<Self> {
         let text = &*format!("{separator}{body}");
         let source = Source { text, borrow_origins: false };
