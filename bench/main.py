@@ -5,6 +5,7 @@ With no arguments, runs every race. `encode:gpt2,en` runs one cell, and a path c
 
 import sys
 
+# Importing a module of races registers them with the harness.
 import harness
 import race_corpus  # noqa: F401
 import race_dna  # noqa: F401
@@ -16,7 +17,8 @@ import race_windows  # noqa: F401
 if sys.argv[1:2] == ["--contestant"]:
     harness.contestant(*sys.argv[2:])
 else:
-    for name, _, cell in (argument.partition(":") for argument in sys.argv[1:] or harness.RACES):
+    for argument in sys.argv[1:] or harness.RACES:
+        name, _, cell = argument.partition(":")
         if name not in harness.RACES:
             raise SystemExit(f"{__doc__}\nThe races are: {', '.join(harness.RACES)}")
         harness.run(name, [cell.split(",")] if cell else None)

@@ -19,11 +19,11 @@ def vectors(who):
     def with_scipy(texts, dim):
         counts = corpus.cooccurrence(texts, 5, 5).matrix.tocoo()
         sums = counts.sum(1)
-        ppmi = np.log(counts.data / sums[counts.row] / (sums**0.75 / (sums**0.75).sum())[counts.col])
-        kept = ppmi > 0
-        left, values, _ = svds(
-            sparse.csr_array((ppmi[kept], (counts.row[kept], counts.col[kept])), counts.shape), dim, random_state=0
-        )
+        context_shares = sums**0.75 / (sums**0.75).sum()
+        pmi = np.log(counts.data / sums[counts.row] / context_shares[counts.col])
+        positive = pmi > 0
+        ppmi = sparse.csr_array((pmi[positive], (counts.row[positive], counts.col[positive])), counts.shape)
+        left, values, _ = svds(ppmi, dim, random_state=0)
         return left * values**0.5
 
     def make(texts=texts, dim=200):
@@ -32,11 +32,14 @@ def vectors(who):
     def singular_values(matrix):
         return np.sort((matrix.astype(float) ** 2).sum(0))[::-1]
 
-    return Trial(
-        make,
-        lambda: np.round(singular_values(make(texts[:300], 20))[0]),
-        remark=lambda matrix: f"singular values sum to {singular_values(matrix).sum():.0f}",
-    )
+    def evidence():
+        largest = singular_values(make(texts[:300], 20))[0]
+        return np.round(largest)
+
+    def remark(matrix):
+        return f"singular values sum to {singular_values(matrix).sum():.0f}"
+
+    return Trial(make, evidence, remark=remark)
 
 
 @race(peers=["tokenizers"], cells=[("byte-bpe",), ("wordpiece",), ("dna",)])
@@ -45,32 +48,41 @@ def training(who, preset):
     import spanloom
     from tokenizers import Tokenizer, pre_tokenizers, trainers
 
-    texts, size = (documents("dna")[:700], 4096) if preset == "dna" else (documents("en")[:4400], 16_000)
-    seen, unseen = texts[:-400], texts[-400:]
+    if preset == "dna":
+        texts = documents("dna")[:700]
+        vocab_size = 4096
+    else:
+        texts = documents("en")[:4400]
+        vocab_size = 16_000
+    seen = texts[:-400]
+    unseen = texts[-400:]
 
-    def with_tokenizers(texts, size):
-        spec = json.loads(
-            Tokenizer.from_file(model_file({"byte-bpe": "gpt2", "wordpiece": "bert"}.get(preset, preset))).to_str()
-        )
-        options = dict(
-            vocab_size=size, show_progress=False, special_tokens=[token["content"] for token in spec["added_tokens"]]
-        )
+    def with_tokenizers(texts, vocab_size):
+        """Trains the pipeline of the model that the preset follows."""
+        model = {"byte-bpe": "gpt2", "wordpiece": "bert", "dna": "dna"}[preset]
+        spec = json.loads(Tokenizer.from_file(model_file(model)).to_str())
+        special_tokens = [token["content"] for token in spec["added_tokens"]]
+        options = dict(vocab_size=vocab_size, show_progress=False, special_tokens=special_tokens)
+        if preset == "wordpiece":
+            trainer = trainers.WordPieceTrainer(**options)
+        else:
+            alphabet = pre_tokenizers.ByteLevel.alphabet() if preset == "byte-bpe" else list("ACGNT")
+            trainer = trainers.BpeTrainer(initial_alphabet=alphabet, **options)
         tok = Tokenizer.from_str(json.dumps(spec | {"added_tokens": [], "post_processor": None}))
-        alphabet = pre_tokenizers.ByteLevel.alphabet() if preset == "byte-bpe" else list("ACGNT")
-        tok.train_from_iterator(
-            texts,
-            trainers.WordPieceTrainer(**options)
-            if preset == "wordpiece"
-            else trainers.BpeTrainer(initial_alphabet=alphabet, **options),
-        )
+        tok.train_from_iterator(texts, trainer)
         return tok
 
-    def train(texts=seen, size=size):
-        return spanloom.train(texts, size, preset) if who == "spanloom" else with_tokenizers(texts, size)
+    def train(texts=seen, vocab_size=vocab_size):
+        if who == "spanloom":
+            return spanloom.train(texts, vocab_size, preset)
+        return with_tokenizers(texts, vocab_size)
 
-    def tokens(tok):
-        return (
-            f"{sum(map(len, Tokenizer.from_str(tok.to_str()).encode_batch(unseen, add_special_tokens=False))):,} tokens"
-        )
+    def evidence():
+        trained = train(seen[:20], 1000)
+        return Tokenizer.from_str(trained.to_str()).get_vocab_size()
 
-    return Trial(train, lambda: Tokenizer.from_str(train(seen[:20], 1000).to_str()).get_vocab_size(), remark=tokens)
+    def remark(trained):
+        rows = Tokenizer.from_str(trained.to_str()).encode_batch(unseen, add_special_tokens=False)
+        return f"{sum(len(row) for row in rows):,} tokens"
+
+    return Trial(train, evidence, remark=remark)

@@ -1,10 +1,12 @@
 """Races of the engine: encoding, loading and memory."""
 
+import dataclasses
 import importlib
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 
 import numpy as np
 from harness import Trial, race
@@ -25,92 +27,126 @@ CELLS = [
 
 
 def load(who, model):
-    library, path = importlib.import_module(who), model_file(model)
+    library = importlib.import_module(who)
+    path = model_file(model)
     if who in ("gigatoken", "nanotoken"):
         return library.Tokenizer(path)
-    return (
-        {"splintr": library, "tokie": library.Tokenizer}[who].from_json(path)
-        if who in ("splintr", "tokie")
-        else library.Tokenizer.from_file(path)
-    )
+    if who == "splintr":
+        return library.from_json(path)
+    if who == "tokie":
+        return library.Tokenizer.from_json(path)
+    return library.Tokenizer.from_file(path)
+
+
+@dataclasses.dataclass
+class Encoder:
+    encode: Callable
+    """A library's cheapest way to encode a list of texts."""
+    flat_ids: Callable
+    """Gets the ids of all texts from that result. It is not timed."""
 
 
 def encoder(who, model, columns=("ids", "spans", "word_ids")):
-    """A library's cheapest way to encode a batch, and how to get flat ids from its result."""
     tok = load(who, model)
-    raw = (lambda texts: tok.encode_batch_flat(texts), lambda result: np.frombuffer(result[0], "u4"))
-    return {
-        "spanloom": (lambda texts: tok.encode_batch(texts, columns, add_special_tokens=False), lambda batch: batch.ids),
-        "tokenizers": (
-            lambda texts: tok.encode_batch(texts, add_special_tokens=False),
-            lambda rows: [id for row in rows for id in row.ids],
-        ),
-        "gigatoken": (
-            lambda texts: tok.encode_batch(texts, parallel=False),
-            lambda rows: [id for row in rows.to_list() for id in row],
-        ),
-        "nanotoken": (
-            lambda texts: tok.encode_batch(texts, add_special_tokens=False, parallel=False),
-            lambda rows: rows.ids,
-        ),
-        "tokie": (lambda texts: tok.encode_batch_flat(texts, False), lambda result: result[0]),
-        "fastokens": raw,
-        "splintr": raw,
-    }[who]
+    match who:
+        case "spanloom":
+            return Encoder(
+                encode=lambda texts: tok.encode_batch(texts, columns, add_special_tokens=False),
+                flat_ids=lambda batch: batch.ids,
+            )
+        case "tokenizers":
+            return Encoder(
+                encode=lambda texts: tok.encode_batch(texts, add_special_tokens=False),
+                flat_ids=lambda rows: [id for row in rows for id in row.ids],
+            )
+        case "gigatoken":
+            return Encoder(
+                encode=lambda texts: tok.encode_batch(texts, parallel=False),
+                flat_ids=lambda rows: [id for row in rows.to_list() for id in row],
+            )
+        case "nanotoken":
+            return Encoder(
+                encode=lambda texts: tok.encode_batch(texts, add_special_tokens=False, parallel=False),
+                flat_ids=lambda rows: rows.ids,
+            )
+        case "tokie":
+            return Encoder(
+                encode=lambda texts: tok.encode_batch_flat(texts, False),
+                flat_ids=lambda result: result[0],
+            )
+        case "fastokens" | "splintr":
+            return Encoder(
+                encode=lambda texts: tok.encode_batch_flat(texts),
+                flat_ids=lambda result: np.frombuffer(result[0], np.uint32),
+            )
+    raise KeyError(who)
+
+
+def batches(texts, length=BATCH):
+    for at in range(0, len(texts), length):
+        yield texts[at : at + length]
 
 
 def in_batches(who, model, texts, passes, **options):
-    encode, ids = encoder(who, model, **options)
-    encode(["a"])
+    library = encoder(who, model, **options)
+    # Whatever a library builds on its first call counts as loading.
+    library.encode(["a"])
 
     def work():
-        for at in range(0, len(texts), BATCH):
-            encode(texts[at : at + BATCH])
+        for batch in batches(texts):
+            library.encode(batch)
 
     def evidence():
         # splintr always adds the framing tokens.
         framing = set(load("tokenizers", model).encode("").ids)
-        return [int(id) for id in ids(encode(texts[:200])) if id not in framing]
+        ids = library.flat_ids(library.encode(texts[:200]))
+        return [int(id) for id in ids if id not in framing]
 
     return Trial(work, evidence, size(texts), passes)
 
 
-def ids_only_peers(model, _):
+def ids_only_peers(model, _text):
     if model in ("bert", "mbert"):
         return ["nanotoken", "splintr"]
-    return {"xlmr": ["splintr", "tokie"], "dna": ["tokie"]}.get(model, ["gigatoken", "fastokens", "splintr"])
+    if model == "xlmr":
+        return ["splintr", "tokie"]
+    if model == "dna":
+        return ["tokie"]
+    return ["gigatoken", "fastokens", "splintr"]
 
 
 @race(peers=ids_only_peers, cells=CELLS, oracle="tokenizers")
 def encode(who, model, text):
     """spanloom with ids, character spans and word ids, against engines that give ids only."""
     # Peers remember whole DNA sequences, so a second pass would say nothing.
-    return in_batches(who, model, documents(text), 1 if text == "dna" else 2)
+    passes = 1 if text == "dna" else 2
+    return in_batches(who, model, documents(text), passes)
 
 
 @race(peers=["gigatoken", "fastokens"], cells=[("ids",), ("count",)], oracle="tokenizers")
 def ids_only(who, call):
     """`columns=("ids",)` and `count`, with GPT-2 on English."""
     texts = documents("en")
-    trial = in_batches(who, "gpt2", texts, 2, columns=("ids",))
+    trial = in_batches(who, "gpt2", texts, passes=2, columns=("ids",))
     if call == "ids":
         return trial
     if who != "spanloom":
-        return Trial(trial.work, lambda: len(trial.evidence()), trial.amount, 2)
+        return Trial(trial.work, lambda: len(trial.evidence()), trial.amount, passes=2)
     tok = load(who, "gpt2")
     tok.count(["a"])
 
     def work():
-        for at in range(0, len(texts), BATCH):
-            tok.count(texts[at : at + BATCH])
+        for batch in batches(texts):
+            tok.count(batch)
 
-    return Trial(work, lambda: int(sum(tok.count(texts[:200]))), trial.amount, 2)
+    return Trial(work, lambda: int(sum(tok.count(texts[:200]))), trial.amount, passes=2)
 
 
 @race(peers=["tokenizers"], cells=[("gpt2",), ("bert",), ("xlmr",)])
 def sentence(who, model):
     """One call for each of up to 40,000 different sentences of about 60 characters, with ids and spans read."""
-    tok, spans = load(who, model), "spans" if who == "spanloom" else "offsets"
+    tok = load(who, model)
+    spans = "spans" if who == "spanloom" else "offsets"
     texts = [part for text in documents("en")[:6000] for part in text.split(". ") if 40 <= len(part) <= 80]
     texts = list(dict.fromkeys(texts))[:40_000]
 
@@ -122,103 +158,137 @@ def sentence(who, model):
     return Trial(work, lambda: [[int(id) for id in tok.encode(text).ids] for text in texts[:500]], size(texts))
 
 
-def share(shape, half=None):
-    """The texts of the `threads` race or one half of them, and a function that encodes them."""
-    tok, texts = load("spanloom", "gpt2"), documents("en")
-    if shape == "document":
-        whole = ("\n".join(texts).encode("ascii", "ignore").decode() * 3)[:50_000_000]
-        texts = [whole if half is None else whole[half * 25_000_000 :][:25_000_000]]
-    elif half is not None:
-        texts = texts[half::2]
+def texts_for_threads(shape, half=None):
+    """The texts of the `threads` race: all of them, or the half with the index 0 or 1."""
+    texts = documents("en")
+    if shape == "batches":
+        return texts if half is None else texts[half::2]
+    ascii_text = "\n".join(texts).encode("ascii", "ignore").decode()
+    document = (ascii_text * 3)[:50_000_000]
+    if half is None:
+        return [document]
+    start = half * 25_000_000
+    return [document[start : start + 25_000_000]]
+
+
+def loaded_gpt2():
+    tok = load("spanloom", "gpt2")
     tok.encode("a")
+    return tok
 
-    def work():
-        for at in range(0, len(texts), 2 * BATCH):
-            tok.encode_batch(texts[at : at + 2 * BATCH], threads=2 if half is None else 1)
 
-    return tok, texts, work
+def encode_all(tok, texts, threads):
+    for batch in batches(texts, 2 * BATCH):
+        tok.encode_batch(batch, threads=threads)
 
 
 def half_in_process(shape, half, core):
+    """One of the two processes. It prints a line when it is ready, starts on reading one, and prints another when done."""
     os.sched_setaffinity(0, [core])
-    *_, work = share(shape, half)
-    if input("\n"):
-        work()
-    input("\n")
+    texts = texts_for_threads(shape, half)
+    tok = loaded_gpt2()
+    print(flush=True)
+    if sys.stdin.readline():
+        encode_all(tok, texts, threads=1)
+        print(flush=True)
+        # Exiting now would take processor time from the other half.
+        sys.stdin.readline()
+
+
+def start_half(shape, half, core):
+    script = f"import race_engine; race_engine.half_in_process({shape!r}, {half}, {core})"
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0)
+    return subprocess.Popen([sys.executable, "-c", script], cwd=os.path.dirname(__file__), **pipes)
 
 
 @race(peers=["processes"], cells=[("batches",), ("document",)], cores=2)
 def threads(who, shape):
     """Two threads, against two separate processes of spanloom with half each. The document has 50 MB. GPT-2."""
-    tok, texts, work = share(shape)
+    texts = texts_for_threads(shape)
+    tok = loaded_gpt2()
 
     def evidence():
         batch = tok.encode_batch([text[:2_000_000] for text in texts[:500]], threads=2 if who == "spanloom" else 1)
         return batch.ids.tobytes() + batch.spans.tobytes()
 
     if who == "spanloom":
-        return Trial(work, evidence, size(texts))
-    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, cwd=os.path.dirname(__file__))
-    script = "import race_engine; race_engine.half_in_process({!r}, {}, {})"
-    halves = [
-        subprocess.Popen([sys.executable, "-c", script.format(shape, *place)], stderr=subprocess.DEVNULL, **pipes)
-        for place in enumerate(os.sched_getaffinity(0))
-    ]
+        return Trial(lambda: encode_all(tok, texts, threads=2), evidence, size(texts))
 
-    def wait():
-        assert all(half.stdout.readline() for half in halves)
+    processes = [start_half(shape, half, core) for half, core in enumerate(os.sched_getaffinity(0))]
 
-    def both():
-        for half in halves:
-            half.stdin.write(b"go\n")
-        wait()
+    def wait_for_both():
+        for process in processes:
+            if not process.stdout.readline():
+                raise SystemExit("one of the two processes failed")
 
-    wait()
-    return Trial(both, evidence, size(texts))
+    def run_both():
+        for process in processes:
+            process.stdin.write(b"go\n")
+        wait_for_both()
+
+    wait_for_both()
+    return Trial(run_both, evidence, size(texts))
+
+
+def made_up_words(count):
+    """Different words of four syllables. Each is a number in base 80, with a syllable for each digit."""
+    syllables = np.array([consonant + vowel for consonant in "bcdfghlmnprstvwz" for vowel in "aeiou"], dtype=object)
+    base = len(syllables)
+    numbers = np.random.default_rng(0).choice(base**4, count, replace=False)
+    words = syllables[numbers % base]
+    for digit in range(1, 4):
+        words = words + syllables[numbers // base**digit % base]
+    return words
 
 
 @race(peers=["gigatoken", "fastokens"], oracle="tokenizers", memory=True)
 def stream(who):
     """English with every fifth word made up: 5.3 million different ones, ten times what the cache holds. GPT-2."""
-    words, random = " ".join(documents("en")).split(), np.random.default_rng(0)
-    syllables = np.array([first + second for first in "bcdfghlmnprstvwz" for second in "aeiou"], dtype=object)
-    made_up = random.choice(80**4, 5_300_000, replace=False)
-    made_up = sum((syllables[made_up // 80**place % 80] for place in range(1, 4)), syllables[made_up % 80])
+    english = " ".join(documents("en")).split()
+    made_up = made_up_words(5_300_000)
     texts = []
+    # Each text has 400 words, of which 80 are made up.
     for at in range(0, len(made_up), 80):
-        start = 5 * at % (len(words) - 400)
-        row = words[start : start + 400]
-        row[::5] = made_up[at : at + 80]
-        texts.append(" ".join(row))
-    encode, ids = encoder(who, "gpt2")
+        start = 5 * at % (len(english) - 400)
+        words = english[start : start + 400]
+        words[::5] = made_up[at : at + 80]
+        texts.append(" ".join(words))
+    library = encoder(who, "gpt2")
 
     def work():
         speeds = []
-        for tenth in np.array_split(np.arange(len(texts)), 10):
-            part, start = texts[tenth[0] : tenth[-1] + 1], time.perf_counter()
-            for at in range(0, len(part), BATCH):
-                encode(part[at : at + BATCH])
-            speeds.append(sum(map(len, part)) / (time.perf_counter() - start) / 1e6)
+        for indices in np.array_split(np.arange(len(texts)), 10):
+            tenth = texts[indices[0] : indices[-1] + 1]
+            start = time.perf_counter()
+            for batch in batches(tenth):
+                library.encode(batch)
+            seconds = time.perf_counter() - start
+            speeds.append(sum(map(len, tenth)) / seconds / 1e6)
         return speeds
 
-    return Trial(
-        work,
-        lambda: [int(id) for id in ids(encode(texts[:200]))],
-        size(texts),
-        remark=lambda speeds: f"{speeds[0]:.0f} MB/s in the first tenth, {speeds[-1]:.0f} in the last",
-    )
+    def evidence():
+        return [int(id) for id in library.flat_ids(library.encode(texts[:200]))]
+
+    def remark(speeds):
+        return f"{speeds[0]:.0f} MB/s in the first tenth, {speeds[-1]:.0f} in the last"
+
+    return Trial(work, evidence, size(texts), remark=remark)
 
 
 @race(peers=["tokenizers"], cells=[("gpt2", "en"), ("bert", "en"), ("xlmr", "en")])
 def reference(who, model, text):
     """Against `tokenizers` 0.23.3, which also gives offsets and word ids. It gets the first 2 MB only."""
-    return in_batches(who, model, documents(text)[: 1000 if who == "tokenizers" else None], 1)
+    texts = documents(text)
+    if who == "tokenizers":
+        texts = texts[:1000]
+    return in_batches(who, model, texts, passes=1)
 
 
 @race(peers=["tokenizers"], cells=[("gpt2",), ("bert",), ("xlmr",)])
 def loading(who, model):
     """From a tokenizer.json to the first encoding."""
-    library, path = importlib.import_module(who), model_file(model)
+    library = importlib.import_module(who)
+    path = model_file(model)
 
     def work():
         return [int(id) for id in library.Tokenizer.from_file(path).encode("We saw a zebra").ids]
@@ -229,5 +299,6 @@ def loading(who, model):
 @race(peers=["tokenizers"], cells=[("gpt2",), ("bert",), ("xlmr",)], memory=True)
 def document(who, model):
     """One English document of 10 MB, with spans. Memory is what encoding adds to the process, cache included."""
-    tok, text = load(who, model), "\n".join(documents("en"))[:10_000_000]
+    tok = load(who, model)
+    text = "\n".join(documents("en"))[:10_000_000]
     return Trial(lambda: tok.encode(text), lambda: [int(id) for id in tok.encode(text[:500_000]).ids], size([text]))

@@ -1,5 +1,7 @@
 """The command, from a file to a file."""
 
+import dataclasses
+import itertools
 import json
 import subprocess
 import sys
@@ -12,7 +14,13 @@ from texts import documents, model_file
 
 FOLDER = tempfile.TemporaryDirectory()
 # Each program reports its own peak, since a child's `ru_maxrss` starts from its parent's.
-PEAK = "import atexit, re; atexit.register(lambda: print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1]))\n"
+PRINT_PEAK_KIB = r"""
+import atexit, re
+@atexit.register
+def print_peak():
+    print(re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1])
+"""
+# Each takes the model, the input and the output as its arguments.
 PROGRAMS = {
     "spanloom": """
 import sys, spanloom.__main__
@@ -33,28 +41,42 @@ texts.map(encode, batched=True, remove_columns=["text"]).to_parquet(sys.argv[3])
 
 def json_lines(name, size):
     """English documents, again and again until the file is that large."""
-    path, lines = Path(FOLDER.name, name), [json.dumps({"text": text}) + "\n" for text in documents("en")]
+    path = Path(FOLDER.name, name)
+    lines = [json.dumps({"text": text}) + "\n" for text in documents("en")]
     with path.open("w") as file:
-        row = written = 0
-        while written < size:
-            row, written = row + 1, written + file.write(lines[row % len(lines)])
+        written = 0
+        for line in itertools.cycle(lines):
+            if written >= size:
+                break
+            written += file.write(line)
     return path
 
 
+@dataclasses.dataclass
+class Converted:
+    path: Path
+    peak_megabytes: float
+    """The peak memory of the whole process."""
+
+
 def convert(who, source):
-    """Returns the Parquet file, and the peak memory of the whole process in MB."""
     target = source.with_suffix(".parquet")
-    line = [sys.executable, "-c", PEAK + PROGRAMS[who], model_file("gpt2"), source, target]
-    return target, int(subprocess.run(line, check=True, capture_output=True).stdout.split()[-1]) * 1024 / 1e6
+    line = [sys.executable, "-c", PRINT_PEAK_KIB + PROGRAMS[who], model_file("gpt2"), source, target]
+    printed = subprocess.run(line, check=True, capture_output=True).stdout
+    peak_kib = int(printed.split()[-1])
+    return Converted(target, peak_kib * 1024 / 1e6)
 
 
 @race(peers=["datasets"], cells=[("100",), ("1000",)], cores=2)
 def parquet(who, megabytes):
     """`spanloom encode` on so many MB of JSON Lines, against `datasets.map` with 0.23.3, which always gets 100 MB."""
     source = json_lines("all.jsonl", 1e6 * (int(megabytes) if who == "spanloom" else 100))
-    return Trial(
-        lambda: convert(who, source),
-        lambda: pq.read_table(convert(who, json_lines("some.jsonl", 5e6))[0])["ids"].to_pylist(),
-        source.stat().st_size,
-        remark=lambda result: f"peak {result[1]:.0f} MB, file {result[0].stat().st_size / 1e6:.0f} MB",
-    )
+
+    def evidence():
+        converted = convert(who, json_lines("some.jsonl", 5e6))
+        return pq.read_table(converted.path)["ids"].to_pylist()
+
+    def remark(converted):
+        return f"peak {converted.peak_megabytes:.0f} MB, file {converted.path.stat().st_size / 1e6:.0f} MB"
+
+    return Trial(lambda: convert(who, source), evidence, source.stat().st_size, remark=remark)

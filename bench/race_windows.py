@@ -7,10 +7,13 @@ from race_engine import load
 from texts import MODELS, documents, size
 
 TAGS = ["O", "B-NAME", "I-NAME"]
+OUTSIDE, BEGIN, INSIDE = range(3)
+IGNORED = -100
+NAME = re.compile(r"(?<= )[A-Z][a-z]{4,}(?= )")
 
 
 def by_hand(tok, texts, entities):
-    """The usual loop over offsets, with a pointer into the entities."""
+    """The usual loop over offsets, with a pointer into the entities. Each of those is `(start, end, name)`."""
     labels = []
     for encoding, own in zip(tok.encode_batch(texts), entities):
         for window in (encoding, *encoding.overflowing):
@@ -19,26 +22,27 @@ def by_hand(tok, texts, entities):
                 while not is_framing and at < len(own) and own[at][1] <= start:
                     at += 1
                 if is_framing:
-                    labels.append(-100)
+                    labels.append(IGNORED)
                 elif at < len(own) and own[at][0] < end:
-                    labels.append(1 if start <= own[at][0] else 2)
+                    labels.append(BEGIN if start <= own[at][0] else INSIDE)
                 else:
-                    labels.append(0)
+                    labels.append(OUTSIDE)
     return labels
 
 
 @race(peers=["tokenizers"], cells=[("bert",)])
 def labels(who, model):
     """Windows of 128 tokens with BIO labels, against 0.23.3 and a Python loop. The entities are capitalized words."""
-    tok, texts = load(who, model), documents("en")[:4000]
-    entities = [[(*name.span(), "NAME") for name in re.finditer(r"(?<= )[A-Z][a-z]{4,}(?= )", text)] for text in texts]
+    tok = load(who, model)
+    texts = documents("en")[:4000]
+    entities = [[(*name.span(), "NAME") for name in NAME.finditer(text)] for text in texts]
     if who == "tokenizers":
         tok.enable_truncation(128, stride=32)
 
     def work():
         if who == "tokenizers":
             return by_hand(tok, texts, entities)
-        return tok.windows(texts, 128, 32).label(entities, names=TAGS).ids
+        return tok.windows(texts, max_tokens=128, overlap=32).label(entities, names=TAGS).ids
 
     return Trial(work, lambda: [int(label) for label in work()], size(texts))
 
@@ -46,7 +50,8 @@ def labels(who, model):
 @race(peers=["semchunk", "semantic-text-splitter"], cells=[("bert",), ("gpt2",)])
 def chunks(who, model):
     """Chunks of 256 tokens from documents of 40 KB. Each must fit alone, and together they must hold all the text."""
-    paragraphs, counter = documents("en")[:1000], load("tokenizers", model)
+    paragraphs = documents("en")[:1000]
+    counter = load("tokenizers", model)
     texts = ["\n\n".join(paragraphs[at : at + 20]) for at in range(0, len(paragraphs), 20)]
     if who == "spanloom":
         tok = load(who, model)
@@ -64,9 +69,9 @@ def chunks(who, model):
 
     def evidence():
         found = [chunk for text in texts[:5] for chunk in split(text)]
-        return "".join("".join(found).split()), all(
-            len(counter.encode(chunk, add_special_tokens=False)) <= 256 for chunk in found
-        )
+        without_whitespace = "".join("".join(found).split())
+        all_fit = all(len(counter.encode(chunk, add_special_tokens=False)) <= 256 for chunk in found)
+        return without_whitespace, all_fit
 
     return Trial(lambda: [split(text) for text in texts], evidence, size(texts))
 
@@ -77,12 +82,13 @@ def transformers(who, model, kind):
     import spanloom
     from transformers import AutoTokenizer
 
-    name, texts = MODELS[model], documents("en")[:2048]
-    tok = (
-        AutoTokenizer.from_pretrained(name)
-        if who == "stock"
-        else spanloom.Tokenizer.from_pretrained(name).for_transformers()
-    )
+    name = MODELS[model]
+    texts = documents("en")[:2048]
+    loaders = {
+        "stock": lambda: AutoTokenizer.from_pretrained(name),
+        "spanloom": lambda: spanloom.Tokenizer.from_pretrained(name).for_transformers(),
+    }
+    tok = loaders[who]()
 
     def call(at):
         return tok(texts[at : at + 64], padding=True, truncation=True, return_tensors=None if kind == "lists" else kind)
@@ -91,6 +97,7 @@ def transformers(who, model, kind):
         for at in range(0, len(texts), 64):
             call(at)
 
-    return Trial(
-        work, lambda: {name: [list(map(int, row)) for row in rows] for name, rows in call(0).items()}, size(texts)
-    )
+    def evidence():
+        return {key: [list(map(int, row)) for row in rows] for key, rows in call(0).items()}
+
+    return Trial(work, evidence, size(texts))

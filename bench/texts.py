@@ -11,8 +11,8 @@ import sysconfig
 from html import unescape
 from pathlib import Path
 
-FOLDER = Path(__file__).parent.parent / "target" / "bench"
 ROOT = Path(__file__).parent.parent
+FOLDER = ROOT / "target" / "bench"
 MODELS = {
     "gpt2": "openai-community/gpt2",
     "modernbert": "answerdotai/ModernBERT-base",
@@ -24,8 +24,10 @@ MODELS = {
 
 def model_file(model):
     """The tokenizer.json of a short name, or a path as it is."""
+    if model == "dna":
+        return str(ROOT / "tests" / "data" / "dna" / "tokenizer.json")
     if model not in MODELS:
-        return str(ROOT / "tests" / "data" / "dna" / "tokenizer.json") if model == "dna" else model
+        return model
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     return try_to_load_from_cache(MODELS[model], "tokenizer.json") or hf_hub_download(MODELS[model], "tokenizer.json")
@@ -43,9 +45,12 @@ def package(name):
 
 
 def handbook(languages):
+    """The paragraphs of the Debian handbook, in the languages that match a pattern such as `zh-*`."""
     for page in sorted(package("debian-handbook").glob(f"doc/debian-handbook/html/{languages}/*.html")):
         for markup in page.read_text(encoding="utf-8").split('<div class="para">')[1:]:
-            yield " ".join(unescape(re.sub(r"<.*?>", "", markup.partition("</div>")[0], flags=re.S)).split())
+            paragraph = markup.partition("</div>")[0]
+            text = unescape(re.sub(r"<.*?>", "", paragraph, flags=re.S))
+            yield " ".join(text.split())
 
 
 def english():
@@ -62,6 +67,7 @@ def chinese():
             if page.is_file():
                 yield from gzip.decompress(page.read_bytes()).decode(errors="ignore").splitlines()
 
+    # A Chinese character takes three bytes, so this leaves out lines that are mostly English or markup.
     return (line for line in itertools.chain(handbook("zh-*"), pages()) if len(line.encode()) > 1.6 * len(line))
 
 
@@ -81,8 +87,13 @@ def genome_file():
     return package("bowtie-examples") / "doc" / "bowtie" / "examples" / "genomes" / "NC_008253.fna.gz"
 
 
+def genome_bases():
+    _header, *lines = gzip.decompress(genome_file().read_bytes()).decode().splitlines()
+    return "".join(lines)
+
+
 def dna():
-    bases = "".join(gzip.decompress(genome_file().read_bytes()).decode().splitlines()[1:])
+    bases = genome_bases()
     return (bases[at : at + 2000] for at in range(0, len(bases), 2000))
 
 

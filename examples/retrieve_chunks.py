@@ -14,11 +14,20 @@ A bicycle chain wears quickly when it is dry. Oil it after each wet ride.
 
 Tomatoes want sun and steady watering. Pinch out their side shoots."""
 
-chunks = tok.chunks(text, max_tokens=24)
-batch = tok.encode_batch(["How do I look after my bike?", *(chunk.text for chunk in chunks)])
-inputs = {name: torch.from_numpy(array) for name, array in batch.padded().items()}
-with torch.no_grad():
-    summed = (model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1)
 
-best = chunks[torch.cosine_similarity(summed[:1], summed[1:]).argmax()]
+def embed(texts):
+    """A vector for each text: the sum of its tokens' vectors. Cosine similarity does not care about their scale."""
+    inputs = {name: torch.from_numpy(array) for name, array in tok.encode_batch(texts).padded().items()}
+    with torch.no_grad():
+        token_vectors = model(**inputs).last_hidden_state
+    is_token = inputs["attention_mask"].unsqueeze(-1)
+    return (token_vectors * is_token).sum(dim=1)
+
+
+chunks = tok.chunks(text, max_tokens=24)
+chunk_vectors = embed([chunk.text for chunk in chunks])
+query_vector = embed(["How do I look after my bike?"])
+
+similarities = torch.cosine_similarity(query_vector, chunk_vectors)
+best = chunks[similarities.argmax()]
 print(best.span, best.text)

@@ -12,9 +12,11 @@ filler = "The meeting went on for a long time, and nothing was decided. " * 50
 text = f"Wolfgang Schäuble flew to Reykjavík. {filler}In the end Ada Lovelace called the United Nations."
 
 windows = tok.windows([text], max_tokens=256, overlap=64)
+inputs = {name: torch.from_numpy(array) for name, array in windows.padded().items()}
 with torch.no_grad():
-    scores = model(**{name: torch.from_numpy(array) for name, array in windows.padded().items()}).logits
+    scores = model(**inputs).logits
 
 # This model was trained on the first token of each word.
-for start, end, name in windows.entities(scores, model.config.id2label, subwords="first")[0]:
+[entities] = windows.entities(scores, model.config.id2label, subwords="first")
+for start, end, name in entities:
     print(name, text[start:end])
