@@ -1,8 +1,12 @@
-"""Random tokenizer.json files that mix all components, over an alphabet small enough for them to interact."""
+"""Random tokenizer.json files that mix all components, over an alphabet small enough for them to interact.
+
+Each function takes a `random.Random` and draws one part of a file. A choice that is listed twice is drawn twice as often.
+"""
 
 from support import model_json
 from tokenizers.pre_tokenizers import ByteLevel
 
+# Texts are made of these.
 ATOMS = [
     *"aaabbAB   \n\t.,'-12é中▁İßﬁ½😀_",
     "e\u0301",
@@ -17,6 +21,7 @@ ATOMS = [
     "\r\n",
     "Ａ",
 ]
+# Every vocabulary has these, and lacks the other characters of ATOMS.
 CHARS = [*"abAB .,'-12e中▁i", "\u0301"]
 BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 PATTERNS = [
@@ -31,6 +36,7 @@ def text(rng):
 
 
 def flags(rng, *names):
+    """Sets each named field to true or false."""
     return {name: rng.random() < 0.5 for name in names}
 
 
@@ -48,13 +54,11 @@ def replace(rng):
 
 
 def normalizer(rng):
+    without_fields = ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt", "ByteLevel"]
     bert = flags(rng, "clean_text", "handle_chinese_chars", "lowercase")
     return rng.choice(
         [
-            *(
-                {"type": kind}
-                for kind in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt", "ByteLevel")
-            ),
+            *({"type": kind} for kind in without_fields),
             {"type": "BertNormalizer", "strip_accents": rng.choice([None, True, False]), **bert},
             {"type": "Strip", **flags(rng, "strip_left", "strip_right")},
             {"type": "Prepend", "prepend": rng.choice(["▁", "a "])},
@@ -105,7 +109,9 @@ def decoder(rng):
 
 def post_processor(rng):
     def piece(name, type_id):
-        return {"Sequence" if name in "AB" else "SpecialToken": {"id": name, "type_id": type_id}}
+        """`A` and `B` stand for the two texts, and `x` for a special token."""
+        kind = "Sequence" if name in "AB" else "SpecialToken"
+        return {kind: {"id": name, "type_id": type_id}}
 
     template = {
         "type": "TemplateProcessing",
@@ -119,47 +125,82 @@ def post_processor(rng):
     return rng.choice([None, bert, roberta, template, byte_level(rng), both])
 
 
+def numbered(tokens):
+    """A vocabulary of the distinct tokens, in order."""
+    return {token: id for id, token in enumerate(dict.fromkeys(tokens))}
+
+
+def unigram(rng, tokens):
+    # So few different scores make ties likely.
+    vocab = [[token, -rng.choice([1, 1.1, 2.2, 3])] for token in dict.fromkeys(tokens)]
+    return {"type": "Unigram", "vocab": vocab, "unk_id": 0, **flags(rng, "byte_fallback")}
+
+
+def bpe(rng, letters):
+    prefix, suffix = rng.choice([("", "")] * 4 + [("##", ""), ("", "</w>")])
+    tokens = letters + [prefix + char for char in CHARS] + [char + suffix for char in CHARS]
+    # Each merge joins two of these parts, and its result becomes a part for later merges.
+    parts = [*"ab▁Ġ. "]
+    merges = []
+    for _ in range(rng.randrange(25)):
+        left = rng.choice(["", prefix]) + rng.choice(parts)
+        right = rng.choice(parts) + rng.choice(["", suffix])
+        merges.append([left, prefix + right])
+        tokens += [left, prefix + right, left + right]
+        parts.append((left + right).removeprefix(prefix).removesuffix(suffix)[:4])
+    return {
+        "type": "BPE",
+        "vocab": numbered(tokens),
+        **flags(rng, "fuse_unk", "byte_fallback", "ignore_merges"),
+        "merges": merges,
+        "continuing_subword_prefix": prefix or None,
+        "end_of_word_suffix": suffix or None,
+        "unk_token": rng.choice(["<unk>", "<unk>", None]),
+    }
+
+
 def model(rng):
-    chars = sorted({*CHARS, *(ByteLevel.alphabet() if rng.random() < 0.5 else "Ġ")})
-    tokens = ["<unk>", "<s>", *chars, *(f"<0x{byte:02X}>" for byte in range(rng.choice([0, 0xD0, 256])))]
+    byte_level_chars = ByteLevel.alphabet() if rng.random() < 0.5 else ["Ġ"]
+    # With only some of the byte tokens, byte fallback works for some characters and fails for others.
+    byte_tokens = [f"<0x{byte:02X}>" for byte in range(rng.choice([0, 0xD0, 256]))]
+    letters = ["<unk>", "<s>", *sorted({*CHARS, *byte_level_chars}), *byte_tokens]
     words = ["".join(rng.choices("aab▁Ġ.", k=rng.randint(2, 3))) for _ in range(20)]
+
     kind = rng.choice(["BPE", "BPE", "BPE", "WordPiece", "Unigram", "Unigram", "WordLevel"])
-    fields = {"unk_token": "<unk>"}
     if kind == "Unigram":
-        vocab = [[token, -rng.choice([1, 1.1, 2.2, 3])] for token in dict.fromkeys(tokens + words)]
-        return {"type": kind, "vocab": vocab, "unk_id": 0, **flags(rng, "byte_fallback")}
+        return unigram(rng, letters + words)
     if kind == "BPE":
-        prefix, suffix = rng.choice([("", "")] * 4 + [("##", ""), ("", "</w>")])
-        tokens += [prefix + char for char in CHARS] + [char + suffix for char in CHARS]
-        parts, merges = [*"ab▁Ġ. "], []
-        for _ in range(rng.randrange(25)):
-            left, right = rng.choice(["", prefix]) + rng.choice(parts), rng.choice(parts) + rng.choice(["", suffix])
-            merges.append([left, prefix + right])
-            tokens += [left, prefix + right, left + right]
-            parts.append((left + right).removeprefix(prefix).removesuffix(suffix)[:4])
-        fields = flags(rng, "fuse_unk", "byte_fallback", "ignore_merges") | {"merges": merges}
-        fields |= {"continuing_subword_prefix": prefix or None, "end_of_word_suffix": suffix or None}
-        fields["unk_token"] = rng.choice(["<unk>", "<unk>", None])
-    else:
-        tokens += words + ["##" + token for token in CHARS + words[:10]]
+        return bpe(rng, letters)
+    continuations = ["##" + token for token in CHARS + words[:10]]
+    fields = {"type": kind, "vocab": numbered(letters + words + continuations), "unk_token": "<unk>"}
     if kind == "WordPiece":
-        fields |= {"continuing_subword_prefix": "##", "max_input_chars_per_word": rng.choice([4, 100])}
-    return {"type": kind, "vocab": {token: id for id, token in enumerate(dict.fromkeys(tokens))}, **fields}
+        fields["continuing_subword_prefix"] = "##"
+        fields["max_input_chars_per_word"] = rng.choice([4, 100])
+    return fields
+
+
+def sequence(rng, field, component):
+    """Up to three components. Several are wrapped in a `Sequence`, which lists them under `field`."""
+    steps = [component(rng) for _ in range(rng.randrange(4))]
+    if not steps:
+        return None
+    if len(steps) == 1:
+        return steps[0]
+    return {"type": "Sequence", field: steps}
+
+
+def added_token(rng, content):
+    return {"id": 0, "content": content, **flags(rng, "single_word", "lstrip", "rstrip", "normalized", "special")}
 
 
 def pipeline(rng):
-    def sequence(field, component):
-        steps = [component(rng) for _ in range(rng.randrange(4))]
-        return {"type": "Sequence", field: steps} if len(steps) > 1 else next(iter(steps), None)
-
-    contents = rng.sample(["<s>", "[x]", "2,", "B-"], rng.randrange(3))
-    names = ("single_word", "lstrip", "rstrip", "normalized", "special")
+    added = rng.sample(["<s>", "[x]", "2,", "B-"], rng.randrange(3))
     return {
         "version": "1.0",
-        "added_tokens": [{"id": 0, "content": content, **flags(rng, *names)} for content in contents],
-        "normalizer": sequence("normalizers", normalizer),
-        "pre_tokenizer": sequence("pretokenizers", pre_tokenizer),
+        "added_tokens": [added_token(rng, content) for content in added],
+        "normalizer": sequence(rng, "normalizers", normalizer),
+        "pre_tokenizer": sequence(rng, "pretokenizers", pre_tokenizer),
         "model": model(rng),
         "post_processor": post_processor(rng),
-        "decoder": sequence("decoders", decoder),
+        "decoder": sequence(rng, "decoders", decoder),
     }

@@ -8,46 +8,82 @@ import ray
 import spanloom
 import spanloom.ray
 
-tok = spanloom.Tokenizer.from_file(sys.argv[1])
-texts = [f"Row {n} saw {'a café zebra, ' * (n % 9)}word{n % 50}. The end {n * n}." for n in range(300)] + [None, "?"]
-table = pa.table({"id": range(len(texts)), "text": texts})
-
-ray.init(num_cpus=2, include_dashboard=False, object_store_memory=200_000_000, _node_ip_address="127.0.0.1")
-ray.data.DataContext.get_current().execution_options.preserve_order = True
-blocks = ray.data.from_arrow([table[at : at + 60] for at in range(0, len(table), 60)])
-
-encoded = spanloom.ray.encode(blocks, tok, unit="utf8").take_all()
-alone = pa.table(tok.encode_batch(table["text"], unit="utf8")).to_pylist()
-assert encoded == [old | new for old, new in zip(table.to_pylist(), alone, strict=True)]
-
-windows = tok.windows(table["text"], max_tokens=16, overlap=4)
-alone = [{"id": int(row)} | new for row, new in zip(windows.source_rows, pa.table(windows).to_pylist())]
-assert spanloom.ray.windows(blocks, tok, max_tokens=16, overlap=4).take_all() == alone and len(alone) > 600
-
-asked = table.append_column("question", pa.array(["why " * (n % 5) for n in range(len(texts))]))
-windows = tok.windows(asked["text"], max_tokens=24, prefix=asked["question"])
-found = spanloom.ray.windows(ray.data.from_arrow([asked[:7], asked[7:]]), tok, max_tokens=24, prefix="question")
-assert [row["ids"] for row in found.take_all()] == pa.table(windows)["ids"].to_pylist()
-
-chunks = [tuple(row.values()) for row in spanloom.ray.chunk(blocks, tok, max_tokens=12).take_all()]
-alone = [(n, c.text, list(c.span), c.n_tokens) for n, text in enumerate(texts) for c in tok.chunks(text or "", 12)]
-assert chunks == [*alone[:-1], (300, None, None, None), alone[-1]]
-
-assert list(spanloom.ray.count_words(blocks).items()) == list(spanloom.corpus.count_words(table["text"]).items())
-for options in ({}, {"min_frequency": 3, "window": 2}, {"tokenizer": tok}):
-    merged, whole = spanloom.ray.cooccurrence(blocks, **options), spanloom.corpus.cooccurrence(table["text"], **options)
-    assert merged.tokens == whole.tokens and (merged.counts == whole.counts).all()
-    assert (merged.matrix != whole.matrix).nnz == 0
+TOK = spanloom.Tokenizer.from_file(sys.argv[1])
+TEXTS = [f"Row {n} saw {'a café zebra, ' * (n % 9)}word{n % 50}. The end {n * n}." for n in range(300)] + [None, "?"]
+TABLE = pa.table({"id": range(len(TEXTS)), "text": TEXTS})
 
 
-def where(engine, _):
+def check_encode(dataset):
+    got = spanloom.ray.encode(dataset, TOK, unit="utf8").take_all()
+    tokens = pa.table(TOK.encode_batch(TABLE["text"], unit="utf8")).to_pylist()
+    assert got == [row | columns for row, columns in zip(TABLE.to_pylist(), tokens, strict=True)]
+
+
+def check_windows(dataset):
+    windows = TOK.windows(TABLE["text"], max_tokens=16, overlap=4)
+    want = [{"id": int(row)} | columns for row, columns in zip(windows.source_rows, pa.table(windows).to_pylist())]
+    assert len(want) > 600
+    assert spanloom.ray.windows(dataset, TOK, max_tokens=16, overlap=4).take_all() == want
+
+
+def check_windows_with_questions():
+    questions = ["why " * (n % 5) for n in range(len(TEXTS))]
+    table = TABLE.append_column("question", pa.array(questions))
+    dataset = ray.data.from_arrow([table[:7], table[7:]])
+    got = spanloom.ray.windows(dataset, TOK, max_tokens=24, prefix="question").take_all()
+    want = TOK.windows(table["text"], max_tokens=24, prefix=table["question"])
+    assert [row["ids"] for row in got] == pa.table(want)["ids"].to_pylist()
+
+
+def check_chunks(dataset):
+    want = []
+    for id, text in enumerate(TEXTS):
+        if text is None:
+            want.append((id, None, None, None))
+        else:
+            want += [(id, chunk.text, list(chunk.span), chunk.n_tokens) for chunk in TOK.chunks(text, 12)]
+    got = spanloom.ray.chunk(dataset, TOK, max_tokens=12).take_all()
+    assert [tuple(row.values()) for row in got] == want
+
+
+def check_counts(dataset):
+    # Lists of items also compare the order.
+    assert list(spanloom.ray.count_words(dataset).items()) == list(spanloom.corpus.count_words(TABLE["text"]).items())
+    for options in ({}, {"min_frequency": 3, "window": 2}, {"tokenizer": TOK}):
+        got = spanloom.ray.cooccurrence(dataset, **options)
+        want = spanloom.corpus.cooccurrence(TABLE["text"], **options)
+        assert got.tokens == want.tokens
+        assert (got.counts == want.counts).all()
+        assert (got.matrix != want.matrix).nnz == 0
+
+
+def identify_copy(tokenizer, _block):
     # The list keeps each copy alive, so that two would have different addresses.
-    sys.__dict__.setdefault("seen", []).append(engine)
-    return pa.table({"worker": [os.getpid()], "copy": [id(engine)]})
+    sys.__dict__.setdefault("seen", []).append(tokenizer)
+    return pa.table({"worker": [os.getpid()], "copy": [id(tokenizer)]})
 
 
-calls = spanloom.ray._map(blocks, "where", where, tok, {"batch_size": 10}).take_all()
-assert len(calls) > 20 and len({tuple(call.values()) for call in calls}) == len({call["worker"] for call in calls})
+def check_that_each_worker_loads_the_tokenizer_once(dataset):
+    calls = spanloom.ray._map(dataset, "identify_copy", identify_copy, TOK, {"batch_size": 10}).take_all()
+    assert len(calls) > 20
+    workers = {call["worker"] for call in calls}
+    copies = {(call["worker"], call["copy"]) for call in calls}
+    assert len(copies) == len(workers)
 
-ray.shutdown()
-print("all steps agree")
+
+def main():
+    ray.init(num_cpus=2, include_dashboard=False, object_store_memory=200_000_000, _node_ip_address="127.0.0.1")
+    ray.data.DataContext.get_current().execution_options.preserve_order = True
+    dataset = ray.data.from_arrow([TABLE[at : at + 60] for at in range(0, len(TABLE), 60)])
+    check_encode(dataset)
+    check_windows(dataset)
+    check_windows_with_questions()
+    check_chunks(dataset)
+    check_counts(dataset)
+    check_that_each_worker_loads_the_tokenizer_once(dataset)
+    ray.shutdown()
+    print("all steps agree")
+
+
+if __name__ == "__main__":
+    main()

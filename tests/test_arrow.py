@@ -29,11 +29,15 @@ COLUMNS = {
 
 
 def rows(name, **options):
-    def row(text):
-        encoding = None if text is None else load(name).encode(text, **options)
-        return {key: None if text is None else plain(getattr(encoding, key)) for key in ("ids", "spans", "word_ids")}
-
-    return [row(text) for text in TEXTS]
+    """The table that TEXTS should give, made by encoding each text alone."""
+    table = []
+    for text in TEXTS:
+        if text is None:
+            table.append(dict(ids=None, spans=None, word_ids=None))
+        else:
+            encoding = load(name).encode(text, **options)
+            table.append(plain(dict(ids=encoding.ids, spans=encoding.spans, word_ids=encoding.word_ids)))
+    return table
 
 
 @pytest.mark.parametrize("form", COLUMNS)
@@ -47,11 +51,15 @@ def test_every_kind_of_column(form):
 
 
 def test_null_rows_have_no_tokens(tmp_path):
-    tok, column = load("bert"), pa.array(TEXTS)
+    tok = load("bert")
+    column = pa.array(TEXTS)
     batch = tok.encode_batch(column, max_length=4)
     assert pa.table(batch).to_pylist() == rows("bert", max_length=4)
     assert plain(batch.padded()["attention_mask"].sum(1)) == [4, 0, 2, 4, 0, 3]
-    assert (len(batch[1]), batch[1].tokens, len(batch[1].extents), len(batch.type_ids)) == (0, [], 0, 13)
+    assert len(batch[1]) == 0
+    assert batch[1].tokens == []
+    assert len(batch[1].extents) == 0
+    assert len(batch.type_ids) == 13
     pq.write_table(pa.table(batch), tmp_path / "a.parquet")
     assert pq.read_table(tmp_path / "a.parquet").to_pylist() == rows("bert", max_length=4)
     assert plain(tok.encode_batch(["a", "b"], pairs=pa.array([None, "c"])).nulls) == [True, False]
@@ -76,7 +84,8 @@ def test_nothing_is_copied_and_everything_stays_alive():
     start = pa.total_allocated_bytes()
     column = pa.array(["zebra " * 1000] * 100)
     batch = load("gpt2").encode_batch(column)
-    table, want = pa.table(batch), plain(batch.ids)
+    table = pa.table(batch)
+    want = plain(batch.ids)
     assert table["ids"].chunk(0).values.buffers()[1].address == batch.ids.ctypes.data
     assert table["spans"].chunk(0).values.values.buffers()[1].address == batch.spans.ctypes.data
     del column, batch

@@ -4,7 +4,7 @@ import itertools
 import random
 
 import pytest
-from support import HARD_TEXTS, command, json_rows, load, reference
+from support import HARD_TEXTS, SEED, command, json_rows, load, reference
 
 
 def texts(name, text, *arguments):
@@ -14,18 +14,21 @@ def texts(name, text, *arguments):
 @pytest.mark.parametrize("name", ["gpt2", "bert", "xlmr"])
 @pytest.mark.parametrize("overlap", [0, 5])
 def test_chunks_are_slices_that_fit_and_lose_nothing(name, overlap):
-    rng = random.Random(0)
+    rng = random.Random(SEED)
     for _ in range(150):
-        text, budget = "".join(rng.choices([*HARD_TEXTS, *[" ", ". A", "\n\n"] * 40], k=30)), rng.choice([24, 40, 100])
+        text = "".join(rng.choices([*HARD_TEXTS, *[" ", ". A", "\n\n"] * 40], k=30))
+        budget = rng.choice([24, 40, 100])
         chunks = load(name).chunks(text, budget, overlap)
         for chunk in chunks:
             assert chunk.text == text[slice(*chunk.span)]
             assert chunk.n_tokens == len(reference(name).encode(chunk.text)) <= budget
         spans = [(0, 0), *(chunk.span for chunk in chunks), (len(text), len(text))]
         assert not any(text[end:start].strip() for (_, end), (start, _) in itertools.pairwise(spans))
-        assert all(
-            a[0] < b[0] and a[1] < b[1] and (overlap or a[1] <= b[0]) for a, b in itertools.pairwise(spans[1:-1])
-        )
+        for (start, end), (next_start, next_end) in itertools.pairwise(chunk.span for chunk in chunks):
+            assert start < next_start
+            assert end < next_end
+            if not overlap:
+                assert end <= next_start
 
 
 def test_the_best_boundary_in_reach_wins():
@@ -35,6 +38,10 @@ def test_the_best_boundary_in_reach_wins():
     assert texts("mbert", "今天下雨。明天也许，会是晴天吧", 8) == ["今天下雨。", "明天也许，", "会是晴天吧"]
     assert texts("gpt2", "🇳🇴🇸🇪🇫🇮", 9) == ["🇳🇴", "🇸🇪", "🇫🇮"]
     assert texts("gpt2", "中文字符", 4) == ["中文", "字", "符"]
+
+
+def without_whitespace(text):
+    return "".join(text.split())
 
 
 def all_cuts(text):
@@ -93,7 +100,8 @@ def test_marks_stay_with_their_words_inside_a_sentence():
         "他读了《红楼梦》和「西游记」（上）以及《水浒传》等书",
     ):
         for before, after in all_cuts(text):
-            assert before[-1] not in "«(《「（" and after[0] not in "»)》」）"
+            assert before[-1] not in "«(《「（"
+            assert after[0] not in "»)》」）"
 
 
 @pytest.mark.parametrize("unit", ["a!", "a. ", "!", ". ", '."', "(", "🇳🇴", " \xa0", "1.", "。」", "e\u0301\u0301"])
@@ -101,7 +109,8 @@ def test_a_large_budget_takes_linear_time(unit):
     """Quadratic work would take many minutes."""
     text = "a" + unit * 200_000 + "a"
     budget = int(load("gpt2").count([text])[0]) * 2 // 3
-    assert "".join("".join(texts("gpt2", text, budget, 100)).split()).startswith("".join(text[:1000].split()))
+    joined = "".join(texts("gpt2", text, budget, 100))
+    assert without_whitespace(joined).startswith(without_whitespace(text[:1000]))
 
 
 def test_overlap_repeats_whole_words():

@@ -84,8 +84,10 @@ def test_a_failed_run_names_the_line_and_leaves_the_old_output(content, mention,
     (tmp_path / "in.jsonl").write_bytes(content)
     (tmp_path / "out.jsonl").write_text("old")
     message = command("encode", "in.jsonl", "-o", "out.jsonl", code=1, cwd=tmp_path).stderr
-    assert "in.jsonl" in message and mention in message
-    assert (tmp_path / "out.jsonl").read_text() == "old" and len(list(tmp_path.iterdir())) == 2
+    assert "in.jsonl" in message
+    assert mention in message
+    assert (tmp_path / "out.jsonl").read_text() == "old"
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 @pytest.mark.parametrize(
@@ -98,10 +100,9 @@ def test_a_failed_run_names_the_line_and_leaves_the_old_output(content, mention,
 )
 def test_cells_and_items_keep_their_text(name, content, texts, tmp_path):
     (tmp_path / name).write_bytes(content.encode())
-    assert [
-        row["text"]
-        for row in json_rows(command("decode", "--json", stdin=command("encode", tmp_path / name).stdout).stdout)
-    ] == texts
+    encoded = command("encode", tmp_path / name).stdout
+    decoded = command("decode", "--json", stdin=encoded).stdout
+    assert [row["text"] for row in json_rows(decoded)] == texts
 
 
 @pytest.mark.parametrize(
@@ -141,11 +142,13 @@ def test_a_closed_pipe_ends_quietly(tmp_path):
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert process.stderr.read() == b""
+        assert process.wait() == 0
 
 
 def test_every_help_has_an_example():
     def check(*words):
+        """Checks a command and all its subcommands, and returns how many those are."""
         text = command(*words, "--help").stdout
         assert re.search(r"Examples?:\n  spanloom ", text), words
         listed = re.findall(r"^  (\w+)", text.partition("Commands:")[2].partition("\n\n")[0], re.M)
@@ -164,7 +167,8 @@ def test_bad_sentences_are_skipped_only_on_request(tmp_path):
     (tmp_path / "a.iob").write_text("We\tO\n\nsaw\n\nit\tO\n")
     assert "a.iob, line 3" in command("words", tmp_path / "a.iob", code=1).stderr
     done = command("words", "--skip-bad", tmp_path / "a.iob")
-    assert [row["text"] for row in json_rows(done.stdout)] == ["We", "it"] and "skipped: 1" in done.stderr
+    assert [row["text"] for row in json_rows(done.stdout)] == ["We", "it"]
+    assert "skipped: 1" in done.stderr
 
 
 def test_a_phrase_file_in_a_legacy_encoding(tmp_path):

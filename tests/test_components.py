@@ -9,7 +9,7 @@ import pipelines
 import pytest
 import spanloom
 import tokenizers
-from support import assert_contract, minus_one, plain
+from support import SEED, assert_contract, minus_one, plain
 
 SEEDS = int(os.environ.get("SPANLOOM_TEST_SEEDS", 600))
 
@@ -36,21 +36,26 @@ def may_lose_text(spec, tokens, decoded):
 
 @pytest.mark.parametrize("first_seed", range(0, SEEDS, 100))
 def test_generated_pipelines(first_seed):
-    for seed in range(first_seed, first_seed + 100):
+    start = SEED * SEEDS + first_seed
+    for seed in range(start, start + 100):
         rng = random.Random(seed)
         spec = pipelines.pipeline(rng)
-        ours, theirs = spanloom.Tokenizer.from_str(json.dumps(spec)), tokenizers.Tokenizer.from_str(json.dumps(spec))
+        ours = spanloom.Tokenizer.from_str(json.dumps(spec))
+        theirs = tokenizers.Tokenizer.from_str(json.dumps(spec))
         saved = tokenizers.Tokenizer.from_str(ours.to_str())
         for _ in range(12):
-            text, framed = pipelines.text(rng), rng.random() < 0.5
+            text = pipelines.text(rng)
+            framed = rng.random() < 0.5
             pair = rng.choice([None, None, pipelines.text(rng)])
             theirs.encode_special_tokens = saved.encode_special_tokens = rng.random() < 0.2
             special = "split" if theirs.encode_special_tokens else "token"
             want = theirs.encode(text, pair, add_special_tokens=framed)
-            got, where = ours.encode(text, pair, framed, offsets="hf", special=special), (seed, text, pair)
+            got = ours.encode(text, pair, framed, offsets="hf", special=special)
+            where = (seed, text, pair)
             assert plain(got.ids) == want.ids == saved.encode(text, pair, add_special_tokens=framed).ids, where
             assert plain(got.word_ids) == minus_one(want.word_ids), where
-            assert plain([got.type_ids, got.special_tokens_mask]) == [want.type_ids, want.special_tokens_mask], where
+            assert plain(got.type_ids) == want.type_ids, where
+            assert plain(got.special_tokens_mask) == want.special_tokens_mask, where
             assert got.tokens == want.tokens, where
             assert may_slip(spec) or plain(got.spans) == plain(want.offsets), where
             decoded = theirs.decode(want.ids, framed)
@@ -108,7 +113,8 @@ def test_pre_tokenizers_on_every_code_point(pre_tokenizer):
     spec = json.dumps(
         {"pre_tokenizer": pre_tokenizer, "model": {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}}
     )
-    ours, theirs = spanloom.Tokenizer.from_str(spec), tokenizers.Tokenizer.from_str(spec)
+    ours = spanloom.Tokenizer.from_str(spec)
+    theirs = tokenizers.Tokenizer.from_str(spec)
     texts = ["".join(f"a{char}{char}1" for char in EVERY_CHAR[at : at + 256]) for at in range(0, len(EVERY_CHAR), 256)]
     for got, want in zip(ours.encode_batch(texts, offsets="hf"), theirs.encode_batch(texts)):
         assert got.spans.tolist() == [list(span) for span in want.offsets]

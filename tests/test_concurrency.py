@@ -11,10 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from spanloom import Tokenizer
-from support import DATA, load
+from support import DATA, SEED, load
 
-RANDOM = random.Random(0)
-TEXTS = [" ".join("".join(RANDOM.choices("etaoinshé", k=RANDOM.randint(1, 9))) for _ in range(300)) for _ in range(200)]
+RANDOM = random.Random(SEED)
+
+
+def random_word():
+    return "".join(RANDOM.choices("etaoinshé", k=RANDOM.randint(1, 9)))
+
+
+TEXTS = [" ".join(random_word() for _ in range(300)) for _ in range(200)]
 
 
 def columns(tokenizer, texts=TEXTS, threads=2):

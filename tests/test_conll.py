@@ -52,7 +52,8 @@ def test_parts_of_speech_are_no_prefixes(written):
     path = written("big b\nold i\ndogs n\ncats n\nrun v\nfast d\nnow t\n")
     assert [name for _, name in entities_in(path)] == list("binnvdt")
     _, labels = words.label_conll(path, load("bert"))
-    assert ([labels.names[id] for id in labels.ids[1:-1]], labels.misaligned) == (list("binnvdt"), [])
+    assert [labels.names[id] for id in labels.ids[1:-1]] == list("binnvdt")
+    assert labels.misaligned == []
 
 
 LAYOUTS = {

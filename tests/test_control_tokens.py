@@ -51,7 +51,8 @@ def test_which_tokens_are_control_tokens(tmp_path, config, files, want):
     tokenizer = model_with(tmp_path, config, files)
     for copy in (tokenizer, pickle.loads(pickle.dumps(tokenizer)), tokenizer.with_added_tokens(["<new>"])):
         assert stopped(copy) == want | {"<end>"}
-    assert (stopped(tokenizer, "split"), stopped(tokenizer, "token")) == ({"<end>"}, set())
+    assert stopped(tokenizer, "split") == {"<end>"}
+    assert stopped(tokenizer, "token") == set()
 
 
 def test_split_special_tokens_stops_only_flagged_ones(tmp_path):
@@ -60,7 +61,8 @@ def test_split_special_tokens_stops_only_flagged_ones(tmp_path):
 
 
 def test_everything_that_encodes_again_agrees(tmp_path):
-    tokenizer, text = model_with(tmp_path, {"chat_template": "<user>"}), "<user>?<tool>"
+    tokenizer = model_with(tmp_path, {"chat_template": "<user>"})
+    text = "<user>?<tool>"
     encoded = tokenizer.encode(text, special="text", offsets="hf")
     assert encoded.tokens == [*"<user>?", "<tool>"]
     assert len(encoded.extents) == tokenizer.count([text], special="text")[0] == 8
@@ -69,7 +71,8 @@ def test_everything_that_encodes_again_agrees(tmp_path):
 
 @pytest.mark.parametrize("typed", ["</s>", "＜/s＞", "x</s>y"])
 def test_a_unigram_model_does_not_find_them_by_itself(typed):
-    tokenizer, text = load("xlmr"), f"one {typed} two " * 50
+    tokenizer = load("xlmr")
+    text = f"one {typed} two " * 50
     options = dict(add_special_tokens=False)
     for _ in range(2):
         encoded = tokenizer.encode(text, special="text", **options)

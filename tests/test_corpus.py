@@ -12,11 +12,11 @@ import spanloom
 import tokenizers
 import transformers
 from spanloom import corpus
-from support import DATA, HARD_TEXTS, cases, check_cases, command, json_rows, load, plain
+from support import DATA, HARD_TEXTS, SEED, cases, check_cases, command, json_rows, load, plain
 
 
 def sentences(count, seed=0):
-    rng = random.Random(seed)
+    rng = random.Random(SEED + seed)
     topics = [
         ("cat dog horse", "eats runs sleeps", "grass meat outside"),
         ("car bus train", "stops leaves waits", "downtown early late"),
@@ -37,15 +37,15 @@ def test_cases():
         assert plain(corpus.tokenize_with_spans(case["input"], legacy=True)[1]) == case["source_spans"]
     check_cases("corpus/build_vocabulary", corpus.build_vocabulary)
     check_cases("corpus/build_vocabulary_from_counts", corpus.build_vocabulary_from_counts)
-    for build in (
-        corpus.build_cooccurrence_matrix,
-        lambda *a, **k: corpus.build_cooccurrence_matrix(*a, **k, sparse=True).toarray(),
-    ):
-        check_cases(
-            "corpus/build_cooccurrence_matrix",
-            build,
-            agrees=lambda _, got, want: np.shape(got) == np.shape(want) and np.allclose(got, want, 1e-12, 0),
-        )
+
+    def build_sparse(*arguments, **options):
+        return corpus.build_cooccurrence_matrix(*arguments, **options, sparse=True).toarray()
+
+    def is_close(_case, got, want):
+        return np.shape(got) == np.shape(want) and np.allclose(got, want, rtol=1e-12, atol=0)
+
+    for build in (corpus.build_cooccurrence_matrix, build_sparse):
+        check_cases("corpus/build_cooccurrence_matrix", build, agrees=is_close)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,8 @@ def test_cases():
 )
 def test_one_word_has_one_spelling(text, words, sources):
     found, spans = corpus.tokenize_with_spans(text)
-    assert (found, [text[start:end] for start, end in spans]) == (words, sources)
+    assert found == words
+    assert [text[start:end] for start, end in spans] == sources
     assert set(corpus.count_words([text])) == set(corpus.cooccurrence([text]).tokens) == set(words)
 
 
@@ -87,7 +88,8 @@ def test_tokens_with_whitespace_are_saved(name, tmp_path):
     vectors.save(tmp_path / name)
     loaded = gensim.models.KeyedVectors.load_word2vec_format(tmp_path / name, binary=".bin" in name)
     spellings = dict(zip(tokens, ["␊␀", "␊", "␍␊", "a␠b", "\t", "\\n", "x"]))
-    assert loaded.index_to_key == [spellings[token] for token in vectors.tokens] and len(loaded) == len(tokens)
+    assert loaded.index_to_key == [spellings[token] for token in vectors.tokens]
+    assert len(loaded) == len(tokens)
     assert np.array_equal(loaded.vectors, vectors.matrix)
 
 
@@ -96,7 +98,8 @@ def test_counts_are_compressed_by_their_name(name, magic, tmp_path):
     counts = corpus.cooccurrence(TEXTS)
     counts.save(tmp_path / name)
     saved = (tmp_path / name).read_bytes()
-    assert saved.startswith(magic) and corpus.Cooccurrence.load(tmp_path / name) == counts
+    assert saved.startswith(magic)
+    assert corpus.Cooccurrence.load(tmp_path / name) == counts
     (tmp_path / name).write_bytes(saved[:-30])
     with pytest.raises(ValueError, match="cut off"):
         corpus.Cooccurrence.load(tmp_path / name)
@@ -108,33 +111,34 @@ def same(a, b):
 
 @pytest.mark.parametrize("name", [None, "gpt2"])
 def test_counts_are_the_sum_over_texts(name):
-    texts, split = (
-        TEXTS[:40] + HARD_TEXTS[:40],
-        (lambda text: load(name).encode(text).tokens) if name else corpus.tokenize,
-    )
+    texts = TEXTS[:40] + HARD_TEXTS[:40]
+    tokenizer = load(name) if name else None
+
+    def split(text):
+        return tokenizer.encode(text).tokens if name else corpus.tokenize(text)
+
     token_to_id, tokens = corpus.build_vocabulary([token for text in texts for token in split(text)], 2)
-    counts = corpus.cooccurrence(iter(texts), 3, 2, tokenizer=name and load(name))
+    counts = corpus.cooccurrence(iter(texts), 3, 2, tokenizer=tokenizer)
     assert counts.tokens == tokens
-    assert np.allclose(
-        counts.matrix.toarray(), sum(corpus.build_cooccurrence_matrix(split(text), token_to_id, 3) for text in texts)
-    )
+    tables = [corpus.build_cooccurrence_matrix(split(text), token_to_id, 3) for text in texts]
+    assert np.allclose(counts.matrix.toarray(), sum(tables))
 
 
 def test_threads_files_and_shards_give_one_result(tmp_path):
-    whole, paths = corpus.cooccurrence(TEXTS, threads=1), [tmp_path / "a.txt", tmp_path / "b.jsonl"]
+    whole = corpus.cooccurrence(TEXTS, threads=1)
+    paths = [tmp_path / "a.txt", tmp_path / "b.jsonl"]
     paths[0].write_text("\n".join(TEXTS[:200]), encoding="utf-8")
     paths[1].write_text("\n".join(json.dumps({"text": text}) for text in TEXTS[200:]))
     corpus.cooccurrence(paths[0]).save(tmp_path / "shard")
     merged = corpus.Cooccurrence.merge([corpus.cooccurrence(paths[1]), tmp_path / "shard"])
-    assert all(
-        same(whole, other)
-        for other in (corpus.cooccurrence(paths, threads=3), merged, pickle.loads(pickle.dumps(whole)))
-    )
-    common = corpus.build_vocabulary_from_counts(corpus.count_words(TEXTS), 3)[1]
-    assert same(
-        corpus.Cooccurrence.merge(corpus.cooccurrence(path, vocabulary=common) for path in paths),
-        corpus.cooccurrence(TEXTS, min_frequency=3),
-    )
+    assert same(whole, corpus.cooccurrence(paths, threads=3))
+    assert same(whole, merged)
+    assert same(whole, pickle.loads(pickle.dumps(whole)))
+
+    _, common = corpus.build_vocabulary_from_counts(corpus.count_words(TEXTS), 3)
+    shards = (corpus.cooccurrence(path, vocabulary=common) for path in paths)
+    assert same(corpus.Cooccurrence.merge(shards), corpus.cooccurrence(TEXTS, min_frequency=3))
+
     saved = (tmp_path / "shard").read_bytes()
     for damaged in (saved[:-9], saved[:-9] + b"\xff" + saved[-8:], b"other"):
         (tmp_path / "shard").write_bytes(damaged)
@@ -144,9 +148,13 @@ def test_threads_files_and_shards_give_one_result(tmp_path):
 
 def test_vectors_are_the_truncated_svd_of_ppmi():
     counts = corpus.cooccurrence(TEXTS, min_frequency=2)
-    table, vectors = counts.matrix.toarray(), counts.vectors(5, threads=1)
+    table = counts.matrix.toarray()
+    vectors = counts.vectors(5, threads=1)
     contexts = table.sum(0) ** 0.75
-    left, values, _ = np.linalg.svd(np.log(np.maximum(table / table.sum(1)[:, None] / (contexts / contexts.sum()), 1)))
+    observed_over_expected = table / table.sum(1)[:, None] / (contexts / contexts.sum())
+    ppmi = np.log(np.maximum(observed_over_expected, 1))
+    left, values, _ = np.linalg.svd(ppmi)
+    # An SVD leaves signs open, so this compares the dot products of the vectors.
     assert np.allclose(vectors.matrix @ vectors.matrix.T, left[:, :5] * values[:5] @ left[:, :5].T, atol=0.01)
     assert np.array_equal(vectors.matrix, corpus.vectors(TEXTS, 5, min_frequency=2, threads=2).matrix)
     assert {word for word, _ in corpus.vectors(TEXTS, 8).nearest("Cat", 2)} == {"dog", "horse"}
@@ -158,14 +166,17 @@ def test_gensim_loads_the_vectors(name, tmp_path):
     vectors = corpus.vectors(TEXTS, 8)
     vectors.save(tmp_path / name)
     loaded = gensim.models.KeyedVectors.load_word2vec_format(tmp_path / name, binary=name == "v.bin")
-    assert loaded.index_to_key == vectors.tokens and np.array_equal(loaded.vectors, vectors.matrix)
+    assert loaded.index_to_key == vectors.tokens
+    assert np.array_equal(loaded.vectors, vectors.matrix)
 
 
 def test_frozen_samples_open():
     counts, vectors = pickle.loads((DATA / "frozen" / "corpus-1.pickle").read_bytes())
     for one in (counts, corpus.Cooccurrence.load(DATA / "frozen" / "counts-1.bin")):
-        assert (one.tokens, plain(one.matrix.toarray())) == (["a", "b"], [[1, 2], [2, 0]])
-    assert (vectors.tokens, vectors.matrix.shape) == (["a", "b"], (2, 1))
+        assert one.tokens == ["a", "b"]
+        assert plain(one.matrix.toarray()) == [[1, 2], [2, 0]]
+    assert vectors.tokens == ["a", "b"]
+    assert vectors.matrix.shape == (2, 1)
 
 
 def test_the_digest_of_a_vocabulary_never_changes():
@@ -173,7 +184,7 @@ def test_the_digest_of_a_vocabulary_never_changes():
     assert hashlib.sha256(b"a\xffb\xff").hexdigest()[:24].encode() in stored
 
 
-BASES = ["".join(random.Random(row).choices("ACGTacgt" * 20 + "NR", k=500)) for row in range(40)]
+BASES = ["".join(random.Random(SEED + row).choices("ACGTacgt" * 20 + "NR", k=500)) for row in range(40)]
 
 
 @pytest.mark.parametrize(
@@ -183,13 +194,12 @@ BASES = ["".join(random.Random(row).choices("ACGTacgt" * 20 + "NR", k=500)) for 
 )
 def test_a_trained_tokenizer_loads_elsewhere(preset, texts, pad, tmp_path):
     trained = spanloom.train(iter(texts), 400, preset, 1)
-    assert (trained.vocab_size, trained.pad_id) == (400, pad)
+    assert trained.vocab_size == 400
+    assert trained.pad_id == pad
     assert trained.to_str() == spanloom.train(texts[::-1], 400, preset, 3).to_str()
     trained.save_pretrained(tmp_path)
-    theirs, stock = (
-        tokenizers.Tokenizer.from_str(trained.to_str()),
-        transformers.AutoTokenizer.from_pretrained(tmp_path),
-    )
+    theirs = tokenizers.Tokenizer.from_str(trained.to_str())
+    stock = transformers.AutoTokenizer.from_pretrained(tmp_path)
     for text in texts[:20] + HARD_TEXTS:
         assert plain(trained.encode(text).ids) == theirs.encode(text).ids == stock(text)["input_ids"]
     assert trained.count(texts).sum() < sum(map(len, texts)) / 2.5
@@ -209,9 +219,8 @@ def test_a_trained_tokenizer_loads_elsewhere(preset, texts, pad, tmp_path):
 )
 def test_a_special_token_cuts_a_training_text(preset, given, typed):
     parts = ["GATTACA CAT", "ACCA GGA"]
-    joined, apart = (
-        spanloom.train(texts * 9, 400, preset, special_tokens=given) for texts in ([typed.join(parts) + typed], parts)
-    )
+    joined = spanloom.train([typed.join(parts) + typed] * 9, 400, preset, special_tokens=given)
+    apart = spanloom.train(parts * 9, 400, preset, special_tokens=given)
     assert joined.to_str() == apart.to_str()
 
 
@@ -262,7 +271,5 @@ def test_the_commands(tmp_path):
     corpus.vectors(TEXTS, 4).save(tmp_path / "v.txt")
     assert command("vectors", "--dim", 4, stdin=lines).stdout == (tmp_path / "v.txt").read_text(encoding="utf-8")
     (tmp_path / "g.fa").write_text("".join(f">r\n{row[:99]}\n{row[99:]}\n" for row in BASES))
-    assert (
-        command("train", "--preset", "dna", "--vocab-size", 50, tmp_path / "g.fa").stdout
-        == spanloom.train(BASES, 50, "dna").to_str() + "\n"
-    )
+    done = command("train", "--preset", "dna", "--vocab-size", 50, tmp_path / "g.fa")
+    assert done.stdout == spanloom.train(BASES, 50, "dna").to_str() + "\n"

@@ -15,7 +15,8 @@ def made(tokens, decoder, **model):
 
 
 def assert_decodes(tokenizer, ids, want):
-    stream, tokens = tokenizer.decode_stream(), [tokenizer.id_to_token(id) for id in ids]
+    stream = tokenizer.decode_stream()
+    tokens = [tokenizer.id_to_token(id) for id in ids]
     assert tokenizer.decode(ids) == want
     assert "".join(map(stream.step, ids)) + stream.finish() == want
     assert tokenizer.for_transformers().convert_tokens_to_string(tokens) == want
@@ -43,4 +44,5 @@ def test_markers_inside_a_first_token(ids, want):
 
 def test_the_decoder_named_bpe():
     tokenizer = made(["a", "b</w>"], {"type": "BPE", "suffix": "</w>"})
-    assert (tokenizer.decode([0, 1, 1]), json.loads(tokenizer.to_str())["decoder"]["type"]) == ("ab b", "BPEDecoder")
+    assert tokenizer.decode([0, 1, 1]) == "ab b"
+    assert json.loads(tokenizer.to_str())["decoder"]["type"] == "BPEDecoder"

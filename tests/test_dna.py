@@ -8,13 +8,14 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import namedtuple
 
 import numpy as np
 import pytest
 import tokenizers
 import transformers
 from spanloom.dna import DnaTokenizer
-from support import DATA, check_cases, command, json_rows, plain
+from support import DATA, SEED, check_cases, command, json_rows, plain
 
 FOLDER = DATA / "dna"
 DNA = DnaTokenizer.from_pretrained(FOLDER)
@@ -23,13 +24,14 @@ COLI = DNA.species_to_id["Escherichia coli"]
 
 
 def bases(count, letters="ACGT"):
-    return "".join(random.Random(count).choices(letters, k=count))
+    return "".join(random.Random(SEED + count).choices(letters, k=count))
 
 
 def with_nan(value):
-    return (
-        list(map(with_nan, value)) if isinstance(value, list) else float("nan") if value == {"float": "nan"} else value
-    )
+    """JSON has no NaN, so the cases write it as `{"float": "nan"}`."""
+    if isinstance(value, list):
+        return [with_nan(item) for item in value]
+    return float("nan") if value == {"float": "nan"} else value
 
 
 def row_of(table, name):
@@ -85,15 +87,17 @@ def test_species_file_cases(tmp_path):
     ids=["short", "popular"],
 )
 def test_suggestions_are_difflibs(letters, size, tmp_path):
-    rng = random.Random(0)
+    rng = random.Random(SEED)
     base = rng.choices(letters, k=size)
-    names = list(
-        dict.fromkeys("".join(rng.choice(letters) if rng.random() < 0.3 else c for c in base) for _ in range(150))
-    )
-    table = with_table(tmp_path, "\n".join(names[20:]))
-    assert [table.suggest_species(name) for name in names[:20]] == [
-        difflib.get_close_matches(name, names[20:], 5) for name in names[:20]
-    ]
+
+    def mutant():
+        return "".join(rng.choice(letters) if rng.random() < 0.3 else letter for letter in base)
+
+    names = list(dict.fromkeys(mutant() for _ in range(150)))
+    listed = names[20:]
+    table = with_table(tmp_path, "\n".join(listed))
+    for name in names[:20]:
+        assert table.suggest_species(name) == difflib.get_close_matches(name, listed, 5)
 
 
 def test_unknown_species():
@@ -105,14 +109,12 @@ def test_unknown_species():
 
 
 def test_padding_and_collators_keep_species():
-    rows, hf = [DNA("ACGTACGTAC", species="Escherichia coli"), DNA("A", species=float("nan"))], DNA.for_transformers()
+    rows = [DNA("ACGTACGTAC", species="Escherichia coli"), DNA("A", species=float("nan"))]
+    hf = DNA.for_transformers()
     want = plain(DNA(["ACGTACGTAC", "A"], species=["Escherichia coli", None], padding=True, return_tensors="np"))
     assert want["species_ids"] == [COLI, -1]
-    assert (
-        plain(DNA.pad(rows, return_tensors="np"))
-        == plain(transformers.DataCollatorWithPadding(hf, return_tensors="np")(rows))
-        == want
-    )
+    assert plain(DNA.pad(rows, return_tensors="np")) == want
+    assert plain(transformers.DataCollatorWithPadding(hf, return_tensors="np")(rows)) == want
     assert DNA.decode(want["input_ids"][1], skip_special_tokens=True) == "A"
     assert DNA("A", "C", return_token_type_ids=True)["token_type_ids"] == [0, 0, 0, 1, 1, 1]
 
@@ -124,10 +126,8 @@ def test_saving_and_pickling(tmp_path):
         *(DnaTokenizer.from_pretrained(tmp_path / name) for name in "ab"),
         *pickle.loads(pickle.dumps([DNA, DNA.for_transformers()])),
     ):
-        assert (copy.species_vocab_sha256, copy("ACGT", species="escherichia_coli")) == (
-            DNA.species_vocab_sha256,
-            DNA("ACGT", species="Escherichia coli"),
-        )
+        assert copy.species_vocab_sha256 == DNA.species_vocab_sha256
+        assert copy("ACGT", species="escherichia_coli") == DNA("ACGT", species="Escherichia coli")
     DNA.save_pretrained(tmp_path, "v2")
     assert (tmp_path / "v2-species_vocab.txt").read_bytes() == (FOLDER / "species_vocab.txt").read_bytes()
     frozen = pickle.loads((DATA / "frozen" / "dna-1.pickle").read_bytes())
@@ -162,29 +162,37 @@ FORMS = {
 }
 
 
+Window = namedtuple("Window", "record start end strand species ids")
+
+
 def windows(path, **options):
-    batches = DNA.fasta_windows(path, **{"max_tokens": 30, "batch_size": 3} | options)
-    return [
-        row
-        for b in batches
-        for row in zip(
-            b.records, plain(b.starts), plain(b.ends), b.strands, plain(b.species_ids), [plain(w.ids) for w in b]
-        )
-    ]
+    found = []
+    for batch in DNA.fasta_windows(path, max_tokens=30, batch_size=3, **options):
+        ids = [plain(row.ids) for row in batch]
+        columns = plain([batch.records, batch.starts, batch.ends, batch.strands, batch.species_ids])
+        found += [Window(*fields) for fields in zip(*columns, ids)]
+    return found
+
+
+def on_strand(text, strand):
+    return text if strand == "+" else text[::-1].translate(str.maketrans("ACGT", "TGCA"))
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_windows_spell_their_coordinates(form, tmp_path):
     (tmp_path / "g").write_bytes(FORMS[form])
     found = windows(tmp_path / "g", strand="both", species={"chr1": "Escherichia coli", "plasmid": None})
-    flip = lambda text: text[::-1].translate(str.maketrans("ACGT", "TGCA"))  # noqa: E731
-    for record, start, end, strand, species, ids in found:
-        assert DNA.decode(ids[1:-1]) == (str if strand == "+" else flip)(GENOME[record][start:end])
-        assert (species, ids[0], ids[-1], len(ids) <= 30) == (COLI if record == "chr1" else -1, 1, 2, True)
-    for strand, text in (("+", GENOME["chr1"]), ("-", flip(GENOME["chr1"]))):
-        assert [
-            id for row in found if row[0] == "chr1" and row[3] == strand for id in row[5][1:-1]
-        ] == REFERENCE.encode(text).ids[1:-1]
+    for window in found:
+        forward = GENOME[window.record][window.start : window.end]
+        assert DNA.decode(window.ids[1:-1]) == on_strand(forward, window.strand)
+        assert window.species == (COLI if window.record == "chr1" else -1)
+        assert window.ids[0] == REFERENCE.token_to_id("[BOS]")
+        assert window.ids[-1] == REFERENCE.token_to_id("[EOS]")
+        assert len(window.ids) <= 30
+    for strand in "+-":
+        own = [window for window in found if window.record == "chr1" and window.strand == strand]
+        joined = [id for window in own for id in window.ids[1:-1]]
+        assert joined == REFERENCE.encode(on_strand(GENOME["chr1"], strand)).ids[1:-1]
 
 
 def test_batches_are_ready_for_a_model(tmp_path):
@@ -195,7 +203,8 @@ def test_batches_are_ready_for_a_model(tmp_path):
         "attention_mask": (3, 100),
         "species_ids": (3,),
     }
-    assert batch.starts[1] == batch[0].spans[-11][0] and np.array_equal(batch[1].extents[1:-1], batch[1].spans[1:-1])
+    assert batch.starts[1] == batch[0].spans[-11][0]
+    assert np.array_equal(batch[1].extents[1:-1], batch[1].spans[1:-1])
     with pytest.raises(KeyError, match="record plasmid"):
         windows(tmp_path / "g", species={"chr1": None})
 
@@ -265,23 +274,20 @@ def test_the_dna_command():
         "species_id": COLI,
         "ids": DNA(GENOME["plasmid"])["input_ids"],
     }
-    assert (
-        command("dna", "windows", "-m", FOLDER, "--bed", "--strand", "reverse", stdin=">a\nACGT").stdout
-        == "a\t0\t4\ta:0-4\t0\t-\n"
-    )
+    bed = command("dna", "windows", "-m", FOLDER, "--bed", "--strand", "reverse", stdin=">a\nACGT").stdout
+    assert bed == "a\t0\t4\ta:0-4\t0\t-\n"
     assert "IUPAC" in command("dna", "windows", "-m", FOLDER, "--strict", stdin=">a\nAX", code=1).stderr
     done = command("dna", "species", "-m", FOLDER, "Escherichia coli", "E. coli")
-    assert ([row["species_id"] for row in json_rows(done.stdout)], "exact: 1, unknown: 1" in done.stderr) == (
-        [COLI, -1],
-        True,
-    )
+    assert [row["species_id"] for row in json_rows(done.stdout)] == [COLI, -1]
+    assert "exact: 1, unknown: 1" in done.stderr
 
 
 def test_n_is_a_base_and_no_special_token(tmp_path):
     hf = DNA.for_transformers()
     ids = hf("ACGTNNACGT")["input_ids"]
     assert "".join(hf.convert_ids_to_tokens(ids, skip_special_tokens=True)) == "ACGTNNACGT"
-    assert (hf.unk_token, sum(hf.get_special_tokens_mask(ids, already_has_special_tokens=True))) == ("N", 2)
+    assert hf.unk_token == "N"
+    assert sum(hf.get_special_tokens_mask(ids, already_has_special_tokens=True)) == 2
     hf.save_pretrained(tmp_path / "ours")
     transformers.AutoTokenizer.from_pretrained(tmp_path / "ours").save_pretrained(tmp_path / "stock")
     saved = [DnaTokenizer.from_pretrained(tmp_path / name) for name in ("ours", "stock")]

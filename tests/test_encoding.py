@@ -14,20 +14,24 @@ def test_an_encoding():
     assert encoding.tokens == ["[CLS]", "a", "zebra", ",", "[SEP]", "[SEP]"]
     assert plain(encoding.spans) == [[0, 0], [0, 1], [2, 7], [8, 9], [10, 15], [0, 0]]
     assert plain(encoding.extents) == [[0, 0], [0, 1], [1, 7], [7, 11], [11, 17], [17, 17]]
-    assert plain([encoding.word_ids, encoding.sequence_ids]) == [[-1, 0, 1, 2, 3, -1], [-1, 0, 0, 0, 0, -1]]
-    assert plain([encoding.special_tokens_mask, encoding.dropped]) == [[1, 0, 0, 0, 0, 1], [[7, 8]]]
+    assert plain(encoding.word_ids) == [-1, 0, 1, 2, 3, -1]
+    assert plain(encoding.sequence_ids) == [-1, 0, 0, 0, 0, -1]
+    assert plain(encoding.special_tokens_mask) == [1, 0, 0, 0, 0, 1]
+    assert plain(encoding.dropped) == [[7, 8]]
     assert [encoding.tokens_for(*span) for span in ((0, 3), (1, 2), (4, 4))] == [(1, 3), (2, 2), (2, 2)]
     assert plain(encoding.word_tokens(np.array([[2, 9], [7, 8]]))) == [[2, 4], [3, 3]]
-    assert {array.dtype for array in (encoding.ids, encoding.spans, encoding.extents, encoding.type_ids)} == {
-        np.dtype("int32")
-    }
+    for array in (encoding.ids, encoding.spans, encoding.extents, encoding.type_ids):
+        assert array.dtype == np.int32
 
 
 def test_nothing_to_encode():
     assert load("gpt2").encode("").spans.shape == load("gpt2").encode("").dropped.shape == (0, 2)
     assert plain(load("bert").encode(" \x01").extents) == [[0, 0], [0, 2]]
     batch = load("bert").encode_batch(iter([]))
-    assert (len(batch), plain(batch.row_splits), list(batch), plain(load("bert").count([]))) == (0, [0], [], [])
+    assert len(batch) == 0
+    assert plain(batch.row_splits) == [0]
+    assert list(batch) == []
+    assert plain(load("bert").count([])) == []
 
 
 def test_typed_special_tokens_can_be_text():
@@ -43,7 +47,9 @@ def test_a_lone_surrogate_is_one_character():
 
 def test_a_limit_counts_what_it_cuts():
     encoding = load("bert").encode("one two three four", max_length=4, truncation_side="left")
-    assert (encoding.tokens[1:3], encoding.truncated, plain(encoding.dropped)) == (["three", "four"], 2, [])
+    assert encoding.tokens[1:3] == ["three", "four"]
+    assert encoding.truncated == 2
+    assert plain(encoding.dropped) == []
     assert plain(encoding.extents) == [[7, 7], [7, 13], [13, 18], [18, 18]]
 
 
@@ -76,7 +82,8 @@ def test_bad_arguments(error, mention, call):
 def test_streaming_gives_the_whole_text(name):
     for text in HARD_TEXTS:
         for skip in (False, True):
-            ids, stream = load(name).encode(text).ids, load(name).decode_stream(skip)
+            ids = load(name).encode(text).ids
+            stream = load(name).decode_stream(skip)
             assert "".join(map(stream.step, ids)) + stream.finish() == load(name).decode(ids, skip)
 
 
@@ -109,7 +116,8 @@ def test_other_processes(method):
 
 
 def test_options_are_per_call():
-    limits, tokenizer = [8, 16, 32, 64] * 100, load("gpt2")
+    limits = [8, 16, 32, 64] * 100
+    tokenizer = load("gpt2")
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda n: len(tokenizer.encode("word " * 500, max_length=n)), limits)) == limits
 

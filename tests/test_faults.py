@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import faulthandler
 import json
 import os
 import random
@@ -9,14 +10,15 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 from spanloom import Tokenizer, corpus, train
 from spanloom.dna import DnaTokenizer
 from spanloom.template import TemplateTokenizer
-from support import DATA, plain
+from support import DATA, SEED, plain
 
-RANDOM = random.Random(0)
+RANDOM = random.Random(SEED)
 BASES = "".join(RANDOM.choices("ACGT", k=1_000_000))
 WORDS = " ".join(f"w{RANDOM.randrange(3000)}" for _ in range(200_000))
 DNA = Tokenizer.from_file(DATA / "dna" / "tokenizer.json")
@@ -26,21 +28,34 @@ class Stop(BaseException):
     pass
 
 
+# The manual promises a second. The rest allows for a busy machine and a build without optimisation.
+SECONDS_TO_STOP = 10
+SECONDS_TO_GIVE_UP = 60
+
+
 @contextlib.contextmanager
 def interrupted():
-    """Python runs a handler only when asked to. Work that never asks makes the test hang."""
+    """Sends a signal soon after the work has started, and checks that the work stops in time.
+
+    Python runs a signal's handler only when the work asks it to. If the work never asks, nothing in Python can stop it,
+    so `faulthandler` ends the process and prints where it was.
+    """
 
     def stop(*_):
         raise Stop
 
-    before = signal.signal(signal.SIGALRM, stop)
+    old_handler = signal.signal(signal.SIGALRM, stop)
+    faulthandler.dump_traceback_later(SECONDS_TO_GIVE_UP, exit=True, file=sys.__stderr__)
+    started = time.monotonic()
     signal.setitimer(signal.ITIMER_REAL, 0.3)
     try:
         with pytest.raises(Stop):
             yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
+        faulthandler.cancel_dump_traceback_later()
+        signal.signal(signal.SIGALRM, old_handler)
+    assert time.monotonic() - started < SECONDS_TO_STOP
 
 
 def slow_pattern():
@@ -66,6 +81,48 @@ def test_long_work_is_stopped(name):
     with interrupted():
         ENDLESS[name]()
     assert plain(DNA.encode(BASES[:5000]).ids) == before
+
+
+# The entries of ENDLESS are stopped while they still read their texts. Here `work(small)` does little more than prepare,
+# and `work(large)` goes on to a long later phase.
+LATE_PHASES = {
+    "merging": """
+bases = "".join(random.Random(0).choices("ACGT", k=2_000_000))
+small, large = 10, 1_000_000
+def work(vocab_size):
+    spanloom.train([bases], vocab_size, preset="dna", threads=1)
+""",
+    "the SVD": """
+counts = spanloom.corpus.cooccurrence([" ".join(f"w{n}" for n in range(3000))], threads=1)
+small, large = 1, 2000
+def work(dim):
+    counts.vectors(dim, threads=1)
+""",
+}
+# This counts processor time, which other processes do not stretch. It has a process of its own, because a step of an SVD
+# goes on in the background.
+STOP_A_LATE_PHASE = """
+started = time.process_time()
+work(small)
+delay = 1.5 * (time.process_time() - started) + 0.05
+
+signal.signal(signal.SIGPROF, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_PROF, delay)
+started = time.process_time()
+try:
+    work(large)
+except KeyboardInterrupt:
+    print(time.process_time() - started - delay, flush=True)
+    os._exit(0)
+raise SystemExit("the work ended before the signal came")
+"""
+
+
+@pytest.mark.parametrize("name", LATE_PHASES)
+def test_a_late_phase_is_stopped(name):
+    script = "import os, random, signal, time, spanloom" + LATE_PHASES[name] + STOP_A_LATE_PHASE
+    seconds_late = float(subprocess.check_output([sys.executable, "-c", script], timeout=SECONDS_TO_GIVE_UP))
+    assert seconds_late < 0.5
 
 
 def test_a_download_is_stopped(monkeypatch, tmp_path):
@@ -116,7 +173,7 @@ try:
 except ValueError:
     pass
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=SECONDS_TO_GIVE_UP)
 
 
 def test_opening_a_genome_lets_other_threads_run(tmp_path):
@@ -141,8 +198,10 @@ def test_os_errors_have_their_number_and_file(tmp_path):
     for call in (Tokenizer.from_file, dna.fasta_windows, TemplateTokenizer.from_file, corpus.Cooccurrence.load):
         with pytest.raises(FileNotFoundError) as caught:
             call(missing)
-        assert (caught.value.errno, caught.value.filename) == (errno.ENOENT, str(missing))
+        assert caught.value.errno == errno.ENOENT
+        assert caught.value.filename == str(missing)
     if sys.platform == "linux":
         with pytest.raises(OSError) as caught:
             DNA.save("/dev/full")
-        assert (caught.value.errno, caught.value.filename) == (errno.ENOSPC, "/dev/full")
+        assert caught.value.errno == errno.ENOSPC
+        assert caught.value.filename == "/dev/full"

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import spanloom
-from support import DATA, command, json_rows, load, plain
+from support import DATA, SEED, command, json_rows, load, plain
 
 TEXTS = ["We saw a zebra", None, "", "Café 中文"]
 TABLE = pa.table(
@@ -64,11 +64,8 @@ def test_kept_columns_keep_their_types(tmp_path):
     command("encode", "a.parquet", "--keep", ",".join(kept), "-o", "b.parquet", cwd=tmp_path)
     table = pq.read_table(tmp_path / "b.parquet")
     assert table.select(kept).equals(pq.read_table(tmp_path / "a.parquet").select(kept))
-    assert (
-        table.drop_columns(kept).to_pylist()
-        == pl.read_parquet(tmp_path / "b.parquet").drop(kept).to_dicts()
-        == EXPECTED
-    )
+    assert table.drop_columns(kept).to_pylist() == EXPECTED
+    assert pl.read_parquet(tmp_path / "b.parquet").drop(kept).to_dicts() == EXPECTED
     row = json_rows(command("encode", tmp_path / "a.parquet", "--keep", ",".join(kept)).stdout)[3]
     assert [row[name] for name in kept] == ["2020-01-02T04:00:00+01:00", 4, 1.5, ["b", None], None]
     assert [row["text"] for row in json_rows(command("decode", "--json", tmp_path / "b.parquet").stdout)] == TEXTS
@@ -120,7 +117,9 @@ def test_every_table_can_be_parquet(line, tmp_path):
 def test_no_rows_still_have_their_types(tmp_path):
     command("encode", "-o", tmp_path / "a.parquet")
     table = pq.read_table(tmp_path / "a.parquet")
-    assert (len(table), table.column_names, table["ids"].type.value_type) == (0, list(EXPECTED[0]), pa.int32())
+    assert len(table) == 0
+    assert table.column_names == list(EXPECTED[0])
+    assert table["ids"].type.value_type == pa.int32()
 
 
 def test_parquet_errors_name_their_place(tmp_path):
@@ -132,7 +131,9 @@ def test_parquet_errors_name_their_place(tmp_path):
 
 def test_damaged_parquet_never_panics(tmp_path, capfd):
     pq.write_table(pa.table({"text": TEXTS * 20}), tmp_path / "a.parquet", compression="none")
-    whole, rng, refused = (tmp_path / "a.parquet").read_bytes(), random.Random(0), 0
+    whole = (tmp_path / "a.parquet").read_bytes()
+    rng = random.Random(SEED)
+    refused = 0
     for _ in range(500):
         damaged = bytearray(whole)
         damaged[rng.randrange(len(whole))] = rng.randrange(256)
@@ -140,19 +141,26 @@ def test_damaged_parquet_never_panics(tmp_path, capfd):
         try:
             spanloom.corpus.count_words(tmp_path / "a.parquet")
         except ValueError as error:
-            refused += "a.parquet" in str(error)
-    assert refused > 50 and not capfd.readouterr().err
+            if "a.parquet" in str(error):
+                refused += 1
+    assert refused > 50
+    assert not capfd.readouterr().err
 
 
 def test_arrays(tmp_path):
     records = lines({"id": index, "text": text} for index, text in enumerate(TEXTS))
     command("encode", "--keep", "id", "-o", tmp_path / "t.npy", stdin=records)
     batch = load("gpt2").encode_batch(pa.array(TEXTS))
-    for name, column in dict(
-        t=batch.ids, spans=batch.spans, word_ids=batch.word_ids, row_splits=batch.row_splits
-    ).items():
-        array = np.load(tmp_path / ("t.npy" if name == "t" else f"t.{name}.npy"), mmap_mode="r")
-        assert plain(array) == plain(column) and array.dtype == (np.int64 if name == "row_splits" else np.int32)
+    columns = {
+        "t.npy": batch.ids,
+        "t.spans.npy": batch.spans,
+        "t.word_ids.npy": batch.word_ids,
+        "t.row_splits.npy": batch.row_splits,
+    }
+    for name, column in columns.items():
+        array = np.load(tmp_path / name, mmap_mode="r")
+        assert plain(array) == plain(column)
+        assert array.dtype == (np.int64 if name == "t.row_splits.npy" else np.int32)
     assert json_rows((tmp_path / "t.rows.jsonl").read_text()) == [{"id": index} for index in range(4)]
     command("encode", "--columns", "ids", "-o", tmp_path / "t.npy", "a b")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["t.npy", "t.row_splits.npy"]
@@ -180,9 +188,11 @@ def test_an_interrupted_run_leaves_the_old_file(name, how, tmp_path):
         # More than a block and a pipe hold, so rows have been written when this returns.
         process.stdin.write((b"some words " * 100 + b"\n") * 9000)
         process.send_signal(how)
-        assert (process.wait(), process.stderr.read()) == (-how, b"")
+        assert process.wait() == -how
+        assert process.stderr.read() == b""
     assert (tmp_path / name).read_text() == "old"
-    assert sys.platform != "linux" or [path.name for path in tmp_path.iterdir()] == [name]
+    if sys.platform == "linux":
+        assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
 @pytest.mark.parametrize("name", OUTPUTS)
@@ -194,5 +204,6 @@ def test_a_disk_that_takes_no_more_leaves_the_old_file(name, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
 
     message = command("encode", "-o", tmp_path / name, stdin=text, code=1, preexec_fn=limit).stderr
-    assert "File too large" in message and str(tmp_path / "a.") in message
+    assert "File too large" in message
+    assert str(tmp_path / "a.") in message
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

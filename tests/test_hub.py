@@ -7,6 +7,7 @@ import os
 import threading
 import time
 import urllib.parse
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -16,6 +17,7 @@ from spanloom import Tokenizer
 from support import command
 
 NAME = "owner/model"
+Request = namedtuple("Request", "method path token")
 
 
 def files(word):
@@ -24,9 +26,11 @@ def files(word):
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Answers as the hub would, unless the server's `fault` gives another `(status, headers, body)` for the request."""
+
     def do_GET(self):
         hub = self.server
-        hub.requests.append((self.command, self.path, self.headers["Authorization"]))
+        hub.requests.append(Request(self.command, self.path, self.headers["Authorization"]))
         status, headers, body = hub.fault(self) or self.look_up(hub)
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
@@ -36,12 +40,14 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body if self.command == "GET" else b"")
 
     do_HEAD = do_GET
+    do_CONNECT = do_GET
 
     def look_up(self, hub):
         if f"/{NAME}/" not in self.path:
             return 401, {"X-Error-Code": "RepoNotFound"}, b""
         route, revision, *rest = urllib.parse.unquote(self.path).split(f"/{NAME}/")[1].split("/")
-        commit, file = hub.refs.get(revision, revision), "/".join(rest)
+        commit = hub.refs.get(revision, revision)
+        file = "/".join(rest)
         if commit not in hub.commits:
             return 404, {"X-Error-Code": "RevisionNotFound"}, b""
         names = list(hub.commits[commit])
@@ -63,11 +69,11 @@ class Handler(BaseHTTPRequestHandler):
 @contextlib.contextmanager
 def serve():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.requests, server.fault = f"http://127.0.0.1:{server.server_port}", [], lambda request: None
-        server.refs, server.commits = (
-            {"main": "b" * 40, "v1": "a" * 40},
-            {"a" * 40: files("old"), "b" * 40: files("new")},
-        )
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.requests = []
+        server.fault = lambda request: None
+        server.refs = {"main": "b" * 40, "v1": "a" * 40}
+        server.commits = {"a" * 40: files("old"), "b" * 40: files("new")}
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield server
@@ -86,6 +92,7 @@ def hub(monkeypatch, tmp_path):
 
 
 def word(**options):
+    """Loads the model, and returns the token that tells its revisions apart."""
     return Tokenizer.from_pretrained(NAME, **options).id_to_token(2)
 
 
@@ -94,7 +101,8 @@ def test_the_cache_is_shared_and_used(hub, tmp_path):
     path = huggingface_hub.hf_hub_download(NAME, "tokenizer.json", cache_dir=tmp_path / "hub", local_files_only=True)
     assert Tokenizer.from_file(path).id_to_token(2) == "new"
     hub.requests.clear()
-    assert (word(), [method for method, *_ in hub.requests]) == ("new", ["HEAD"])
+    assert word() == "new"
+    assert [request.method for request in hub.requests] == ["HEAD"]
 
 
 def test_revisions(hub):
@@ -113,7 +121,8 @@ def test_offline(hub, monkeypatch):
     assert word() == "new"
     hub.requests.clear()
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    assert (word(), hub.requests) == ("new", [])
+    assert word() == "new"
+    assert hub.requests == []
 
 
 def test_an_older_model(hub):
@@ -132,17 +141,18 @@ def test_the_token_goes_to_the_hub_alone(hub, monkeypatch):
 
         hub.fault = redirect
         assert Tokenizer.from_pretrained("old-name").id_to_token(2) == "new"
-    assert {token for *_, token in hub.requests} == {"Bearer secret"}
-    assert {token for *_, token in storage.requests} == {None}
+    assert {request.token for request in hub.requests} == {"Bearer secret"}
+    assert {request.token for request in storage.requests} == {None}
 
 
 def test_a_proxy_is_used(hub, monkeypatch):
     with serve() as proxy:
-        Handler.do_CONNECT, proxy.fault = Handler.do_GET, lambda request: (403, {}, b"")
+        proxy.fault = lambda request: (403, {}, b"")
         monkeypatch.setenv("HTTP_PROXY", proxy.url)
         with pytest.raises(OSError):
             word()
-        assert proxy.requests and not hub.requests
+        assert proxy.requests
+        assert not hub.requests
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         assert word() == "new"
 
@@ -191,8 +201,10 @@ def test_settings_are_read_as_huggingface_hub_reads_them(hub, monkeypatch, tmp_p
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("HF_HUB_CACHE", "${HOME}/a")
     monkeypatch.setenv("HTTPS_PROXY", hub.url)
-    assert word(token=False) == "new" and {request[2] for request in hub.requests} == {None}
-    assert word(token=True, cache_dir="~/b") == "new" and hub.requests[-1][2] == "Bearer secret"
+    assert word(token=False) == "new"
+    assert {request.token for request in hub.requests} == {None}
+    assert word(token=True, cache_dir="~/b") == "new"
+    assert hub.requests[-1].token == "Bearer secret"
     assert all((tmp_path / name / "models--owner--model").is_dir() for name in "ab")
     monkeypatch.setenv("TRANSFORMERS_OFFLINE", "1")
     with pytest.raises(OSError, match="offline"):

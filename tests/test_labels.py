@@ -5,7 +5,7 @@ import random
 
 import pytest
 import spanloom
-from support import DATA, HARD_TEXTS, load, plain
+from support import DATA, HARD_TEXTS, SEED, load, plain
 
 
 @pytest.mark.parametrize("name", ["roberta", "mbert", "xlmr"])
@@ -27,7 +27,7 @@ def test_first_subwords_come_back_whatever_is_predicted_between_them(name, unit)
 @pytest.mark.parametrize("name", ["roberta", "mbert", "xlmr"])
 @pytest.mark.parametrize("scheme", ["BIO", "BIOES", "IO"])
 def test_an_entity_comes_back_or_is_reported(name, scheme):
-    rng = random.Random(0)
+    rng = random.Random(SEED)
     windows = load(name).windows(HARD_TEXTS, max_tokens=32, overlap=4)
     entities = []
     for text in HARD_TEXTS:
@@ -37,7 +37,8 @@ def test_an_entity_comes_back_or_is_reported(name, scheme):
     labels = windows.label(entities, scheme=scheme, subwords="first")
     found = windows.entities(labels.ids.clip(0), labels.names, subwords="first")
     lost = [(row, *entity) for row, own in enumerate(entities) for entity in own if entity not in found[row]]
-    assert lost and set(lost) <= set(labels.misaligned)
+    assert lost
+    assert set(lost) <= set(labels.misaligned)
     unlabelled = windows.label([[]] * len(HARD_TEXTS), subwords="first")
     assert plain(labels.ids == -100) == plain(unlabelled.ids == -100)
 
@@ -45,7 +46,8 @@ def test_an_entity_comes_back_or_is_reported(name, scheme):
 def test_an_edge_inside_a_word_is_reported():
     batch = load("bert").encode_batch(["in Oslos"])
     labels = batch.label([[(3, 7, "LOC")]], subwords="first")
-    assert (plain(labels.ids), labels.misaligned) == ([-100, 0, 1, -100, -100], [(0, 3, 7, "LOC")])
+    assert plain(labels.ids) == [-100, 0, 1, -100, -100]
+    assert labels.misaligned == [(0, 3, 7, "LOC")]
 
 
 @pytest.mark.parametrize(

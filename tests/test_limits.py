@@ -2,13 +2,16 @@
 
 import gzip
 import json
+import multiprocessing
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from spanloom import Tokenizer, corpus, words
 from spanloom.template import TemplateTokenizer, clean_text
-from support import command
+from support import FLAGS, command
 
 MODEL = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
 
@@ -22,8 +25,7 @@ def splitting(pattern):
 
 
 def added(content):
-    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)
-    return [{"id": 1, "content": content, **flags}]
+    return [{"id": 1, "content": content, **FLAGS}]
 
 
 def framing(ids):
@@ -48,11 +50,27 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize("name", REFUSED)
-def test_what_is_past_a_limit_is_refused(name):
+def refuse_in_little_memory(name):
+    if sys.platform == "linux":
+        import resource
+
+        pages_in_use = int(Path("/proc/self/statm").read_text().split()[0])
+        cap = pages_in_use * os.sysconf("SC_PAGESIZE") + (256 << 20)
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     call, mention = REFUSED[name]
     with pytest.raises(ValueError, match=mention):
         call()
+
+
+@pytest.mark.filterwarnings("ignore:.*is multi-threaded")
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_is_past_a_limit_is_refused(name):
+    """The call has a process of its own, so that a missing limit fails this test and does not exhaust the machine."""
+    child = multiprocessing.get_context("fork").Process(target=refuse_in_little_memory, args=[name])
+    child.start()
+    child.join(timeout=60)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_a_long_search_within_the_limit_is_finished():
@@ -72,20 +90,27 @@ def test_a_row_that_opens_and_closes_a_quote_on_every_line(tmp_path):
     assert "100001 cells" in command("count", "-m", tmp_path / "model.json", tmp_path / "a.csv", code=1).stderr
 
 
+# Each call needs more than the 20 MiB that it is left. What it works on is made beforehand, by one of these.
+TEXTS = "texts = ['? ' * 5000] * 1500"
+BATCH = f"{TEXTS}; batch = tok.encode_batch(texts, threads=1)"
+NUMBERS = f"{BATCH}; numbers = numpy.zeros(len(batch.ids), numpy.int64)"
+SCORES = f"{BATCH}; scores = numpy.zeros(len(batch.ids), numpy.float32)"
+BASES = "bases = 'ACGT' * 1_000_000"
+COUNTS = "counts = spanloom.corpus.cooccurrence([' '.join(f'w{n}' for n in range(5000))], threads=1)"
 HUNGRY = {
-    "a huge width": "tok.encode_batch(['a']).padded(0, length=2**31)",
-    "padding": "batch.padded(0)",
-    "padded labels": "batch.padded(0, labels=numbers)",
-    "encoding": "tok.encode_batch(texts * 3, threads=1)",
-    "windows": "tok.windows(texts[:10], max_tokens=500, overlap=499, threads=1)",
-    "many short windows": "tok.windows(texts[:200], max_tokens=1, threads=1)",
-    "type ids": "batch.type_ids",
-    "a mask": "batch.special_tokens_mask",
-    "labels": "batch.label([[]] * len(texts))",
-    "scores": "batch.answers(scores, scores)",
-    "a pickle": "pickle.dumps(batch)",
-    "training": "spanloom.train([bases], preset='dna', threads=1)",
-    "vectors": "counts.vectors(2000, threads=1)",
+    "a huge width": ("", "tok.encode_batch(['a']).padded(0, length=2**31)"),
+    "padding": (BATCH, "batch.padded(0)"),
+    "padded labels": (NUMBERS, "batch.padded(0, labels=numbers)"),
+    "encoding": (BATCH, "tok.encode_batch(texts * 3, threads=1)"),
+    "windows": (TEXTS, "tok.windows(texts[:10], max_tokens=500, overlap=499, threads=1)"),
+    "many short windows": (TEXTS, "tok.windows(texts[:200], max_tokens=1, threads=1)"),
+    "type ids": (BATCH, "batch.type_ids"),
+    "a mask": (BATCH, "batch.special_tokens_mask"),
+    "labels": (BATCH, "batch.label([[]] * len(texts))"),
+    "scores": (SCORES, "batch.answers(scores, scores)"),
+    "a pickle": (BATCH, "pickle.dumps(batch)"),
+    "training": (BASES, "spanloom.train([bases], preset='dna', threads=1)"),
+    "vectors": (COUNTS, "counts.vectors(2000, threads=1)"),
 }
 
 
@@ -93,20 +118,19 @@ HUNGRY = {
 @pytest.mark.parametrize("name", HUNGRY)
 def test_memory_that_the_system_refuses_is_an_error(name):
     model = tokenizer(pre_tokenizer={"type": "WhitespaceSplit"}).to_str()
+    set_up, call = HUNGRY[name]
     script = f"""
 import os, pickle, resource, numpy, spanloom
 tok = spanloom.Tokenizer.from_str({model!r})
-texts = ["? " * 5000] * 1500
-batch = tok.encode_batch(texts, threads=1)
-numbers = numpy.zeros(len(batch.ids), numpy.int64)
-scores = numbers.astype(numpy.float32)
-bases = "ACGT" * 1_000_000
-counts = spanloom.corpus.cooccurrence([" ".join(f"w{{n}}" for n in range(5000))], threads=1)
-room = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGESIZE") + (20 << 20)
-resource.setrlimit(resource.RLIMIT_AS, (room, room))
+# The thread's cache cannot be refused gracefully, so it is made before the cap.
+tok.encode_batch(["? " * 5000] * 20, threads=1)
+{set_up}
+cap = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGESIZE") + (20 << 20)
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 try:
-    {HUNGRY[name]}
+    {call}
 except MemoryError as error:
     print(error)
 """
-    assert "of memory, which the system refuses" in subprocess.check_output([sys.executable, "-c", script], text=True)
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=120)
+    assert "of memory, which the system refuses" in printed

@@ -59,12 +59,15 @@ def test_models_from_before_tokenizer_json(name, newline, tmp_path):
     model = model_json(name)["model"]
     if "merges" in model:
         (tmp_path / "vocab.json").write_text(json.dumps(model["vocab"]))
-        lines, file = ["#version: 0.2", *model["merges"]], "merges.txt"
+        lines = ["#version: 0.2", *model["merges"]]
+        file = "merges.txt"
     else:
-        lines, file = sorted(model["vocab"], key=model["vocab"].get), "vocab.txt"
+        lines = sorted(model["vocab"], key=model["vocab"].get)
+        file = "vocab.txt"
     (tmp_path / file).write_text("\n".join(lines) + "\n", encoding="utf-8-sig", newline=newline)
     for old in (Tokenizer.from_pretrained(tmp_path), Tokenizer.from_file(tmp_path / file)):
-        assert (ids(old), roles(old)) == (ids(load(name)), roles(load(name)))
+        assert ids(old) == ids(load(name))
+        assert roles(old) == roles(load(name))
         assert old.decode(old.encode("It's here.").ids) == load(name).decode(old.encode("It's here.").ids)
 
 
@@ -92,16 +95,19 @@ def test_format_2():
         "model": {"type": "BPE", "vocab": words, "merges": [["Ġ", "a"]], "byte_level": True},
     }
     first, second = (Tokenizer.from_str(json.dumps({"version": "2.0", **spec})) for spec in (marker, byte_level))
-    assert (plain(first.encode("a\t aa").ids), first.bos_id) == ([0, 4, 4, 3], 0)
-    assert plain([second.encode("aaa a").ids, second.encode("aaa a").word_ids]) == [[3, 3, 3, 6], [0, 0, 1, 2]]
+    assert plain(first.encode("a\t aa").ids) == [0, 4, 4, 3]
+    assert first.bos_id == 0
+    assert plain(second.encode("aaa a").ids) == [3, 3, 3, 6]
+    assert plain(second.encode("aaa a").word_ids) == [0, 0, 1, 2]
     assert json.loads(first.to_str())["version"] == "1.0"
 
 
 def changed(name, **parts):
+    """A model's tokenizer.json with some parts replaced, each by a value or by a function of the old value."""
     spec = model_json(name)
-    return json.dumps(
-        spec | {part: change(spec[part]) if callable(change) else change for part, change in parts.items()}
-    )
+    for part, change in parts.items():
+        spec[part] = change(spec[part]) if callable(change) else change
+    return json.dumps(spec)
 
 
 DAMAGE = {
@@ -147,7 +153,8 @@ def test_files_saved_on_windows(codec, tmp_path):
 
 def test_stored_limits_are_offered_but_not_applied():
     tokenizer = load("sentence-transformers/all-MiniLM-L6-v2")
-    assert (tokenizer.stored_limits["max_length"], tokenizer.stored_limits["pad_to"]) == (128, 128)
+    assert tokenizer.stored_limits["max_length"] == 128
+    assert tokenizer.stored_limits["pad_to"] == 128
     assert [len(tokenizer.encode("word " * n)) for n in (1, 200)] == [3, 202]
     assert json.loads(tokenizer.to_str())["truncation"]["max_length"] == 128
 
@@ -158,7 +165,9 @@ def test_added_tokens():
     theirs.add_special_tokens(["<e>"])
     ours = load("bert").with_added_tokens(["Zebrafish", "the", {"content": "<e>", "special": True}])
     assert plain(ours.encode("<e>ZEBRAFISH there").ids) == theirs.encode("<e>ZEBRAFISH there").ids
-    assert (ours.vocab_size, load("bert").vocab_size, ours.pad_id) == (30524, 30522, 0)
+    assert ours.vocab_size == 30524
+    assert load("bert").vocab_size == 30522
+    assert ours.pad_id == 0
     with pytest.raises(ValueError, match="lstirp"):
         ours.with_added_tokens([{"content": "x", "lstirp": True}])
 
@@ -179,13 +188,18 @@ def test_frozen_records_open():
     report, coverage, sentence, window, resolution, dna = pickle.loads(
         (DATA / "frozen" / "records-1.pickle").read_bytes()
     )
-    assert (report.slots[0].value, coverage.reports, sentence.words) == ("7", 1, ["a"])
-    assert (window.position_id, resolution.name, dna("Zebras", species="b")["species_ids"]) == (1, "b", 1)
+    assert report.slots[0].value == "7"
+    assert coverage.reports == 1
+    assert sentence.words == ["a"]
+    assert window.position_id == 1
+    assert resolution.name == "b"
+    assert dna("Zebras", species="b")["species_ids"] == 1
 
 
 def test_a_frozen_pickle_opens():
     tokenizer = pickle.loads((DATA / "frozen" / "tokenizer-1.pickle").read_bytes())
-    assert (plain(tokenizer.encode("Zebras").ids), tokenizer.pad_id) == ([2, 5, 6, 3], 0)
+    assert plain(tokenizer.encode("Zebras").ids) == [2, 5, 6, 3]
+    assert tokenizer.pad_id == 0
     with pytest.raises(ValueError, match="upgrade"):
         spanloom._native.restore_tokenizer(99, {})
 
@@ -250,7 +264,8 @@ def test_a_configuration_with_numbers_that_json_lacks(tmp_path):
     )
     folder_of(tmp_path, {"vocab.txt": BERT_SPECIALS + "NaN\n", "tokenizer_config.json": config % ("0" * 30)})
     loaded = Tokenizer.from_file(tmp_path)
-    assert (loaded.pad_id, loaded.for_transformers().chat_template) == (5, "NaN to Infinity")
+    assert loaded.pad_id == 5
+    assert loaded.for_transformers().chat_template == "NaN to Infinity"
     with pytest.raises(ValueError, match="nested"):
         Tokenizer.from_file(folder_of(tmp_path, {"tokenizer_config.json": '{"a": NaN, "b": ' + "[" * 1_000_000}))
 
@@ -260,11 +275,11 @@ def test_named_chat_templates_survive(tmp_path):
     loaded = Tokenizer.from_file(folder_of(tmp_path / "first", files))
     loaded.save_pretrained(tmp_path / "plain")
     loaded.for_transformers().save_pretrained(tmp_path / "back end")
-    copies = [Tokenizer.from_file(tmp_path / name) for name in ("plain", "back end")] + [
-        pickle.loads(pickle.dumps(loaded))
-    ]
-    for back_end in [
-        *(one.for_transformers() for one in copies),
+    back_ends = [
+        Tokenizer.from_file(tmp_path / "plain").for_transformers(),
+        Tokenizer.from_file(tmp_path / "back end").for_transformers(),
+        pickle.loads(pickle.dumps(loaded)).for_transformers(),
         pickle.loads(pickle.dumps(loaded.for_transformers())),
-    ]:
+    ]
+    for back_end in back_ends:
         assert back_end.chat_template == {"default": "plain", "rag": "cited"}

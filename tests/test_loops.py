@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 from spanloom.dna import DnaTokenizer
-from support import DATA, HARD_TEXTS, load, plain
+from support import DATA, HARD_TEXTS, SEED, load, plain
 
 # If each read walked the whole column, a test would take hundreds of billions of steps.
 LONG = 1_000_000
@@ -51,11 +51,13 @@ def test_the_arrays_of_a_batch():
 
 @on_linux
 def test_the_places_of_a_genome(tmp_path):
-    (tmp_path / "a.fa").write_text(">one\n" + "".join(random.Random(0).choices("ACGT", k=LONG)))
+    (tmp_path / "a.fa").write_text(">one\n" + "".join(random.Random(SEED).choices("ACGT", k=LONG)))
     [batch] = DnaTokenizer.from_pretrained(DATA / "dna").fasta_windows(tmp_path / "a.fa", 3, batch_size=LONG)
     for at in range(1, len(batch), 4):
         assert batch.starts[at] == batch.ends[at - 1]
-        assert (batch.records[at], batch.strands[at], batch.species_ids[at]) == ("one", "+", -1)
+        assert batch.records[at] == "one"
+        assert batch.strands[at] == "+"
+        assert batch.species_ids[at] == -1
 
 
 def test_tokens_for_with_the_offsets_of_tokenizers():
@@ -70,9 +72,8 @@ def test_tokens_for_finds_every_token_that_overlaps(name):
     own = [(at, *span) for at, span in enumerate(plain(row.spans)) if row.sequence_ids[at] == 1]
     for start in range(len(text) - 2):
         found = [at for at, first, end in own if max(first, start) < min(end, start + 2)]
-        assert list(range(*row.tokens_for(start, start + 2, sequence=1))) == (
-            list(range(found[0], found[-1] + 1)) if found else []
-        )
+        want = range(found[0], found[-1] + 1) if found else range(0)
+        assert range(*row.tokens_for(start, start + 2, sequence=1)) == want
 
 
 def test_windows_in_any_order():
@@ -80,7 +81,8 @@ def test_windows_in_any_order():
     half = len(windows) // 2
     for at in range(half):
         for row in (windows[at], windows[half + at]):
-            assert len(row.extents) == len(row.tokens) == len(row) and len(row.dropped) == 0
+            assert len(row.extents) == len(row.tokens) == len(row)
+            assert len(row.dropped) == 0
 
 
 ARRAY_CHANGES = [lambda a: a.fill(7), lambda a: np.copyto(np.asarray(a)[5:], 7), lambda a: a.__iadd__(1)]
@@ -106,5 +108,7 @@ def test_a_change_stays_and_shows_nowhere_else(name):
 def test_a_list_that_is_read_often_is_still_a_list():
     row = load("bert").encode("a zebra ran " * 100)
     first, *_, last = [row.tokens for _ in range(30)]
-    assert first == last and json.dumps(first) == json.dumps(last) and repr(first) == repr(last)
+    assert first == last
+    assert json.dumps(first) == json.dumps(last)
+    assert repr(first) == repr(last)
     assert {type(own) for own in (copy.copy(last), pickle.loads(pickle.dumps(last)), last[:])} == {list}

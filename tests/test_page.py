@@ -9,6 +9,7 @@ from playwright.sync_api import sync_playwright
 from support import HARD_TEXTS, MODELS, command, load
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
+# JavaScript that reads the tooltip of a token, and the whole text of one model's column.
 TIP = "token => getComputedStyle(token, '::before').content"
 COLUMN = "at => [...document.querySelectorAll(`.row > .text:not(.frames):nth-child(${at})`)].map(e => e.textContent).join('')"
 
@@ -25,7 +26,8 @@ def browser():
 def visit(browser, tmp_path):
     def visit(html, **options):
         (tmp_path / "a.html").write_bytes(html.encode())
-        page, requests = browser.new_page(**options), []
+        page = browser.new_page(**options)
+        requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto((tmp_path / "a.html").as_uri())
         assert requests == [page.url]
@@ -42,7 +44,8 @@ def test_hover_and_focus_tell_id_span_and_word(visit):
     page = visit(
         command("show", "--html", "-m", MODELS["gpt2"], "-m", MODELS["bert"], "We saw a zebra\u200b 🦓").stdout
     )
-    first, saw = page.locator(".t").first, page.locator(".t").nth(1)
+    first = page.locator(".t").first
+    saw = page.locator(".t").nth(1)
     assert saw.evaluate(TIP) == "none"
     saw.hover()
     assert saw.evaluate(TIP) == '"Ġsaw  id 2497  span 3-6  word 1"'
@@ -53,9 +56,11 @@ def test_hover_and_focus_tell_id_span_and_word(visit):
     assert page.locator(".many").get_attribute("data-tip").count(" id ") == 3
 
     dropped = page.locator(".dropped")
-    assert dropped.get_attribute("data-tip") == "dropped  span 14-15  U+200B" and dropped.bounding_box()["width"] > 4
+    assert dropped.get_attribute("data-tip") == "dropped  span 14-15  U+200B"
+    assert dropped.bounding_box()["width"] > 4
     left, right = (title.bounding_box() for title in page.locator("h2").all())
-    assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
+    assert left["y"] == right["y"]
+    assert left["x"] + left["width"] <= right["x"]
     colour = "token => getComputedStyle(token).backgroundColor"
     assert first.evaluate(colour) != saw.evaluate(colour)
 
@@ -66,21 +71,24 @@ def test_text_stays_text(visit):
     encodings = {attack: load("gpt2").encode(text), "b": load("xlmr").encode(text, unit="utf16")}
     encodings["c"] = load("bert").with_added_tokens([attack]).encode(text, offsets="hf")
     page = visit(spanloom.View(encodings).html)
-    assert page.locator("script, img").count() == 0 and page.title() == "spanloom"
+    assert page.locator("script, img").count() == 0
+    assert page.title() == "spanloom"
     assert page.locator("bdi").first.text_content() == attack
     assert [page.evaluate(COLUMN, at) for at in (1, 2, 3)] == [text.replace("\0", "␀")] * 3
 
 
 def test_each_paragraph_has_its_own_direction(visit):
     page = visit(compared("שלום עולם\nHello world", "mbert").html)
-    hebrew, english = (page.locator(".t").first.bounding_box(), page.get_by_text("Hello", exact=True).bounding_box())
+    hebrew = page.locator(".t").first.bounding_box()
+    english = page.get_by_text("Hello", exact=True).bounding_box()
     assert english["x"] < 100 < page.viewport_size["width"] - 150 < hebrew["x"]
 
 
 def test_dark_mode(visit):
     ink = "() => getComputedStyle(document.querySelector('.t')).color"
     light, dark = (visit(compared("a", "gpt2").html, color_scheme=scheme).evaluate(ink) for scheme in ("light", "dark"))
-    assert (light, dark) == ("rgb(0, 0, 0)", "rgb(255, 255, 255)")
+    assert light == "rgb(0, 0, 0)"
+    assert dark == "rgb(255, 255, 255)"
 
 
 def test_a_long_document(visit):
@@ -95,7 +103,8 @@ def test_a_long_document(visit):
     last = page.locator(".t").last
     last.focus()
     assert f"-{len(text)}" in last.evaluate(TIP)
-    assert "more characters are not shown" in view._repr_html_() and len(view._repr_html_()) < len(view.html) / 5
+    assert "more characters are not shown" in view._repr_html_()
+    assert len(view._repr_html_()) < len(view.html) / 5
 
 
 def test_notebooks_show_pairs_and_windows(visit):

@@ -12,7 +12,7 @@ import pytest
 import spanloom
 from spanloom import _native
 from spanloom.dna import DnaTokenizer
-from support import DATA, load, plain
+from support import DATA, SEED, load, plain
 
 TEXTS = ["Ann flew to Oslo\u200b on Monday, 🦒 and all.", "", "  Café <mask> " * 9]
 QUESTIONS = ["Who?", "Where to?", ""]
@@ -40,6 +40,7 @@ def again(value):
 
 
 def outcome(call, *arguments, **options):
+    """The result of a call, or the message with which it is refused."""
     try:
         return plain(call(*arguments, **options))
     except ValueError as error:
@@ -47,6 +48,7 @@ def outcome(call, *arguments, **options):
 
 
 def of_row(row):
+    """Everything that can be read from a row, in a form that compares by value."""
     return [*(outcome(getattr, row, name) for name in ROW), outcome(row.tokens_for, 0, 0), row._repr_html_()]
 
 
@@ -93,7 +95,7 @@ def test_results_come_back_from_other_processes():
 
 
 def test_a_genome_batch_holds_only_its_own_bases(tmp_path):
-    bases = "".join(random.Random(0).choices("ACGT", k=300_000))
+    bases = "".join(random.Random(SEED).choices("ACGT", k=300_000))
     (tmp_path / "a.fa").write_text(f">short\nACGTNNAC\n>long one\n{bases[:900]}NNN{bases}\n>last\nGGAT\n")
     dna = DnaTokenizer.from_pretrained(DATA / "dna")
     batches = list(dna.fasta_windows(tmp_path / "a.fa", 500, 20, strand="both", batch_size=8))
@@ -111,7 +113,9 @@ def test_a_genome_batch_holds_only_its_own_bases(tmp_path):
 def test_chunks_are_values():
     chunks = load("bert").chunks("One zebra ran. One zebra ran.", 6)
     assert again(chunks) == copy.deepcopy(chunks) == chunks
-    assert len({*chunks, *again(chunks)}) == 2 and chunks[0].text == chunks[1].text and chunks[0] != chunks[0].text
+    assert len({*chunks, *again(chunks)}) == 2
+    assert chunks[0].text == chunks[1].text
+    assert chunks[0] != chunks[0].text
 
 
 @pytest.mark.parametrize("clone", [again, copy.copy, copy.deepcopy])
@@ -172,9 +176,17 @@ def test_damage_behind_a_right_checksum_never_panics():
 
 def test_frozen_results_open():
     row, batch, genome, chunk, stream, view = pickle.loads((DATA / "frozen" / "results-1.pickle").read_bytes())
-    assert (plain(row.ids), plain(row.spans[1:3]), plain(row.extents[2])) == ([2, 5, 6, 3], [[0, 5], [5, 6]], [5, 6])
-    assert (plain(batch.source_rows), plain(batch.nulls)) == ([0, 0, 1], [False, False, True])
-    assert (genome.records, genome.strands, plain(genome.starts)) == (["one"], ["-"], [143])
+    assert plain(row.ids) == [2, 5, 6, 3]
+    assert plain(row.spans[1:3]) == [[0, 5], [5, 6]]
+    assert plain(row.extents[2]) == [5, 6]
+    assert plain(batch.source_rows) == [0, 0, 1]
+    assert plain(batch.nulls) == [False, False, True]
+    assert genome.records == ["one"]
+    assert genome.strands == ["-"]
+    assert plain(genome.starts) == [143]
     assert plain(genome[0].extents)[1:-1] == plain(genome[0].spans)[1:-1]
-    assert (chunk.text, chunk.span, chunk.n_tokens, stream.step(6)) == ("Zebras", (0, 6), 4, "s")
+    assert chunk.text == "Zebras"
+    assert chunk.span == (0, 6)
+    assert chunk.n_tokens == 4
+    assert stream.step(6) == "s"
     assert "Zebra" in view.html

@@ -19,4 +19,5 @@ def test_steps_give_what_one_process_does():
         text=True,
         timeout=600,
     )
-    assert done.returncode == 0 and "all steps agree" in done.stdout, done.stderr[-4000:]
+    assert done.returncode == 0, done.stderr[-4000:]
+    assert "all steps agree" in done.stdout, done.stderr[-4000:]

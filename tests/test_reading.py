@@ -164,7 +164,8 @@ def test_entities_in_a_cell(tmp_path):
 def test_chosen_conll_columns(tmp_path):
     path = write(tmp_path, "a.txt", "1 In IN I-PP O\n2 Bonn NNP I-NP I-LOC\n")
     [row] = json_rows(command("words", "--word-column", 1, "--tag-column", -3, path).stdout)
-    assert (row["words"], row["tags"]) == (["In", "Bonn"], ["IN", "NNP"])
+    assert row["words"] == ["In", "Bonn"]
+    assert row["tags"] == ["IN", "NNP"]
 
 
 def labelled(*spans):
@@ -223,7 +224,8 @@ def test_skip_bad_goes_on_after_a_file_that_is_cut_off(tmp_path):
     assert "no record could be read" in command("count", "--skip-bad", write(tmp_path, "z", b"PK\3\4"), code=1).stderr
     write(tmp_path, "d/b.txt", "b c d\n")
     done = command("count", "--skip-bad", tmp_path / "d")
-    assert done.stdout.split()[-1] == "3" and "could not be read to their end: 1" in done.stderr
+    assert done.stdout.split()[-1] == "3"
+    assert "could not be read to their end: 1" in done.stderr
 
 
 def test_unclosed_quotes_on_every_line_are_not_read_over_and_over(tmp_path):

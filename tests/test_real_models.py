@@ -7,7 +7,19 @@ import unicodedata
 import pytest
 import spanloom
 import tokenizers
-from support import FLAGS, HARD_TEXTS, MODELS, assert_contract, cases, load, minus_one, model_json, plain, reference
+from support import (
+    FLAGS,
+    HARD_TEXTS,
+    MODELS,
+    SEED,
+    assert_contract,
+    cases,
+    load,
+    minus_one,
+    model_json,
+    plain,
+    reference,
+)
 
 
 def may_slip(text):
@@ -17,10 +29,14 @@ def may_slip(text):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_equal_to_the_reference(name):
-    ours, theirs = load(name), reference(name)
+    ours = load(name)
+    theirs = reference(name)
     for text in HARD_TEXTS:
-        got, want = ours.encode(text, offsets="hf"), theirs.encode(text)
-        assert plain([got.ids, got.word_ids, got.tokens]) == [want.ids, minus_one(want.word_ids), want.tokens], text
+        got = ours.encode(text, offsets="hf")
+        want = theirs.encode(text)
+        assert plain(got.ids) == want.ids, text
+        assert plain(got.word_ids) == minus_one(want.word_ids), text
+        assert got.tokens == want.tokens, text
         assert may_slip(text) or plain(got.spans) == plain(want.offsets), text
         for skip in (False, True):
             assert ours.decode(got.ids, skip) == theirs.decode(want.ids, skip)
@@ -48,7 +64,7 @@ def test_a_saved_file_gives_the_same_ids_in_the_reference(name):
 
 @pytest.mark.parametrize("name", ["gpt2", "bert", "t5"])
 def test_long_words(name):
-    rng = random.Random(0)
+    rng = random.Random(SEED)
     for alphabet in ("ACGT", "a", " ", "0123456789", "\u0301\u0316", "的一是不了", "etaoin"):
         text = "x" + "".join(rng.choices(alphabet, k=60_000))
         assert plain(load(name).encode(text).ids) == reference(name).encode(text).ids
@@ -56,7 +72,7 @@ def test_long_words(name):
 
 @pytest.mark.parametrize("name", ["roberta", "bert", "t5"])
 def test_threads_and_columns_change_nothing(name):
-    rng = random.Random(1)
+    rng = random.Random(SEED + 1)
     huge = " ".join(rng.choices(HARD_TEXTS + ["the river bank"] * 200, k=30_000))
     texts = ["", *HARD_TEXTS, huge, huge[:200_000], *HARD_TEXTS * 20]
     one, many = (load(name).encode_batch(texts, threads=threads) for threads in (1, 3))
@@ -64,16 +80,24 @@ def test_threads_and_columns_change_nothing(name):
         assert plain(getattr(one, column)) == plain(getattr(many, column))
     assert plain(many[len(HARD_TEXTS) + 2].ids) == reference(name).encode(huge[:200_000]).ids
     bare = load(name).encode_batch(texts, columns=("ids",))
-    assert (plain(bare.ids), bare.spans, bare.word_ids) == (plain(one.ids), None, None)
+    assert plain(bare.ids) == plain(one.ids)
+    assert bare.spans is None
+    assert bare.word_ids is None
     assert plain(load(name).count(texts)) == [len(row) - load(name).num_special_tokens() for row in one]
 
 
 def edited(case):
-    spec, args = model_json(case["model"]), case["args"]
-    spec.update({part: args[part] for part in ("normalizer", "pre_tokenizer") if part in args})
-    spec["model"].update({flag: args[flag] for flag in ("ignore_merges",) if flag in args})
-    for part in ("pre_tokenizer", "post_processor") if "add_prefix_space" in args else ():
-        spec[part]["add_prefix_space"] = args["add_prefix_space"]
+    """The case's model, with the changes that its `args` ask for."""
+    spec = model_json(case["model"])
+    args = case["args"]
+    for part in ("normalizer", "pre_tokenizer"):
+        if part in args:
+            spec[part] = args[part]
+    if "ignore_merges" in args:
+        spec["model"]["ignore_merges"] = args["ignore_merges"]
+    if "add_prefix_space" in args:
+        for part in ("pre_tokenizer", "post_processor"):
+            spec[part]["add_prefix_space"] = args["add_prefix_space"]
     spec["added_tokens"] += [{"id": 0, **FLAGS, **token} for token in args.get("add_tokens", [])]
     return spanloom.Tokenizer.from_str(json.dumps(spec))
 

@@ -53,7 +53,8 @@ def test_an_input_is_never_the_output(line, tmp_path):
     for name in ("hard", "out.rows.jsonl"):
         os.link(tmp_path / "d/a.jsonl", tmp_path / name)
     done = shell(line, tmp_path)
-    assert done.returncode == 1 and "both an input and the output" in done.stderr
+    assert done.returncode == 1
+    assert "both an input and the output" in done.stderr
     assert (tmp_path / "d/a.jsonl").read_text() == RECORD
 
 
@@ -104,7 +105,8 @@ def test_names_mean_what_they_say(tmp_path):
 )
 def test_an_output_that_cannot_be_is_refused_before_the_input_is_read(line, tmp_path):
     done = command(*line.split(), stdin='{"bad": ', code=1, cwd=tmp_path)
-    assert line.split()[-1] in done.stderr and not list(tmp_path.iterdir())
+    assert line.split()[-1] in done.stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_new_folder_for_a_model(tmp_path):
@@ -115,7 +117,8 @@ def test_a_new_folder_for_a_model(tmp_path):
 def test_a_link_to_a_file_that_is_yet_to_be_made_is_written_through(tmp_path):
     (tmp_path / "link").symlink_to("target")
     command("count", "-t", "hi", "-o", tmp_path / "link")
-    assert (tmp_path / "link").is_symlink() and (tmp_path / "target").read_text() == "1\n"
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "target").read_text() == "1\n"
 
 
 def test_a_write_protected_file_is_kept(tmp_path):
@@ -123,7 +126,8 @@ def test_a_write_protected_file_is_kept(tmp_path):
     (tmp_path / "kept").chmod(0o444)
     as_user = "setpriv --bounding-set=-dac_override --inh-caps=-all " if os.geteuid() == 0 else ""
     done = shell(as_user + "spanloom count -t hi -o kept", tmp_path)
-    assert "make it writable" in done.stderr and (tmp_path / "kept").read_text() == "old"
+    assert "make it writable" in done.stderr
+    assert (tmp_path / "kept").read_text() == "old"
 
 
 def test_notes_stay_out_of_the_output_when_standard_error_is_closed(tmp_path):

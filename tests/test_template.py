@@ -8,7 +8,7 @@ import warnings
 import pytest
 from spanloom import template
 from spanloom.template import TemplateTokenizer
-from support import DATA, HARD_TEXTS, cases, check_cases, command, json_rows, load, plain
+from support import DATA, HARD_TEXTS, SEED, cases, check_cases, command, json_rows, load, plain, positions_in
 
 PHRASES = DATA / "template" / "phrases.txt"
 LISTS = {legacy: TemplateTokenizer.from_file(PHRASES, legacy) for legacy in (False, True)}
@@ -21,11 +21,24 @@ CALLS = {
 }
 
 
+def check_open_report(case):
+    """Whatever ids such a report gets, they are well formed, and a dropped denial gives a warning."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        ids = LIST.tokenize(case["input"])
+    assert len(ids) == 77, case
+    assert ids[0] == LIST.bos_id, case
+    assert ids.count(LIST.eos_id) == 1, case
+    assert not any(ids[ids.index(LIST.eos_id) + 1 :]), case
+    if "a leading NO is dropped silently" in case["fault"]:
+        assert caught, case
+
+
 @pytest.mark.filterwarnings("ignore:the (phrase|report) ")
 @pytest.mark.parametrize("legacy", [False, True])
 @pytest.mark.parametrize("name", CALLS)
 def test_cases(name, legacy):
-    check_cases(f"template/{name}", CALLS[name], legacy)
+    check_cases(f"template/{name}", CALLS[name], legacy, check_open_case=check_open_report)
 
 
 def test_cleaning():
@@ -58,19 +71,17 @@ def test_spans_point_into_the_raw_report():
     assert slices(report, encoded.unmatched) == ["Größe ok.", "No coolant leak.", "I35.0"]
     assert LIST.decode(encoded.ids) == "BRAKE PAD THICKNESS IS 105MM. NO OIL LEAK. SEVERE OIL LEAK. "
     cut = LIST.encode(report, max_tokens=7)
-    assert (plain(cut.ids), slices(report, cut.truncated)) == (
-        [*plain(encoded.ids[:5]), LIST.eos_id],
-        ["Severely oil leak."],
-    )
+    assert plain(cut.ids) == [*plain(encoded.ids[:5]), LIST.eos_id]
+    assert slices(report, cut.truncated) == ["Severely oil leak."]
 
 
 def test_every_letter_is_in_a_phrase_or_reported():
     for report in [case["input"] for case in cases("template/template_tokenize")] + HARD_TEXTS:
         encoded = LIST.encode(report)
-        known = {at for start, end in [*encoded.spans, *encoded.unmatched] for at in range(start, end)}
-        assert not "".join(c for at, c in enumerate(report) if at not in known and c.isalnum()).replace("CRLF", ""), (
-            report
-        )
+        known = positions_in([*encoded.spans, *encoded.unmatched])
+        lost = "".join(char for at, char in enumerate(report) if at not in known and char.isalnum())
+        # The cleaning rules delete the word "CRLF".
+        assert not lost.replace("CRLF", ""), report
 
 
 def test_tokenize_warns_of_a_denial_and_of_a_cut():
@@ -97,7 +108,7 @@ def finds_leak(report):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "lead",
+    "before",
     [
         *["- ", "• ", "* ", "-", "1. ", "12) ", "(a) ", "iv. ", "2.1. ", "- Rust\n- ", "- No rust\n- ", "1. Rust. 2. "],
         *["Findings: ", "Findings:\n", "Findings:\r\n\r\n  - ", "FINDINGS\n", "## Engine\n", "**Findings:** "],
@@ -110,9 +121,9 @@ def finds_leak(report):
         *["- Checked. Not seen here: rust.\n- ", "No start: battery flat.\n\n- "],
     ],
 )
-def test_a_phrase_matches_where_a_statement_starts(lead):
-    assert finds_leak(lead + "Oil leak.")
-    assert 5 in LEAK.tokenize(lead + "Oil leak.")
+def test_a_phrase_matches_where_a_statement_starts(before):
+    assert finds_leak(before + "Oil leak.")
+    assert 5 in LEAK.tokenize(before + "Oil leak.")
 
 
 @pytest.mark.parametrize(
@@ -136,7 +147,8 @@ def test_a_phrase_does_not_match_inside_a_statement_or_under_a_denial(report):
 
 
 def test_reports_without_capitals_have_sentences():
-    assert finds_leak("no rust. oil leak.") and finds_leak("Car inspected. oil leak.")
+    assert finds_leak("no rust. oil leak.")
+    assert finds_leak("Car inspected. oil leak.")
 
 
 def test_a_stop_that_a_rule_adds_ends_a_sentence():
@@ -145,12 +157,12 @@ def test_a_stop_that_a_rule_adds_ends_a_sentence():
 
 
 def test_any_layout_is_read_to_its_end():
-    rng = random.Random(0)
+    rng = random.Random(SEED)
     parts = [*'.:-#*\n\r\f (1a"“。：•é', "No", "Oil leak.", "...", "\n- ", "---", "Not seen: ", "\n\n", "# "]
     for _ in range(3000):
         report = "".join(rng.choices(parts, k=12))
         encoded = LEAK.encode(report)
-        known = {at for start, end in [*encoded.spans, *encoded.unmatched] for at in range(start, end)}
+        known = positions_in([*encoded.spans, *encoded.unmatched])
         assert all(at in known for at, c in enumerate(report) if c.isalpha()), report
 
 
@@ -163,7 +175,8 @@ def test_a_long_report_takes_linear_time(unit):
 def test_no_span_is_both_a_slot_and_unmatched():
     for report in ("Very severe oil leak.", "Tyre pressure is ٣٢ psi."):
         encoded = LIST.encode(report)
-        assert (len(encoded.slots), len(encoded.unmatched)) == (1, 0)
+        assert len(encoded.slots) == 1
+        assert len(encoded.unmatched) == 0
         assert "<[UNK]>" in LIST.detokenize(encoded.ids)
 
 
@@ -177,7 +190,8 @@ def test_results_compare_by_their_contents():
     for result in (report, LIST, LIST.coverage(["Rust."])):
         assert pickle.loads(pickle.dumps(result)) == result
     assert len({report, LIST.encode("Rust. Overall score is 2."), LIST.encode("Rust. Overall score is 3.")}) == 2
-    assert LISTS[True] != LIST and LIST.phrases is LIST.phrases
+    assert LISTS[True] != LIST
+    assert LIST.phrases is LIST.phrases
 
 
 @pytest.mark.parametrize(("name", "magic"), [("t.json.gz", b"\x1f\x8b"), ("t.json.zst", b"\x28\xb5")])
@@ -208,7 +222,7 @@ def test_phrase_files(tmp_path):
 
 
 def reports(count, seed):
-    rng = random.Random(seed)
+    rng = random.Random(SEED + seed)
     stock = [
         "Blood pressure is {}/{} mmHg, which is fine. No change since the last visit.",
         "Weight {}.{} kg.\n",
@@ -226,50 +240,51 @@ LEARNED = TemplateTokenizer.learn(SEEN, 20, load("gpt2"))
 
 def test_learning():
     assert any("is <#>/<#> mmHg, which is fine. No change" in phrase for phrase in LEARNED.phrases)
-    assert len(LEARNED.phrases) <= 20 and not any("Zebrowski" in phrase for phrase in LEARNED.phrases)
-    assert any(
-        "Zebrowski" in phrase for phrase in TemplateTokenizer.learn(SEEN, 20, load("gpt2"), min_reports=1).phrases
-    )
+    assert len(LEARNED.phrases) <= 20
+    assert not any("Zebrowski" in phrase for phrase in LEARNED.phrases)
+    from_one_report = TemplateTokenizer.learn(SEEN, 20, load("gpt2"), min_reports=1)
+    assert any("Zebrowski" in phrase for phrase in from_one_report.phrases)
     assert TemplateTokenizer.learn(iter(SEEN), 20, load("gpt2")).phrases == LEARNED.phrases
     report = "é Blood pressure is 0120/8.05 mmHg, which is fine. No change since the last visit."
     encoded = LEARNED.encode(report)
     assert [(slot.value, report[slice(*slot.span)]) for slot in encoded.slots] == [("0120", "0120"), ("8.05", "8.05")]
-    assert len(encoded.ids) <= 7 and slices(report, encoded.unmatched) == ["é"]
+    assert len(encoded.ids) <= 7
+    assert slices(report, encoded.unmatched) == ["é"]
     with pytest.raises(ValueError, match="min_reports"):
         TemplateTokenizer.learn(["only one"])
 
 
 @pytest.mark.parametrize("fallback", ["gpt2", "smollm2", "answerdotai/ModernBERT-base", None])
 def test_nothing_is_lost(fallback):
-    learned, texts = (
-        TemplateTokenizer.learn(SEEN, 20, fallback and load(fallback)),
-        [*reports(200, 1), *HARD_TEXTS, "<#> 1.2.3 \x04"],
-    )
+    learned = TemplateTokenizer.learn(SEEN, 20, fallback and load(fallback))
+    texts = [*reports(200, 1), *HARD_TEXTS, "<#> 1.2.3 \x04"]
     for report, encoded in zip(texts, learned.encode_batch(texts)):
-        assert learned.decode(encoded.ids) == report and max(encoded.ids, default=0) < learned.vocab_size
+        assert learned.decode(encoded.ids) == report
+        assert max(encoded.ids, default=0) < learned.vocab_size
         cut = learned.encode(report, max_tokens=6)
-        assert len(cut.ids) <= 6 and report.startswith(learned.decode(cut.ids).rstrip("\ufffd"))
+        assert len(cut.ids) <= 6
+        assert report.startswith(learned.decode(cut.ids).rstrip("\ufffd"))
         assert bool(len(cut.truncated)) == (len(encoded.ids) > 6)
 
 
 def test_coverage_and_prompts():
     found = LIST.coverage(["Misfire. Paid 20 euros.", "Paid 5 euros. Misfire. Misfire.", ""], max_tokens=3)
-    assert (found.matched, found.unmatched, found.too_long, found.reports) == (
-        pytest.approx(24 / 47),
-        [("Paid <#> euros.", 2)],
-        1,
-        3,
-    )
+    assert found.matched == pytest.approx(24 / 47)
+    assert found.unmatched == [("Paid <#> euros.", 2)]
+    assert found.too_long == 1
+    assert found.reports == 3
     assert LIST.fill(12, range(2)) == ["BATTERY CHARGE IS 0%. ", "BATTERY CHARGE IS 1%. "]
     assert LIST.fill("<#> OF <#>", [(1, 2), 3]) == ["1 OF 2", "3 OF 3"]
 
 
 @pytest.mark.parametrize("tokenizer", [LISTS[True], LEARNED], ids=["list", "learned"])
 def test_saving(tokenizer, tmp_path):
-    path, report = tmp_path / "t.json", "Overall score is 2. Weight 70.5 kg.\n"
+    path = tmp_path / "t.json"
+    report = "Overall score is 2. Weight 70.5 kg.\n"
     tokenizer.save(path)
     for copy in (TemplateTokenizer.from_file(path), pickle.loads(pickle.dumps(tokenizer))):
-        assert (copy.tokenize(report), copy.vocab_size) == (tokenizer.tokenize(report), tokenizer.vocab_size)
+        assert copy.tokenize(report) == tokenizer.tokenize(report)
+        assert copy.vocab_size == tokenizer.vocab_size
     with pytest.raises(KeyError, match="999999"):
         tokenizer.decode([999999])
     saved = path.read_text()
@@ -283,27 +298,23 @@ def test_saving(tokenizer, tmp_path):
 
 
 def test_frozen_samples_open():
-    listed, learned = (
-        TemplateTokenizer.from_file(DATA / "frozen" / f"template-{kind}-1.json") for kind in ("list", "learned")
-    )
+    listed = TemplateTokenizer.from_file(DATA / "frozen" / "template-list-1.json")
+    learned = TemplateTokenizer.from_file(DATA / "frozen" / "template-learned-1.json")
     pickled = pickle.loads((DATA / "frozen" / "template-1.pickle").read_bytes())
     assert listed.tokenize("Score was 7.", 5) == pickled.tokenize("Score was 7.", 5) == [138, 5, 18, 139, 0]
     assert plain(learned.encode("Score is 1.25!").ids) == [3845, 2736, 550, 33]
 
 
 def test_the_template_command(tmp_path):
-    lines, vocabulary = "".join(json.dumps({"text": text}) + "\n" for text in SEEN), tmp_path / "t.json"
+    lines = "".join(json.dumps({"text": text}) + "\n" for text in SEEN)
+    vocabulary = tmp_path / "t.json"
     command("template", "learn", "--max-phrases", 20, "-o", vocabulary, stdin=lines)
     encoded = command("template", "encode", "-v", vocabulary, stdin=lines).stdout
     assert json_rows(encoded)[0]["ids"] == plain(LEARNED.encode(SEEN[0]).ids)
-    assert [
-        row["text"]
-        for row in json_rows(command("template", "decode", "-v", vocabulary, "--json", stdin=encoded).stdout)
-    ] == SEEN
-    assert (
-        json.loads(command("template", "coverage", "-v", vocabulary, stdin=lines).stdout)["matched"]
-        == LEARNED.coverage(SEEN).matched
-    )
+    decoded = command("template", "decode", "-v", vocabulary, "--json", stdin=encoded).stdout
+    assert [row["text"] for row in json_rows(decoded)] == SEEN
+    coverage = json.loads(command("template", "coverage", "-v", vocabulary, stdin=lines).stdout)
+    assert coverage["matched"] == LEARNED.coverage(SEEN).matched
     assert "no phrase matched: 1" in command("template", "encode", "-v", PHRASES, "No coolant leak.").stderr
     assert json_rows(command("template", "encode", "-v", PHRASES, "--fixed", "-t", "Misfire.").stdout) == [
         {"ids": LIST.tokenize("Misfire.")}

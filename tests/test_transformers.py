@@ -39,6 +39,7 @@ CALLS = [
 
 @functools.cache
 def both(name):
+    """Our back end, and the stock tokenizer."""
     return load(name).for_transformers(), transformers.AutoTokenizer.from_pretrained(MODELS[name])
 
 
@@ -65,21 +66,20 @@ def test_calls(name, arguments, options):
     got, want = (tokenizer(*arguments, **options) for tokenizer in both(name))
     assert plain(got) == plain(want)
     assert list(map(everything_about, got.encodings)) == list(map(everything_about, want.encodings))
-    assert (got.sequence_ids(), got.token_to_chars(1)) == (want.sequence_ids(), want.token_to_chars(1))
+    assert got.sequence_ids() == want.sequence_ids()
+    assert got.token_to_chars(1) == want.token_to_chars(1)
     assert pickle.loads(pickle.dumps(got)).word_ids() == want.word_ids()
 
 
 def test_a_window_keeps_its_first_space_as_the_reference_does():
-    got, want = ours, theirs = (
-        load("roberta").for_transformers(),
-        transformers.AutoTokenizer.from_pretrained(MODELS["roberta"]),
-    )
+    ours = load("roberta").for_transformers()
+    theirs = transformers.AutoTokenizer.from_pretrained(MODELS["roberta"])
     for tokenizer in (ours, theirs):
         tokenizer._tokenizer.post_processor = tokenizers.processors.RobertaProcessing(
             ("</s>", 2), ("<s>", 0), True, True
         )
     options = dict(truncation=True, max_length=3, return_overflowing_tokens=True, return_offsets_mapping=True)
-    assert plain(got(TEXTS[1], **options)) == plain(want(TEXTS[1], **options))
+    assert plain(ours(TEXTS[1], **options)) == plain(theirs(TEXTS[1], **options))
 
 
 @pytest.mark.parametrize("name", ["bert", "roberta"])
@@ -118,7 +118,8 @@ def test_changes_take_effect_and_are_saved(tmp_path):
     ours.add_bos_token = True
     want = [[50256, 50258, 0], [50256, 50257, 50257]]
     ours.save_pretrained(tmp_path)
-    stock, again = transformers.AutoTokenizer.from_pretrained(tmp_path), type(ours).from_pretrained(tmp_path)
+    stock = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    again = type(ours).from_pretrained(tmp_path)
     for tokenizer in (ours, stock, again, pickle.loads(pickle.dumps(ours))):
         assert tokenizer(["Zebrowski!", ""], padding=True)["input_ids"] == want
     assert load("gpt2").vocab_size == 50257
@@ -126,9 +127,9 @@ def test_changes_take_effect_and_are_saved(tmp_path):
 
 def test_a_saved_folder_loads_in_transformers(tmp_path):
     load("roberta").save_pretrained(tmp_path)
-    assert transformers.AutoTokenizer.from_pretrained(tmp_path)(TEXTS, padding=True) == both("roberta")[1](
-        TEXTS, padding=True
-    )
+    saved = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    _, stock = both("roberta")
+    assert saved(TEXTS, padding=True) == stock(TEXTS, padding=True)
 
 
 def test_collators():
@@ -160,20 +161,21 @@ def test_datasets_in_two_processes():
 
 
 def test_threads():
-    limits, ours = [4, 6, 8, 10] * 100, both("bert")[0]
+    limits = [4, 6, 8, 10] * 100
+    ours = both("bert")[0]
+
+    def length(limit):
+        return len(ours(TEXTS[0], truncation=True, max_length=limit)["input_ids"])
+
     with ThreadPoolExecutor(4) as pool:
-        assert (
-            list(pool.map(lambda n: len(ours(TEXTS[0], truncation=True, max_length=n)["input_ids"]), limits)) == limits
-        )
+        assert list(pool.map(length, limits)) == limits
 
 
 def test_a_frozen_pickle_opens():
     tokenizer, encoded = pickle.loads((DATA / "frozen" / "transformers-1.pickle").read_bytes())
-    assert (tokenizer("Zebras")["input_ids"], tokenizer.pad_token, encoded.word_ids()) == (
-        [2, 5, 6, 3],
-        "[PAD]",
-        [None, 0, 0, None],
-    )
+    assert tokenizer("Zebras")["input_ids"] == [2, 5, 6, 3]
+    assert tokenizer.pad_token == "[PAD]"
+    assert encoded.word_ids() == [None, 0, 0, None]
 
 
 def test_what_only_the_configuration_says_is_kept(tmp_path):
@@ -190,15 +192,12 @@ def test_what_only_the_configuration_says_is_kept(tmp_path):
     }
     (tmp_path / "tokenizer.json").write_text(json.dumps(file))
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
-    ours, theirs = (
-        Tokenizer.from_file(tmp_path).for_transformers(),
-        transformers.AutoTokenizer.from_pretrained(tmp_path),
-    )
-    for read in (
-        lambda one: one("a <x>")["input_ids"],
-        lambda one: (one.pad_token_id, one.truncation_side, one.all_special_tokens),
-    ):
-        assert read(ours) == read(theirs)
+    ours = Tokenizer.from_file(tmp_path).for_transformers()
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    assert ours("a <x>")["input_ids"] == theirs("a <x>")["input_ids"]
+    assert ours.pad_token_id == theirs.pad_token_id
+    assert ours.truncation_side == theirs.truncation_side
+    assert ours.all_special_tokens == theirs.all_special_tokens
     for name, side in {"LlamaTokenizerFast": "left", "PreTrainedTokenizerFast": "right"}.items():
         (tmp_path / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": name, "model_type": "llama"}))
         assert Tokenizer.from_file(tmp_path).for_transformers().padding_side == side
@@ -206,11 +205,14 @@ def test_what_only_the_configuration_says_is_kept(tmp_path):
 
 def test_look_ups_in_a_loop_over_a_long_row():
     """A scan of the row for each would take billions of steps."""
-    words, ours = 50_000, both("bert")[0]
+    words = 50_000
+    ours = both("bert")[0]
     encoded = ours("ab " * words, verbose=False)
     for word in range(words):
-        assert (encoded.char_to_token(3 * word + 1), encoded.char_to_word(3 * word + 2)) == (word + 1, None)
-        assert (encoded.word_to_tokens(word).start, encoded.word_to_chars(word).end) == (word + 1, 3 * word + 2)
+        assert encoded.char_to_token(3 * word + 1) == word + 1
+        assert encoded.char_to_word(3 * word + 2) is None
+        assert encoded.word_to_tokens(word).start == word + 1
+        assert encoded.word_to_chars(word).end == 3 * word + 2
 
 
 def test_the_vocabulary_is_kept_until_it_changes():

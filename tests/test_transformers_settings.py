@@ -95,7 +95,8 @@ def test_older_names_overrule_the_models_newer_ones(tmp_path):
     model = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
     write_model(tmp_path, {"model": model}, {"model_max_length": 9, "extra_special_tokens": ["?"]}, ["?"])
     ours = Tokenizer.from_file(tmp_path).for_transformers(max_len=5, additional_special_tokens=["<x>"])
-    assert (ours.model_max_length, ours.encode("<x>")) == (5, [1])
+    assert ours.model_max_length == 5
+    assert ours.encode("<x>") == [1]
 
 
 def test_the_models_own_configuration_does_not_edit_its_pipeline(tmp_path):

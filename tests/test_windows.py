@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 import spanloom
-from support import HARD_TEXTS, command, json_rows, load, minus_one, plain, reference
+from support import HARD_TEXTS, SEED, command, json_rows, load, minus_one, plain, reference
 
 STORY = "Ann Zebrowski came from New York on Monday, and Bob came from 東京 on Friday too"
 ENTITIES = [(0, 13, "PER"), (24, 32, "LOC"), (48, 51, "PER"), (62, 64, "LOC")]
@@ -15,7 +15,8 @@ ENTITIES = [(0, 13, "PER"), (24, 32, "LOC"), (48, 51, "PER"), (62, 64, "LOC")]
 
 @pytest.mark.parametrize("name", ["bert", "roberta"])
 def test_truncation_and_overflow_equal_the_reference(name):
-    theirs, words = copy.deepcopy(reference(name)), STORY.split()
+    theirs = copy.deepcopy(reference(name))
+    words = STORY.split()
     choices = (
         (0, 2, 7, 8),
         (None, 0, 2, 7, 8),
@@ -24,7 +25,8 @@ def test_truncation_and_overflow_equal_the_reference(name):
         ("right", "left"),
     )
     for first, second, max_length, strategy, side in itertools.product(*choices):
-        text, pair = " ".join(words[:first]), None if second is None else " ".join(words[3 : 3 + second])
+        text = " ".join(words[:first])
+        pair = None if second is None else " ".join(words[3 : 3 + second])
         options = dict(max_length=max_length, truncation=strategy, truncation_side=side, offsets="hf")
         theirs.enable_truncation(max_length, strategy=strategy, direction=side)
         try:
@@ -34,16 +36,14 @@ def test_truncation_and_overflow_equal_the_reference(name):
                 load(name).encode(text, pair, **options)
             continue
         got = load(name).encode(text, pair, **options)
-        assert plain([got.ids, got.type_ids, got.sequence_ids]) == [
-            want.ids,
-            want.type_ids,
-            minus_one(want.sequence_ids),
-        ]
+        assert plain(got.ids) == want.ids
+        assert plain(got.type_ids) == want.type_ids
+        assert plain(got.sequence_ids) == minus_one(want.sequence_ids)
         if max_length > 4:
             rows = load(name).encode_batch([text], pairs=None if pair is None else [pair], overlap=0, **options)
-            assert plain([[row.ids, row.spans] for row in rows]) == plain(
-                [[row.ids, row.offsets] for row in [want, *want.overflowing]]
-            )
+            want_rows = [want, *want.overflowing]
+            assert [plain(row.ids) for row in rows] == [row.ids for row in want_rows]
+            assert [plain(row.spans) for row in rows] == [plain(row.offsets) for row in want_rows]
 
 
 def test_padding():
@@ -55,14 +55,13 @@ def test_padding():
         "attention_mask": [[0, 1, 1, 1, 1, 1, 1], [0, 0, 0, 1, 1, 1, 1]],
         "labels": [[-100, 0, 1, 2, 3, 4, 5], [-100, -100, -100, 6, 7, 8, 9]],
     }
-    assert all(
-        array.dtype == np.int64 and array.flags.writeable and array.flags.c_contiguous for array in inputs.values()
-    )
+    for array in inputs.values():
+        assert array.dtype == np.int64
+        assert array.flags.writeable
+        assert array.flags.c_contiguous
     assert list(load("gpt2").encode_batch(["a"]).padded(0, length=3)) == ["input_ids", "attention_mask"]
-    assert list(load("distilbert/distilbert-base-cased-distilled-squad").encode_batch([]).padded()) == [
-        "input_ids",
-        "attention_mask",
-    ]
+    distilbert = load("distilbert/distilbert-base-cased-distilled-squad")
+    assert list(distilbert.encode_batch([]).padded()) == ["input_ids", "attention_mask"]
 
 
 @pytest.mark.parametrize("name", ["roberta", "mbert", "xlmr"])
@@ -70,10 +69,13 @@ def test_windows_are_views_that_cover_every_token(name):
     texts = [STORY, "", " ".join(HARD_TEXTS)]
     windows = load(name).windows(texts, max_tokens=16, overlap=3, prefix=["Who?"] * 3)
     for source, text in enumerate(texts):
-        whole, seen = load(name).encode(text, add_special_tokens=False), []
+        whole = load(name).encode(text, add_special_tokens=False)
+        seen = []
         for row in np.flatnonzero(windows.source_rows == source):
             own = windows[row].sequence_ids == 1
-            seen += list(zip(plain(windows[row].ids[own]), plain(windows[row].spans[own])))[3 if seen else 0 :]
+            tokens = list(zip(plain(windows[row].ids[own]), plain(windows[row].spans[own])))
+            # Each window after the first repeats three tokens.
+            seen += tokens[3:] if seen else tokens
             assert len(windows[row]) <= 16
         assert seen == list(zip(plain(whole.ids), plain(whole.spans)))
 
@@ -91,16 +93,19 @@ def tags(labels):
     ],
 )
 def test_schemes(options, want):
-    batch, entities = load("bert").encode_batch(["Ann Zebrowski in Oslos"]), [(0, 13, "PER"), (17, 21, "LOC")]
+    batch = load("bert").encode_batch(["Ann Zebrowski in Oslos"])
+    entities = [(0, 13, "PER"), (17, 21, "LOC")]
     labels = batch.label([entities], **options)
-    assert (tags(labels), labels.misaligned) == (want, [])
+    assert tags(labels) == want
+    assert labels.misaligned == []
     assert batch.entities(labels.ids, labels.names) == [entities]
 
 
 def test_only_first_subwords_carry_tags():
     batch = load("bert").encode_batch(["Ann Zebrowski in Oslos"])
     labels = batch.label([[(0, 13, "PER"), (17, 22, "LOC")]], scheme="BIOES", subwords="first")
-    assert (tags(labels), labels.misaligned) == (". B-PER E-PER . . O S-LOC . .", [])
+    assert tags(labels) == ". B-PER E-PER . . O S-LOC . ."
+    assert labels.misaligned == []
 
 
 @pytest.mark.parametrize("name", ["roberta", "mbert", "xlmr"])
@@ -112,11 +117,8 @@ def test_entities_come_back_through_windows_and_scores(name, scheme, subwords):
     scores = np.eye(len(labels.names))[np.maximum(padded, 0)]
     assert not labels.misaligned
     for predictions in (labels.ids, padded, scores):
-        assert windows.entities(predictions, dict(enumerate(labels.names)), subwords=subwords) == [
-            ENTITIES,
-            [],
-            ENTITIES,
-        ]
+        found = windows.entities(predictions, dict(enumerate(labels.names)), subwords=subwords)
+        assert found == [ENTITIES, [], ENTITIES]
 
 
 def test_the_window_with_more_context_wins():
@@ -130,31 +132,30 @@ def test_no_entity_is_lost_silently():
     with pytest.raises(ValueError, match="row 0: .* overlap"):
         batch.label(entities)
     labels = batch.label(entities, overlaps="longest", names=["LOC", "DAY"])
-    assert (labels.names, tags(labels)) == (["O", "B-LOC", "I-LOC", "B-DAY", "I-DAY"], ". B-DAY O B-LOC I-LOC .")
-    assert (labels.misaligned, labels.overlapping, labels.truncated) == (
-        [(0, 0, 3, "DAY")],
-        [(0, 10, 13, "ADJ")],
-        [(0, 19, 24, "DAY")],
-    )
+    assert labels.names == ["O", "B-LOC", "I-LOC", "B-DAY", "I-DAY"]
+    assert tags(labels) == ". B-DAY O B-LOC I-LOC ."
+    assert labels.misaligned == [(0, 0, 3, "DAY")]
+    assert labels.overlapping == [(0, 10, 13, "ADJ")]
+    assert labels.truncated == [(0, 19, 24, "DAY")]
 
 
 def test_answers_go_there_and_back():
     windows = load("roberta").windows([STORY, STORY], max_tokens=14, overlap=3, prefix=["Where?", "Why?"])
     ranges = windows.locate([(24, 32), None])
     starts, ends = np.zeros((2, len(windows), 14))
-    assert {load("roberta").decode(windows[row].ids[slice(*pair)]) for row, pair in enumerate(ranges)} == {
-        " New York",
-        "",
-    }
+    located = {load("roberta").decode(windows[row].ids[first:end]) for row, (first, end) in enumerate(ranges)}
+    assert located == {" New York", ""}
     for row, (first, end) in enumerate(ranges):
-        starts[row, max(first, 0)], ends[row, max(end - 1, 0)] = 2, 3
+        starts[row, max(first, 0)] = 2
+        ends[row, max(end - 1, 0)] = 3
     starts[:, 1] = 9  # in the question
     assert windows.answers(starts, ends, allow_none=True) == [(24, 32, 5.0), None]
     assert windows.answers(starts, ends, max_tokens=1)[0] == (28, 32, 3.0)
 
 
 def test_the_best_answer_is_the_best_of_all_pairs():
-    rng, batch = np.random.default_rng(0), load("bert").encode_batch([STORY])
+    rng = np.random.default_rng(SEED)
+    batch = load("bert").encode_batch([STORY])
     for limit in (1, 2, 5, 99):
         starts, ends = rng.normal(size=(2, len(batch.ids))).astype("f4")
         pairs = [(a, b) for a in range(1, len(starts) - 1) for b in range(a, min(a + limit, len(starts) - 1))]
@@ -190,24 +191,19 @@ def test_bad_input_is_named(mention, call):
 
 
 def test_alignment():
-    assert plain(spanloom.align(load("roberta").encode("a zebra"), load("bert").encode("a zebra"))) == [
-        [0, 1, 0, 1],
-        [1, 2, 1, 2],
-        [2, 4, 2, 3],
-        [4, 5, 3, 4],
-    ]
-    rng = random.Random(0)
+    groups = spanloom.align(load("roberta").encode("a zebra"), load("bert").encode("a zebra"))
+    assert plain(groups) == [[0, 1, 0, 1], [1, 2, 1, 2], [2, 4, 2, 3], [4, 5, 3, 4]]
+    rng = random.Random(SEED)
     for text in HARD_TEXTS:
-        sides = [
-            load(name).encode(text, add_special_tokens=rng.random() < 0.5)
-            for name in rng.sample(["gpt2", "bert", "xlmr"], 2)
-        ]
-        groups = spanloom.align(*sides)
-        for side, encoding in enumerate(sides):
-            assert [token for group in groups for token in range(*group[2 * side : 2 * side + 2])] == list(
-                range(len(encoding))
-            )
-        assert all(sides[0].extents[a - 1][1] == sides[1].extents[b - 1][1] for _, a, _, b in groups[:-1])
+        names = rng.sample(["gpt2", "bert", "xlmr"], 2)
+        a, b = (load(name).encode(text, add_special_tokens=rng.random() < 0.5) for name in names)
+        groups = spanloom.align(a, b)
+        # Each side's groups hold all its tokens once, in order.
+        assert [token for start, end, _, _ in groups for token in range(start, end)] == list(range(len(a)))
+        assert [token for _, _, start, end in groups for token in range(start, end)] == list(range(len(b)))
+        # Both sides of a group end at the same byte.
+        for _, a_end, _, b_end in groups[:-1]:
+            assert a.extents[a_end - 1][1] == b.extents[b_end - 1][1]
 
 
 def test_the_label_command():
@@ -220,6 +216,6 @@ def test_the_label_command():
         (7, ["", "B-LOC", "O", ""]),
     ]
     assert "entities with an edge inside a token: 1" in done.stderr
-    assert (
-        "line 2: the span (9, 99)" in command("label", stdin=f"{records}\n{records.replace('13', '99')}", code=1).stderr
-    )
+    past_the_end = records.replace("13", "99")
+    failed = command("label", stdin=f"{records}\n{past_the_end}", code=1)
+    assert "line 2: the span (9, 99)" in failed.stderr

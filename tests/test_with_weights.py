@@ -24,7 +24,9 @@ def test_examples(example, lines, capsys):
 
 @pytest.mark.parametrize("strategy", ["simple", "first"])
 def test_the_entity_pipeline(strategy):
-    name, text = "dslim/bert-base-NER", "Wolfgang Schäuble flew to Reykjavík. " * 60
+    name = "dslim/bert-base-NER"
+    text = "Wolfgang Schäuble flew to Reykjavík. " * 60
     options = dict(model=name, aggregation_strategy=strategy, stride=32)
     got = transformers.pipeline("token-classification", tokenizer=load(name).for_transformers(), **options)(text)
-    assert got and got == transformers.pipeline("token-classification", **options)(text)
+    assert got
+    assert got == transformers.pipeline("token-classification", **options)(text)

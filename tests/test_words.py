@@ -8,7 +8,7 @@ import pytest
 import spanloom
 import transformers
 from spanloom import words
-from support import DATA, MODELS, check_cases, command, json_rows, load, plain
+from support import DATA, MODELS, SEED, check_cases, command, json_rows, load, plain, reference
 
 
 def subtokenize(tokens, tokenizer, **options):
@@ -40,14 +40,40 @@ def test_repaired_layout():
         return [got[0][start:end] for start, end in got[1]] == [token.strip(" ") for token in case["input"]]
 
     check_cases("words/detokenize", words.detokenize, agrees=keeps_tokens)
-    # Better gaps can give other ids. Where they do not, the mask must be the same.
-    same = []
-    check_cases(
-        "words/subtokenize",
-        subtokenize,
-        agrees=lambda _, got, want: same.append(got == want) or got == want or got["input_ids"] != want["input_ids"],
-    )
-    assert np.mean(same) > 0.8
+
+
+def rows_of_words(word_spans, encoding):
+    """The plain rule: a subword belongs to each word that it shares a character with, or else to the next word."""
+    rows = [[] for _ in word_spans]
+    for row, (start, end) in enumerate(encoding.spans):
+        if encoding.special_tokens_mask[row]:
+            continue
+        sharing = [word for word, span in enumerate(word_spans) if max(start, span[0]) < min(end, span[1])]
+        following = [word for word, span in enumerate(word_spans) if span[0] >= start]
+        for word in sharing or following[:1]:
+            rows[word].append(row)
+    return rows
+
+
+def test_repaired_masks():
+    """Repaired spacing can give another text than the case was made from. The result must then fit that text."""
+    respaced = []
+
+    def agrees(case, got, want):
+        if got["input_ids"] == want["input_ids"]:
+            return got == want
+        respaced.append(case)
+        options = dict(case["args"])
+        model = options.pop("tokenizer")
+        text, word_spans = words.detokenize(case["input"], **options)
+        old_text, _ = words.detokenize(case["input"], **options, legacy=True)
+        assert text != old_text, case
+        ids = reference(model).encode(text).ids
+        rows = rows_of_words(word_spans, load(model).encode(text))
+        return got == {"input_ids": ids, "shape": [len(ids), len(word_spans)], "rows_of_word": rows}
+
+    check_cases("words/subtokenize", subtokenize, agrees=agrees)
+    assert len(respaced) < 30
 
 
 @pytest.mark.parametrize(
@@ -110,21 +136,24 @@ def test_odd_tokens_and_arguments():
 def test_ranges_masks_and_pooling_agree(name):
     sentences = [["A", "zebra", "", "ca", "n't", "\u200b", "🦒"], [], ["x"]]
     found = words.subtokenize_batch(sentences, load(name))
-    vectors = np.random.default_rng(0).normal(size=(*found.batch.padded(0)["input_ids"].shape, 3))
+    vectors = np.random.default_rng(SEED).normal(size=(*found.batch.padded(0)["input_ids"].shape, 3))
     for row, tokens in enumerate(sentences):
         ids, mask = words.subtokenize(tokens, load(name))
-        own, mine = slice(*found.word_splits[row : row + 2]), vectors[row, : len(ids)]
-        assert plain([np.flatnonzero(column) for column in mask.T]) == [
-            list(range(*pair)) for pair in found.ranges[own]
-        ]
+        own_words = slice(*found.word_splits[row : row + 2])
+        own_vectors = vectors[row, : len(ids)]
+        rows_in_mask = [plain(np.flatnonzero(column)) for column in mask.T]
+        assert rows_in_mask == [list(range(start, end)) for start, end in found.ranges[own_words]]
         assert plain(mask.any(axis=1)) == plain(found.batch[row].special_tokens_mask == 0)
         for mode, reduce in (
             ("mean", lambda rows: rows.mean(0)),
             ("first", lambda rows: rows[0]),
             ("last", lambda rows: rows[-1]),
         ):
-            want = np.reshape([reduce(mine[column]) if column.any() else np.zeros(3) for column in mask.T], (-1, 3))
-            assert np.allclose(found.pool(vectors, mode)[own], want) and np.allclose(words.pool(mine, mask, mode), want)
+            want = np.reshape(
+                [reduce(own_vectors[column]) if column.any() else np.zeros(3) for column in mask.T], (-1, 3)
+            )
+            assert np.allclose(found.pool(vectors, mode)[own_words], want)
+            assert np.allclose(words.pool(own_vectors, mask, mode), want)
 
 
 def test_subtokenized_is_built_once_and_can_be_pickled():
@@ -143,7 +172,9 @@ def test_subtokenized_is_built_once_and_can_be_pickled():
 
 def test_a_frozen_subtokenized_opens():
     found = pickle.loads((DATA / "frozen" / "subtokenized-1.pickle").read_bytes())
-    assert (found.texts, plain(found.ranges), plain(found.batch.ids)) == (["Zebras"], [[1, 3]], [2, 5, 6, 3])
+    assert found.texts == ["Zebras"]
+    assert plain(found.ranges) == [[1, 3]]
+    assert plain(found.batch.ids) == [2, 5, 6, 3]
 
 
 def test_transformers_tokenizers_are_taken():
@@ -156,19 +187,22 @@ def test_transformers_tokenizers_are_taken():
 
 @pytest.mark.parametrize("window_size", [None, 4])
 def test_many_queries(window_size):
-    text, tok = "İ他的头发干了", load("mbert")
+    text = "İ他的头发干了"
+    tok = load("mbert")
     assert words.query_windows(tok, text, range(7), window_size, 6) == [
         words.query_window(tok, text, at, window_size, 6) for at in range(7)
     ]
 
 
 def conllu(*lines):
-    return "".join(
-        line + "\n"
-        if line[:1] in ("#", "")
-        else "\t".join([*line.split()[:2], "_", "X", *"_____", [*line.split(), "_"][2]]) + "\n"
-        for line in lines
-    )
+    """Fills in the ten columns of each line that is written as `ID FORM` or `ID FORM MISC`."""
+    text = ""
+    for line in lines:
+        if line and not line.startswith("#"):
+            id, form, *misc = line.split()
+            line = "\t".join([id, form, "_", "X", *"_____", *(misc or ["_"])])
+        text += line + "\n"
+    return text
 
 
 TREEBANK = conllu(
