@@ -1,6 +1,19 @@
 //! Enums whose variants have names, for flags and keyword arguments.
 
-/// An enum whose variants have names for flags and keyword arguments.
+/// Defines a public enum with `FromStr` and `Display`. Parsing ignores ASCII case, and its error lists the names.
+///
+/// The string after the enum's name is what that error calls a value. One variant must be marked `#[default]`.
+///
+/// ```text
+/// choice! {
+///     /// An end of a row.
+///     Side, "side" {
+///         #[default]
+///         Right = "right",
+///         Left = "left",
+///     }
+/// }
+/// ```
 macro_rules! choice {
     ($(#[$meta:meta])* $name:ident, $what:literal { $($(#[$doc:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
         $(#[$meta])*

@@ -4,6 +4,14 @@ use crate::{Result, Tokenizer, bad_input, cancel};
 
 impl Tokenizer {
     /// The text of some ids. An id that is not in the vocabulary is an error.
+    ///
+    /// ```
+    /// # use spanloom::Tokenizer;
+    /// let bert = Tokenizer::from_pretrained("google-bert/bert-base-uncased")?;
+    /// assert_eq!(bert.decode(&[101, 7592, 2088, 102], false)?, "[CLS] hello world [SEP]");
+    /// assert_eq!(bert.decode(&[101, 7592, 2088, 102], true)?, "hello world");
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
     pub fn decode(&self, ids: &[u32], skip_special_tokens: bool) -> Result<String> {
         let mut tokens = Vec::with_capacity(ids.len());
         for (index, &id) in ids.iter().enumerate() {
@@ -18,14 +26,22 @@ impl Tokenizer {
 
     /// The text of each row of ids.
     pub fn decode_batch(&self, rows: &[impl AsRef<[u32]>], skip_special_tokens: bool) -> Result<Vec<String>> {
-        let decode =
-            |(row, ids): (usize, &[u32])| self.decode(ids, skip_special_tokens).map_err(|error| error.in_row(row));
-        rows.iter().map(AsRef::as_ref).enumerate().map(decode).collect()
+        let mut texts = Vec::with_capacity(rows.len());
+        for (row, ids) in rows.iter().enumerate() {
+            texts.push(self.decode(ids.as_ref(), skip_special_tokens).map_err(|error| error.in_row(row))?);
+        }
+        Ok(texts)
     }
 
     /// A decoder for ids that arrive one by one.
     pub fn decode_stream(&self, skip_special_tokens: bool) -> DecodeStream {
-        DecodeStream { tokenizer: self.clone(), skip_special_tokens, ids: Vec::new(), context: 0, shown: String::new() }
+        DecodeStream {
+            tokenizer: self.clone(),
+            skip_special_tokens,
+            ids: Vec::new(),
+            context_len: 0,
+            context_text: String::new(),
+        }
     }
 
     fn known_token(&self, id: u32) -> Result<&str> {
@@ -42,14 +58,32 @@ impl Tokenizer {
 const MAX_HELD: usize = 256;
 
 /// Decodes ids one by one. It keeps only the last few, which decide such things as the space before the next.
+///
+/// ```
+/// use spanloom::{Options, Tokenizer};
+///
+/// let gpt2 = Tokenizer::from_pretrained("openai-community/gpt2")?;
+/// let mut stream = gpt2.decode_stream(false);
+/// let mut text = String::new();
+/// // The crab takes several tokens, and comes out whole with the last of them.
+/// for &id in gpt2.encode("Hi 🦀", &Options::new())?.ids() {
+///     text += &stream.step(id)?;
+/// }
+/// text += &stream.finish()?;
+/// assert_eq!(text, "Hi 🦀");
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct DecodeStream {
     tokenizer: Tokenizer,
     skip_special_tokens: bool,
+    /// The *context*, which is the ids whose text was given out last, and then the ids that are held back.
+    /// The new text is what decoding all of them adds to decoding the context alone.
     ids: Vec<u32>,
-    /// How many of `ids` have been given out, and their text when decoded alone.
-    context: usize,
-    shown: String,
+    /// How many of `ids` are the context.
+    context_len: usize,
+    /// The context, decoded alone.
+    context_text: String,
 }
 
 impl DecodeStream {
@@ -62,8 +96,8 @@ impl DecodeStream {
         let may_change = self.tokenizer.engine().decodes_by_context(token);
         self.ids.push(id);
         let text = self.tokenizer.decode(&self.ids, false)?;
-        let is_unfinished = may_change || text.ends_with('\u{FFFD}') || text == self.shown;
-        if is_unfinished && self.ids.len() - self.context < MAX_HELD {
+        let is_unfinished = may_change || text.ends_with(char::REPLACEMENT_CHARACTER) || text == self.context_text;
+        if is_unfinished && self.held() < MAX_HELD {
             return Ok(String::new());
         }
         self.give_out(&text)
@@ -71,17 +105,26 @@ impl DecodeStream {
 
     /// What is still held back, with U+FFFD for an unfinished character. Call it after the last id.
     pub fn finish(&mut self) -> Result<String> {
-        if self.ids.len() == self.context {
+        if self.held() == 0 {
             return Ok(String::new());
         }
-        self.give_out(&self.tokenizer.decode(&self.ids, false)?)
+        let text = self.tokenizer.decode(&self.ids, false)?;
+        self.give_out(&text)
     }
 
+    /// The number of ids whose text has not been given out.
+    fn held(&self) -> usize {
+        self.ids.len() - self.context_len
+    }
+
+    /// Returns the new part of `text`, which is all of `ids` decoded, and makes the held ids the next context.
     fn give_out(&mut self, text: &str) -> Result<String> {
-        self.ids.drain(..self.context);
-        self.context = self.ids.len();
-        let shown = std::mem::replace(&mut self.shown, self.tokenizer.decode(&self.ids, false)?);
-        // A step that works across tokens can change text that has been given out already.
-        Ok(text.strip_prefix(&shown).unwrap_or(&self.shown).to_owned())
+        let added = text.strip_prefix(&self.context_text);
+        self.ids.drain(..self.context_len);
+        self.context_len = self.ids.len();
+        self.context_text = self.tokenizer.decode(&self.ids, false)?;
+        // A decoder that works across tokens can change text that has been given out already. That cannot be taken
+        // back, so the held ids are then given out as they decode alone.
+        Ok(added.unwrap_or(&self.context_text).to_owned())
     }
 }

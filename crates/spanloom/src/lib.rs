@@ -3,6 +3,11 @@
 //! It reads any `tokenizer.json`, gives the ids that `tokenizers` gives, and gives each token its true span in the
 //! text that you passed.
 //!
+//! # Encoding
+//!
+//! Load a [`Tokenizer`] by a model's name, or from a file or a folder. [`Tokenizer::encode`] gives an [`Encoding`].
+//! Its spans count bytes, so they slice a `str`; [`Options::unit`] makes them count characters or UTF-16 instead.
+//!
 //! ```
 //! use spanloom::{Options, Tokenizer};
 //!
@@ -11,8 +16,56 @@
 //! let encoding = tokenizer.encode(text, &Options::new())?;
 //! let slices: Vec<_> = encoding.spans()?.iter().map(|span| &text[span.range()]).collect();
 //! assert_eq!(slices, ["We", "saw", "a", "z", "ebra"]);
+//! assert_eq!(tokenizer.decode(encoding.ids(), false)?, text);
 //! # Ok::<(), spanloom::Error>(())
 //! ```
+//!
+//! # A model's inputs
+//!
+//! A tokenizer has no settings to change. Each call says what it wants with [`Options`]. Many texts are encoded in
+//! parallel into a [`Batch`] of flat columns, and [`Padding`] turns that into rectangles.
+//!
+//! ```
+//! use spanloom::{Options, Padding, Tokenizer};
+//!
+//! let bert = Tokenizer::from_pretrained("google-bert/bert-base-uncased")?;
+//! let options = Options::new().max_length(Some(4));
+//! let batch = bert.encode_batch(["Hello world, and goodbye", "Hello"], &options)?;
+//! let inputs = batch.padded(&Padding::new())?;
+//! assert_eq!(inputs.input_ids, [101, 7592, 2088, 102, 101, 7592, 102, 0]);
+//! assert_eq!(inputs.attention_mask, [1, 1, 1, 1, 1, 1, 1, 0]);
+//! # Ok::<(), spanloom::Error>(())
+//! ```
+//!
+//! # Errors
+//!
+//! Bad input gives an [`Error`], whose message says what is wrong, where, and how to fix it. A program can ask for its
+//! [kind](Error::kind), [row](Error::row), [place](Error::place) and [path](Error::path).
+//!
+//! ```
+//! # use spanloom::{ErrorKind, Tokenizer};
+//! # let gpt2 = Tokenizer::from_pretrained("openai-community/gpt2")?;
+//! let error = gpt2.decode_batch(&[[15496], [99_999]], false).unwrap_err();
+//! assert_eq!(error.kind(), ErrorKind::Input);
+//! assert_eq!(error.place().as_deref(), Some("row 1: position 0"));
+//! # Ok::<(), spanloom::Error>(())
+//! ```
+//!
+//! # Toolkits
+//!
+//! | Module | For |
+//! |---|---|
+//! | [`align`](mod@align) | Labels, entities, windows and chunks, and the tokens of one tokenizer against another's |
+//! | [`words`] | Splitting text into words and sentences, and reading CoNLL |
+//! | [`train`] | Training a new tokenizer |
+//! | [`corpus`] | Word counts, co-occurrence and word vectors |
+//! | [`dna`] | Windows over genomes |
+//! | [`template`] | Vocabularies of the phrases that reports repeat |
+//! | [`view`] | Showing tokens to a person |
+//!
+//! # Cargo features
+//!
+//! `hub` is on by default, and loads models by name. Without it, the crate has no networking code.
 #![forbid(unsafe_code)]
 
 pub mod align;

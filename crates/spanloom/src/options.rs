@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 
 use spanloom_core::{AsText, Request, View};
 
-use crate::Unit;
 use crate::choice::choice;
+use crate::{Span, Unit};
 
 choice! {
     /// Which conventions spans follow.
@@ -71,9 +71,22 @@ choice! {
 }
 
 /// The options of a call. By default: framing tokens, all columns, true spans in bytes, no limit, and all cores.
+///
+/// Each method returns a changed copy, so one value can serve as the base of others.
+///
+/// ```
+/// use spanloom::{Options, Span, Tokenizer, Unit};
+///
+/// let bert = Tokenizer::from_pretrained("google-bert/bert-base-uncased")?;
+/// let bare = Options::new().add_special_tokens(false);
+/// assert_eq!(bert.encode("café", &bare)?.spans()?, [Span::new(0, 5)]);
+/// assert_eq!(bert.encode("café", &bare.unit(Unit::Char))?.spans()?, [Span::new(0, 4)]);
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Options {
+    /// Whether a row gets framing tokens, such as `[CLS]` and `[SEP]`.
     pub(crate) framed: bool,
     pub(crate) unit: Unit,
     pub(crate) offsets: Offsets,
@@ -81,11 +94,13 @@ pub struct Options {
     pub(crate) max_length: Option<usize>,
     pub(crate) truncation: Truncation,
     pub(crate) truncation_side: Side,
-    /// Cut-off tokens go to further rows, which overlap by this many.
+    /// If this is set, the tokens that `max_length` cuts off go to further rows, which overlap by this many tokens.
     pub(crate) overflow: Option<usize>,
-    /// The texts were encoded word by word, so they cannot be encoded again.
+    /// Whether the texts were encoded word by word, so that they cannot be encoded again.
     pub(crate) presplit: bool,
+    /// Whether to compute spans.
     pub(crate) spans: bool,
+    /// Whether to compute word ids.
     pub(crate) words: bool,
     pub(crate) threads: Option<NonZeroUsize>,
 }
@@ -131,11 +146,30 @@ impl Options {
     }
 
     /// What becomes of special tokens typed in the text.
+    ///
+    /// ```
+    /// # use spanloom::{Options, Special, Tokenizer};
+    /// let gpt2 = Tokenizer::from_pretrained("openai-community/gpt2")?;
+    /// assert_eq!(gpt2.encode("<|endoftext|>", &Options::new())?.ids(), [50256]);
+    ///
+    /// let untrusted = Options::new().special(Special::Text);
+    /// assert!(!gpt2.encode("<|endoftext|>", &untrusted)?.ids().contains(&50256));
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
     pub const fn special(self, special: Special) -> Self {
         Self { special, ..self }
     }
 
     /// The most tokens in a row, framing tokens included.
+    ///
+    /// ```
+    /// # use spanloom::{Options, Tokenizer};
+    /// let bert = Tokenizer::from_pretrained("google-bert/bert-base-uncased")?;
+    /// let encoding = bert.encode("one two three", &Options::new().max_length(Some(4)))?;
+    /// assert_eq!(encoding.tokens()?, ["[CLS]", "one", "two", "[SEP]"]);
+    /// assert_eq!(encoding.truncated(), 1);
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
     pub const fn max_length(self, max_length: Option<usize>) -> Self {
         Self { max_length, ..self }
     }
@@ -166,6 +200,14 @@ impl Options {
         Self { threads, ..self }
     }
 
+    /// The memory that a token takes in the columns that were asked for.
+    pub(crate) fn bytes_per_token(&self) -> usize {
+        let span = if self.spans { size_of::<Span>() } else { 0 };
+        let word_id = if self.words { size_of::<i32>() } else { 0 };
+        size_of::<u32>() + span + word_id
+    }
+
+    /// The part of the options that the engine acts on. Frames, limits and threads are this crate's business.
     pub(crate) fn request(&self) -> Request {
         let view = if self.offsets == Offsets::Hf { View::Hf } else { View::Source };
         Request {

@@ -1,20 +1,30 @@
-//! Sharing work between threads. Threads live only as long as a call, so a fork finds none.
+//! Sharing work between threads.
+//!
+//! These are scoped threads of our own, and not a pool such as rayon's, for two reasons. Python programs fork, as
+//! PyTorch's data loaders do, and the child would inherit a pool without its threads and wait for them forever. Threads
+//! that live only as long as a call leave a fork nothing to repair. And the calling thread must go on looking for Ctrl-C
+//! while it waits for the others, which a pool's join does not allow.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::num::NonZeroUsize;
+use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
 use crate::cancel;
 
+/// No call uses more threads than this, whatever it asks for.
 const MAX_THREADS: usize = 256;
 
+/// Locks a mutex even if it is poisoned. The panic or stop that poisoned it reaches the caller when the threads end.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// The number of threads to use. `None` asks for one for each core.
 pub(crate) fn thread_count(wanted: Option<NonZeroUsize>) -> usize {
-    wanted.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(MAX_THREADS)
+    let count = wanted.or_else(|| std::thread::available_parallelism().ok());
+    count.map_or(1, NonZeroUsize::get).min(MAX_THREADS)
 }
 
 /// Runs `work` on this thread and on up to `threads - 1` others. If the system refuses a thread, fewer do the job.
@@ -38,7 +48,7 @@ pub(crate) fn on_threads(threads: usize, work: impl Fn() + Sync) {
         }
         drop(alive);
         work();
-        while all_gone.recv_timeout(cancel::INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+        while all_gone.recv_timeout(cancel::INTERVAL) == Err(RecvTimeoutError::Timeout) {
             cancel::check();
         }
     });
@@ -48,8 +58,10 @@ pub(crate) fn on_threads(threads: usize, work: impl Fn() + Sync) {
 
 /// Applies `work` to each item, on up to `threads` threads, and keeps the order.
 pub(crate) fn map<T: Send, U: Send>(items: Vec<T>, threads: usize, work: impl Fn(T) -> U + Sync) -> Vec<U> {
-    let (threads, done) = (threads.min(items.len()), Mutex::new(BTreeMap::new()));
+    let threads = threads.min(items.len());
+    let done = Mutex::new(BTreeMap::new());
     let items = Mutex::new(items.into_iter().enumerate());
+    // Taking the lock in a closure releases it before the item is worked on.
     let next = || lock(&items).next();
     on_threads(threads, || {
         while let Some((index, item)) = next() {
@@ -62,12 +74,21 @@ pub(crate) fn map<T: Send, U: Send>(items: Vec<T>, threads: usize, work: impl Fn
 }
 
 /// Runs work that cannot be stopped on a thread of its own, so that the wait for it can be.
+///
+/// After a stop, that thread is left to finish, and its result is dropped. This costs a little time or traffic and
+/// nothing else, provided that `work` ends by itself and writes no file and nothing that the caller can see. Its uses
+/// are one request, which has timeouts and a limit on its size, and the decomposition of one small matrix. Each stop
+/// leaves at most one such thread, and it does not keep the process from exiting.
 pub(crate) fn stoppable<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
     let (sender, receiver) = mpsc::channel();
-    std::thread::Builder::new().spawn(move || _ = sender.send(work()))?;
+    std::thread::Builder::new().spawn(move || {
+        let result = work();
+        // This fails only after a stop, when nobody wants the result.
+        let _ = sender.send(result);
+    })?;
     loop {
         match receiver.recv_timeout(cancel::INTERVAL) {
-            Err(mpsc::RecvTimeoutError::Timeout) => cancel::check(),
+            Err(RecvTimeoutError::Timeout) => cancel::check(),
             result => return result.map_err(io::Error::other),
         }
     }

@@ -1,9 +1,15 @@
 //! The tokenizer: an immutable engine, the files that came with it, and a pool of per-thread caches.
+//!
+//! All that changes during encoding is in a [`Scratch`], which holds one thread's cache. A call borrows one from the
+//! pool and returns it, so the cache stays warm although threads live only as long as a call.
+//!
+//! The methods that load, encode and decode are in `load/`, `batch/` and `decode.rs`.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use serde_json::Value;
 use spanloom_core::spec::{self, Spec};
 use spanloom_core::{Columns, Engine, Scratch};
 
@@ -11,19 +17,50 @@ use crate::config::companions::Companions;
 use crate::config::roles::Roles;
 use crate::{Result, Role, Side, Truncation, bad_input};
 
+/// How often the lock on the idle caches is tried before a call does without it.
+const LOCK_ATTEMPTS: usize = 100;
+
 /// A tokenizer. It never changes, clones are cheap, and any number of threads can use it at once.
+///
+/// ```
+/// use spanloom::{Options, Tokenizer};
+///
+/// let gpt2 = Tokenizer::from_pretrained("openai-community/gpt2")?;
+/// assert_eq!(gpt2.vocab_size(), 50257);
+/// assert_eq!(gpt2.token_to_id("Hello"), Some(15496));
+///
+/// let encoding = gpt2.encode("Hello world", &Options::new())?;
+/// assert_eq!(encoding.ids(), [15496, 995]);
+/// assert_eq!(gpt2.decode(encoding.ids(), false)?, "Hello world");
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Tokenizer(pub(crate) Arc<Shared>);
 
+/// What the clones of a tokenizer share.
 pub(crate) struct Shared {
     pub engine: Engine,
     pub companions: Companions,
     pub roles: Roles,
-    #[expect(clippy::vec_box, reason = "a scratch is large, and is taken and returned on every call")]
-    idle: Mutex<Vec<Box<Scratch>>>,
+    idle: Mutex<IdleCaches>,
 }
 
+/// The caches that no thread is using, with the one that was used last at the end. They are boxed because they are
+/// large, and are taken and returned on every call.
+type IdleCaches = Vec<Box<Scratch>>;
+
 /// A token that is cut out of the text before the model runs.
+///
+/// ```
+/// use spanloom::{AddedToken, Options, Tokenizer};
+///
+/// let gpt2 = Tokenizer::from_pretrained("openai-community/gpt2")?;
+/// let mut separator = AddedToken::special("<sep>");
+/// separator.lstrip = true;
+/// let extended = gpt2.with_added_tokens([separator])?;
+/// assert_eq!(extended.encode("Hello <sep>", &Options::new())?.ids(), [15496, 50257]);
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AddedToken {
@@ -50,6 +87,17 @@ impl AddedToken {
     /// A special token, matched as it is typed.
     pub fn special(content: impl Into<String>) -> Self {
         Self { content: content.into(), special: true, ..Self::default() }
+    }
+
+    fn from_spec(token: &spec::AddedToken) -> Self {
+        let spec::AddedToken { id: _, content, special, normalized, single_word, lstrip, rstrip } = token.clone();
+        Self { content, special, normalized, single_word, lstrip, rstrip }
+    }
+
+    /// The id is left at 0, since the engine numbers the added tokens when it is built.
+    fn into_spec(self) -> spec::AddedToken {
+        let Self { content, special, normalized, single_word, lstrip, rstrip } = self;
+        spec::AddedToken { id: 0, content, special, normalized, single_word, lstrip, rstrip }
     }
 }
 
@@ -89,21 +137,51 @@ impl Tokenizer {
 
     /// Lends `work` the cache that was used last.
     pub(crate) fn with_scratch<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> T {
-        // The lock is never waited for, since a fork may have left it held. Giving up costs only a cold cache.
-        let lock = || (0..100).find_map(|_| self.0.idle.try_lock().inspect_err(|_| std::thread::yield_now()).ok());
-        let mut scratch = lock().and_then(|mut idle| idle.pop()).unwrap_or_default();
+        let mut scratch = self.take_scratch();
         let result = work(&mut scratch);
-        if let Some(mut idle) = lock() {
-            idle.push(scratch);
-        }
+        self.return_scratch(scratch);
         result
     }
 
-    /// Frees the memory that is kept to make later calls faster. Results do not change.
-    pub fn clear_cache(&self) {
-        if let Ok(mut idle) = self.0.idle.try_lock() {
-            idle.clear();
+    fn take_scratch(&self) -> Box<Scratch> {
+        let warm = self.try_lock_idle().and_then(|mut idle| idle.pop());
+        warm.unwrap_or_default()
+    }
+
+    fn return_scratch(&self, scratch: Box<Scratch>) {
+        if let Some(mut idle) = self.try_lock_idle() {
+            idle.push(scratch);
         }
+    }
+
+    /// The lock is never waited for, since a fork may have left it held. Giving up costs only a cold cache.
+    fn try_lock_idle(&self) -> Option<MutexGuard<'_, IdleCaches>> {
+        for _ in 0..LOCK_ATTEMPTS {
+            if let Ok(idle) = self.0.idle.try_lock() {
+                return Some(idle);
+            }
+            std::thread::yield_now();
+        }
+        None
+    }
+
+    /// Frees the memory that is kept to make later calls faster. Results do not change.
+    ///
+    /// That is this tokenizer's caches of recent words, which its clones share, and the process's spare columns. A cache
+    /// takes up to about 35 MiB. Caches that other threads are using right now are not freed.
+    ///
+    /// ```
+    /// # use spanloom::{Options, Tokenizer};
+    /// # let gpt2 = Tokenizer::from_pretrained("openai-community/gpt2")?;
+    /// let before = gpt2.encode("Hello world", &Options::new())?;
+    /// gpt2.clear_cache();
+    /// assert_eq!(gpt2.encode("Hello world", &Options::new())?.ids(), before.ids());
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
+    pub fn clear_cache(&self) {
+        // Freeing is slow, so the caches are moved out and freed after the lock is released.
+        let caches = self.try_lock_idle().map(|mut idle| std::mem::take(&mut *idle));
+        drop(caches);
         Columns::clear_pool();
     }
 
@@ -136,31 +214,18 @@ impl Tokenizer {
 
     /// The added tokens by id.
     pub fn added_tokens(&self) -> BTreeMap<u32, AddedToken> {
-        let public = |token: &spec::AddedToken| {
-            let &spec::AddedToken { id, ref content, special, normalized, single_word, lstrip, rstrip } = token;
-            (id as u32, AddedToken { content: content.clone(), special, normalized, single_word, lstrip, rstrip })
-        };
-        self.engine().spec().added_tokens.iter().map(public).collect()
+        let tokens = &self.engine().spec().added_tokens;
+        tokens.iter().map(|token| (token.id as u32, AddedToken::from_spec(token))).collect()
     }
 
     /// A tokenizer with more added tokens. New ones get the next free ids.
     pub fn with_added_tokens(&self, tokens: impl IntoIterator<Item = AddedToken>) -> Result<Self> {
         let mut spec = self.engine().spec().clone();
-        for (index, AddedToken { content, special, normalized, single_word, lstrip, rstrip }) in
-            tokens.into_iter().enumerate()
-        {
-            if content.is_empty() {
+        for (index, token) in tokens.into_iter().enumerate() {
+            if token.content.is_empty() {
                 return Err(bad_input!("added token {index} is empty; leave it out"));
             }
-            spec.added_tokens.push(spec::AddedToken {
-                id: 0,
-                content,
-                special,
-                normalized,
-                single_word,
-                lstrip,
-                rstrip,
-            });
+            spec.added_tokens.push(token.into_spec());
         }
         Self::new(spec, self.0.companions.clone())
     }
@@ -168,19 +233,17 @@ impl Tokenizer {
     /// The truncation and padding that the files store.
     pub fn stored_limits(&self) -> StoredLimits {
         let Spec { truncation, padding, .. } = self.engine().spec();
-        let size = |value: &serde_json::Value| value.as_u64().and_then(|size| size.try_into().ok());
-        let side = |value: &serde_json::Value| value.as_str()?.to_lowercase().parse().ok();
-        let strategies = [
-            ("LongestFirst", Truncation::LongestFirst),
-            ("OnlyFirst", Truncation::OnlyFirst),
-            ("OnlySecond", Truncation::OnlySecond),
-        ];
+        let size = |value: &Value| value.as_u64().and_then(|size| size.try_into().ok());
+        let side = |value: &Value| value.as_str()?.to_lowercase().parse().ok();
+        let strategy = match truncation["strategy"].as_str() {
+            Some("LongestFirst") => Some(Truncation::LongestFirst),
+            Some("OnlyFirst") => Some(Truncation::OnlyFirst),
+            Some("OnlySecond") => Some(Truncation::OnlySecond),
+            _ => None,
+        };
         StoredLimits {
             max_length: size(&truncation["max_length"]),
-            truncation: strategies
-                .iter()
-                .find(|strategy| truncation["strategy"] == strategy.0)
-                .map(|strategy| strategy.1),
+            truncation: strategy,
             truncation_side: side(&truncation["direction"]),
             stride: size(&truncation["stride"]),
             pad_to: size(&padding["strategy"]["Fixed"]),

@@ -3,6 +3,7 @@
 //! Nothing here waits for a lock, which a fork could leave held. Two threads may compute one value, and one of them wins.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -23,7 +24,7 @@ impl<T> Default for Memo<T> {
 }
 
 impl<T: Clone> Memo<T> {
-    /// With `keep_at_once`, the caller knows that the value will be asked for again.
+    /// The kept value, or else a computed one. Pass `keep_at_once` if the value is sure to be asked for again.
     pub fn get(&self, keep_at_once: bool, compute: impl FnOnce() -> Result<T>) -> Result<Cow<'_, T>> {
         let was_asked = self.was_asked.swap(true, Relaxed);
         if was_asked || keep_at_once {
@@ -32,14 +33,14 @@ impl<T: Clone> Memo<T> {
         compute().map(Cow::Owned)
     }
 
-    /// Supplies a value that cannot be computed.
+    /// Supplies a value that cannot be computed, because only an excerpt of its text is at hand.
     pub fn set(&self, value: T) {
         self.was_asked.store(true, Relaxed);
         self.value.get_or_init(|| Box::new(value));
     }
 }
 
-/// A list of values that take no memory until one of them is used. Clones share the values.
+/// A list of values that take no memory until one of them is used. Every call on one list must name the same length.
 pub(crate) struct LazyList<T>(OnceBox<Arc<[OnceBox<T>]>>);
 
 impl<T> Default for LazyList<T> {
@@ -53,7 +54,7 @@ impl<T> LazyList<T> {
         self.0.get_or_init(|| Box::new((0..len).map(|_| OnceBox::new()).collect()))
     }
 
-    /// The value at `index` in a list of `len`.
+    /// The value at `index` in a list of `len`, which `make` supplies on first use.
     pub fn get(&self, index: usize, len: usize, make: impl FnOnce() -> T) -> &T {
         self.cells(len)[index].get_or_init(|| Box::new(make()))
     }
@@ -79,11 +80,56 @@ impl Extents {
     }
 }
 
-/// What takes encoding a text again. All windows of the text share it.
+/// A token that `tokenizers` spells otherwise than the vocabulary does.
+#[derive(Clone)]
+pub(crate) struct Spelling {
+    /// Its index among the tokens of the text.
+    pub token: usize,
+    pub text: String,
+}
+
+/// The facts about a text that are found by encoding it again. All windows of the text share them.
 #[derive(Default)]
 pub(crate) struct Derived {
     pub extents: Memo<Extents>,
+    /// The ranges that produced no token.
     pub dropped: Memo<Vec<Span>>,
-    /// The tokens that `tokenizers` spells otherwise than the vocabulary, each with its index.
-    pub spellings: Memo<Vec<(usize, String)>>,
+    /// These are sorted by token.
+    pub spellings: Memo<Vec<Spelling>>,
+}
+
+/// The part of a long DNA record that the rows of a restored batch cover.
+pub(crate) struct Excerpt {
+    /// Where the bases start in the record.
+    start: usize,
+    bases: String,
+    record_len: usize,
+    /// What [`Excerpt::text`] gives. It is as long as the record, so it is made only if somebody asks.
+    padded: OnceBox<String>,
+}
+
+impl Excerpt {
+    pub fn new(start: usize, bases: String, record_len: usize) -> Self {
+        debug_assert!(start + bases.len() <= record_len);
+        Self { start, bases, record_len, padded: OnceBox::new() }
+    }
+
+    /// The part of the record that is known.
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.start + self.bases.len()
+    }
+
+    /// The bases of a span of the record, which must not start before the excerpt. `None` if it ends after it.
+    pub fn get(&self, span: Span) -> Option<&str> {
+        self.bases.get(span.start as usize - self.start..span.end as usize - self.start)
+    }
+
+    /// A text in which the rows' spans find their bases. The rest of the record reads as unknown bases.
+    pub fn text(&self) -> &str {
+        self.padded.get_or_init(|| {
+            let mut text = "N".repeat(self.record_len);
+            text.replace_range(self.range(), &self.bases);
+            Box::new(text)
+        })
+    }
 }

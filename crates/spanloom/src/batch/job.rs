@@ -1,33 +1,35 @@
-//! Runs the engine over many texts, or over a huge one, on several threads.
+//! Runs the engine over a list of texts, and writes their tokens one after another into one set of columns.
 //!
-//! The input is dealt out in units of about equal size. A unit's tokens are appended to the result in order, while they
-//! are still in the processor's cache. Threads live only as long as the call, so a fork finds none.
+//! A small job runs on the calling thread. A large one, be it many texts or one huge text, is cut into *parts* that
+//! `parallel.rs` shares between threads. The result is the same either way.
 
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
-
-use spanloom_core::{Columns, Edges, Pages, Progress, Scratch, Slot, check_len};
+use spanloom_core::{Columns, Edges, Progress, Scratch, Slot, check_len};
 
 use super::derived::{Derived, LazyList};
-use crate::threads::{lock, on_threads, thread_count};
+use super::{PerSequence, parallel};
+use crate::threads::thread_count;
 use crate::{Error, Options, Result, Span, Tokenizer, bad_input, check_memory};
 
-/// Bytes of text in a unit.
-const UNIT: usize = 1 << 16;
+/// About how many bytes of text make a part.
+pub(super) const PART_BYTES: usize = 1 << 16;
 /// What a row costs besides its text, in bytes of text.
-const ROW_COST: usize = 32;
+pub(super) const ROW_COST: usize = 32;
 /// The most tokens in a batch. Row boundaries then fit an `i32`.
 const MAX_TOKENS: usize = i32::MAX as usize;
+/// The most tokens that room is made for on a guess. Beyond that, the columns grow as they fill.
+const MAX_GUESSED_TOKENS: usize = 1 << 26;
+/// Room for this many more tokens is added to the guess, which is least reliable for a very short text.
+const SPARE_TOKENS: usize = 16;
 
-const FEWER_TEXTS: &str = "pass fewer texts at a time";
+/// The advice when a batch does not fit in memory.
+pub(super) const FEWER_TEXTS: &str = "pass fewer texts at a time";
 
 /// The size of one text.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Size {
-    /// Without framing tokens.
+    /// Its number of tokens, without framing tokens.
     pub tokens: u32,
-    /// In the unit of its spans, or 0 if it has none.
+    /// Its length in the unit of its spans, or 0 if spans were not asked for.
     pub len: u32,
 }
 
@@ -36,181 +38,195 @@ pub(crate) struct Size {
 pub(crate) struct Encoded {
     pub columns: Columns,
     pub sizes: Vec<Size>,
-    /// How far the last text has got, which matters if it goes on in the next unit.
-    progress: Progress,
-    /// Shared by the batches that are cut from these texts one after another.
-    pub derived: LazyList<[Derived; 2]>,
+    /// How far the last text has got, which matters if it goes on in the next part.
+    pub(super) progress: Progress,
+    /// What has been worked out about each text. All batches that are cut from these texts share it.
+    pub derived: LazyList<PerSequence<Derived>>,
 }
 
 impl Encoded {
-    /// The first token of each text, if they have no framing tokens.
+    /// Where each text starts in the columns, provided that the texts were encoded without framing tokens.
     pub fn starts(&self) -> Vec<usize> {
-        self.sizes.iter().scan(0, |at, size| Some(std::mem::replace(at, *at + size.tokens as usize))).collect()
+        let mut starts = Vec::with_capacity(self.sizes.len());
+        let mut start = 0;
+        for size in &self.sizes {
+            starts.push(start);
+            start += size.tokens as usize;
+        }
+        starts
     }
 }
 
+/// Texts to encode, and how.
 pub(crate) struct Job<'a, S> {
     pub tokenizer: &'a Tokenizer,
     pub texts: &'a [S],
     pub options: Options,
-    /// The framing tokens before and after each text.
+    /// The framing tokens before each text, and those after it.
     pub frame: [&'a [Slot]; 2],
     /// Whether the tokens are kept, or only counted.
     pub keep: bool,
 }
 
-/// A row and a byte in it.
-type Place = (usize, usize);
-
-pub(crate) fn push_framing(slot: &Slot, options: &Options, out: &mut Columns) {
-    if let &Slot::Token { id, .. } = slot {
-        out.ids.push(id);
-        out.spans.extend(options.spans.then(Span::default));
-        out.words.extend(options.words.then_some(-1));
-    }
-}
-
-pub(crate) fn check_tokens(tokens: usize) -> Result<()> {
-    if tokens > MAX_TOKENS {
-        return Err(bad_input!("a batch may hold at most {MAX_TOKENS} tokens; pass fewer texts at a time"));
-    }
-    Ok(())
-}
-
 impl<S: AsRef<str> + Sync> Job<'_, S> {
     pub fn run(&self) -> Result<Encoded> {
+        let Self { tokenizer, ref texts, options, frame: [before, after], keep } = *self;
+        Work { tokenizer, texts, options, before, after, keep }.run()
+    }
+}
+
+/// A slice of texts with their type hidden. Unlike a `Vec<&str>`, it needs no allocation, which a short text would feel.
+pub(super) trait TextList: Sync {
+    fn count(&self) -> usize;
+    fn text(&self, row: usize) -> &str;
+}
+
+impl<S: AsRef<str> + Sync> TextList for &[S] {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn text(&self, row: usize) -> &str {
+        self[row].as_ref()
+    }
+}
+
+/// A [`Job`] that does not depend on the type of its texts, so that the code which runs it is compiled only once.
+pub(super) struct Work<'a> {
+    pub tokenizer: &'a Tokenizer,
+    pub texts: &'a dyn TextList,
+    pub options: Options,
+    /// The framing tokens before each text.
+    pub before: &'a [Slot],
+    /// The framing tokens after each text.
+    pub after: &'a [Slot],
+    /// Whether the tokens are kept, or only counted.
+    pub keep: bool,
+}
+
+/// A point in a list of texts at which encoding can start or stop.
+#[derive(Clone, Copy)]
+pub(super) struct Boundary {
+    pub row: usize,
+    /// The offset in that row's text.
+    pub byte: usize,
+}
+
+impl Boundary {
+    pub fn start_of(row: usize) -> Self {
+        Self { row, byte: 0 }
+    }
+
+    pub fn is_inside_text(self) -> bool {
+        self.byte > 0
+    }
+}
+
+impl<'a> Work<'a> {
+    /// The work of encoding texts without framing tokens.
+    pub fn unframed(tokenizer: &'a Tokenizer, texts: &'a dyn TextList, options: Options) -> Self {
+        Self { tokenizer, texts, options, before: &[], after: &[], keep: true }
+    }
+
+    pub fn run(&self) -> Result<Encoded> {
+        let rows = self.texts.count();
         let mut bytes = 0;
-        for (row, text) in self.texts.iter().enumerate() {
-            check_len(text.as_ref()).map_err(|error| self.in_row(error, row))?;
-            bytes += text.as_ref().len();
+        for row in 0..rows {
+            let text = self.texts.text(row);
+            check_len(text).map_err(|error| self.in_row(error, row))?;
+            bytes += text.len();
         }
-        check_memory(self.texts.len() * size_of::<Size>(), FEWER_TEXTS)?;
-        let mut all = Encoded { sizes: Vec::with_capacity(self.texts.len()), ..Encoded::default() };
-        if self.keep {
-            let tokens = bytes / 2 + self.texts.len() * (1 + self.frame[0].len() + self.frame[1].len()) + 16;
-            all.columns = Columns::recycled(tokens);
-            all.columns.try_reserve(tokens.min(1 << 26), self.options.spans, self.options.words, FEWER_TEXTS)?;
-        }
-        let units = (bytes + self.texts.len() * ROW_COST) / UNIT;
-        let threads = if units < 2 { 1 } else { thread_count(self.options.threads).min(units) };
-        if threads == 1 && (self.keep || units < 2) {
-            self.tokenizer.with_scratch(|scratch| self.encode((0, 0), (self.texts.len(), 0), scratch, &mut all))?;
+        let mut all = self.empty_result(rows, bytes)?;
+
+        let parts = (bytes + rows * ROW_COST) / PART_BYTES;
+        let is_small = parts < 2;
+        let threads = if is_small { 1 } else { thread_count(self.options.threads).min(parts) };
+        // Counting goes part by part even on one thread, so that it never holds all tokens at once.
+        if is_small || (threads == 1 && self.keep) {
+            let start = Boundary::start_of(0);
+            let end = Boundary::start_of(rows);
+            self.tokenizer.with_scratch(|scratch| self.encode(start, end, scratch, &mut all))?;
         } else {
-            all = self.run_units(&self.tokenizer.with_scratch(|scratch| self.units(scratch)), threads, all)?;
+            all = parallel::run(self, threads, all)?;
         }
         all.columns.trim();
         Ok(all)
     }
 
-    fn in_row(&self, error: Error, row: usize) -> Error {
-        if self.texts.len() > 1 { error.in_row(row) } else { error }
+    /// Makes room for the result, on the generous guess that a token covers two bytes.
+    fn empty_result(&self, rows: usize, bytes: usize) -> Result<Encoded> {
+        check_memory(rows * size_of::<Size>(), FEWER_TEXTS)?;
+        let mut all = Encoded { sizes: Vec::with_capacity(rows), ..Encoded::default() };
+        if self.keep {
+            let tokens_per_row = 1 + self.before.len() + self.after.len();
+            let tokens = bytes / 2 + rows * tokens_per_row + SPARE_TOKENS;
+            all.columns = Columns::recycled(tokens);
+            self.reserve(&mut all.columns, tokens.min(MAX_GUESSED_TOKENS))?;
+        }
+        Ok(all)
     }
 
-    /// Where the units start, and then where the last one ends.
-    fn units(&self, scratch: &mut Scratch) -> Vec<Place> {
-        let (mut places, mut size) = (vec![(0, 0)], 0);
-        for (row, text) in self.texts.iter().map(S::as_ref).enumerate() {
-            let mut done = 0;
-            for from in (UNIT..text.len().saturating_sub(UNIT)).step_by(UNIT) {
-                if let Some(cut) = self.tokenizer.engine().cut_after(text, from, from + UNIT / 16, scratch) {
-                    places.push((row, cut));
-                    (done, size) = (cut, 0);
+    /// Makes room for more tokens in the columns that were asked for.
+    #[inline]
+    pub fn reserve(&self, columns: &mut Columns, tokens: usize) -> Result<()> {
+        columns.try_reserve(tokens, self.options.spans, self.options.words, FEWER_TEXTS)
+    }
+
+    /// Names the row in an error, unless there is only one text.
+    fn in_row(&self, error: Error, row: usize) -> Error {
+        if self.texts.count() > 1 { error.in_row(row) } else { error }
+    }
+
+    /// Appends to `out` the tokens between two boundaries, and one size for each text or piece of a text among them.
+    ///
+    /// If `from` is inside a text, the spans and word ids of that piece count from 0.
+    pub fn encode(&self, from: Boundary, to: Boundary, scratch: &mut Scratch, out: &mut Encoded) -> Result<()> {
+        let engine = self.tokenizer.engine();
+        let request = self.options.request();
+        let columns = &mut out.columns;
+        let end_row = if to.is_inside_text() { to.row + 1 } else { to.row };
+        for row in from.row..end_row {
+            let text = self.texts.text(row);
+            let start = if row == from.row { from.byte } else { 0 };
+            let end = if row == to.row { to.byte } else { text.len() };
+            let edges = Edges { start: start == 0, end: row < to.row };
+
+            if edges.start {
+                for slot in self.before {
+                    push_framing(slot, &self.options, columns);
                 }
             }
-            size += text.len() - done + ROW_COST;
-            if size >= UNIT || row + 1 == self.texts.len() {
-                places.push((row + 1, 0));
-                size = 0;
-            }
-        }
-        places
-    }
-
-    fn encode(&self, from: Place, to: Place, scratch: &mut Scratch, out: &mut Encoded) -> Result<()> {
-        let (engine, request, columns) = (self.tokenizer.engine(), self.options.request(), &mut out.columns);
-        for row in from.0..to.0 + usize::from(to.1 > 0) {
-            let (text, start) = (self.texts[row].as_ref(), if row == from.0 { from.1 } else { 0 });
-            let edges = Edges { start: start == 0, end: row < to.0 };
-            if edges.start {
-                self.frame[0].iter().for_each(|slot| push_framing(slot, &self.options, columns));
-            }
-            let (part, before) = (&text[start..if edges.end { text.len() } else { to.1 }], columns.ids.len());
-            out.progress =
-                engine.encode(part, edges, request, scratch, columns).map_err(|error| self.in_row(error, row))?;
-            out.sizes.push(Size { tokens: (columns.ids.len() - before) as u32, len: out.progress.position });
+            let first_token = columns.ids.len();
+            let progress = engine.encode(&text[start..end], edges, request, scratch, columns);
+            out.progress = progress.map_err(|error| self.in_row(error, row))?;
+            out.sizes.push(Size { tokens: (columns.ids.len() - first_token) as u32, len: out.progress.position });
             if edges.end {
-                self.frame[1].iter().for_each(|slot| push_framing(slot, &self.options, columns));
+                for slot in self.after {
+                    push_framing(slot, &self.options, columns);
+                }
             }
             check_tokens(columns.ids.len())?;
         }
         Ok(())
     }
+}
 
-    fn run_units(&self, places: &[Place], threads: usize, all: Encoded) -> Result<Encoded> {
-        let Columns { ids, spans, words } = &all.columns;
-        let (pages, tokens) = ([Pages::of(ids), Pages::of(spans), Pages::of(words)], AtomicUsize::new(0));
-        let (ready, spare) = (Mutex::new(BTreeMap::new()), Mutex::new(Vec::new()));
-        let (all, taken, failed) = (Mutex::new((0, Ok(all))), AtomicUsize::new(0), AtomicBool::new(false));
-        let append_ready = |(next, all): &mut (usize, Result<Encoded>)| {
-            while let Ok(whole) = all
-                && let Some(part) = { lock(&ready).remove(next) }
-            {
-                let continues = places[std::mem::replace(next, *next + 1)].1 > 0;
-                match Result::and_then(part, |mut part| self.append(whole, &mut part, continues).map(|()| part)) {
-                    Ok(part) => lock(&spare).push(part),
-                    Err(error) => *all = Err(error),
-                }
-            }
-            failed.store(all.is_err(), Relaxed);
-        };
-        let work = |scratch: &mut Scratch| {
-            while !failed.load(Relaxed)
-                && let unit = taken.fetch_add(1, Relaxed)
-                && let Some(&[from, to]) = places.get(unit..unit + 2)
-            {
-                let mut own: Encoded = lock(&spare).pop().unwrap_or_default();
-                own.columns.truncate(0);
-                own.sizes.clear();
-                let result = self.encode(from, to, scratch, &mut own);
-                let before = tokens.fetch_add(own.columns.ids.len(), Relaxed);
-                pages.iter().for_each(|pages| pages.prepare_after(before..before + own.columns.ids.len()));
-                let result = result.map(|()| own);
-                let waiting = {
-                    let mut ready = lock(&ready);
-                    (ready.insert(unit, result), ready.len()).1
-                };
-                // A thread that is appending takes this unit along, so there is no need to wait unless it falls behind.
-                if let Some(mut all) = if waiting > 4 * threads { Some(lock(&all)) } else { all.try_lock().ok() } {
-                    append_ready(&mut all);
-                }
-            }
-        };
-        on_threads(threads, || self.tokenizer.with_scratch(work));
-        let mut all = all.into_inner().unwrap_or_else(PoisonError::into_inner);
-        append_ready(&mut all);
-        all.1
+/// Appends the slot's token if it is a framing token. Such a token has an empty span and belongs to no word.
+pub(super) fn push_framing(slot: &Slot, options: &Options, out: &mut Columns) {
+    let &Slot::Token { id, .. } = slot else { return };
+    out.ids.push(id);
+    if options.spans {
+        out.spans.push(Span::default());
     }
+    if options.words {
+        out.words.push(-1);
+    }
+}
 
-    /// Appends a unit. If it `continues` a text, its first spans and word ids count on from there.
-    fn append(&self, all: &mut Encoded, part: &mut Encoded, continues: bool) -> Result<()> {
-        let Progress { position, words } = all.progress;
-        all.progress = part.progress;
-        if continues && let (Some(whole), Some(rest)) = (all.sizes.last_mut(), part.sizes.first()) {
-            for span in part.columns.spans.iter_mut().take(rest.tokens as usize) {
-                *span = Span::new(span.start + position, span.end + position);
-            }
-            part.columns.words.iter_mut().take(rest.tokens as usize).for_each(|word| *word += words);
-            *whole = Size { tokens: whole.tokens.saturating_add(rest.tokens), len: whole.len + rest.len };
-            check_tokens(whole.tokens as usize)?;
-            if part.sizes.len() == 1 {
-                all.progress = Progress { position: whole.len, words: words + part.progress.words };
-            }
-        }
-        all.sizes.extend(&part.sizes[usize::from(continues)..]);
-        if self.keep {
-            all.columns.try_reserve(part.columns.ids.len(), self.options.spans, self.options.words, FEWER_TEXTS)?;
-            all.columns.extend_from(&part.columns, 0..part.columns.ids.len());
-        }
-        check_tokens(all.columns.ids.len())
+/// Refuses more tokens than a batch can hold.
+pub(super) fn check_tokens(tokens: usize) -> Result<()> {
+    if tokens > MAX_TOKENS {
+        return Err(bad_input!("a batch may hold at most {MAX_TOKENS} tokens; {FEWER_TEXTS}"));
     }
+    Ok(())
 }

@@ -1,13 +1,34 @@
-//! Between flat columns and the rectangles that models take and give.
+//! Converts between a batch's flat columns and the rectangles that models take and give.
+//!
+//! A rectangle is one vector of *cells*, row after row, in which every row has the same *width*. Padding never shortens
+//! a row.
 
 use std::ops::Range;
 
+use super::rows::Rows;
 use crate::{Batch, Result, Role, Side, bad_input, check_memory};
 
 /// The most cells in one padded array: 16 GiB of ids.
 const MAX_CELLS: usize = 1 << 31;
 
+/// The advice when a rectangle is too large.
+const PAD_LESS: &str = "pad fewer or shorter rows";
+
 /// How to pad. By default: to the longest row, on the model's side, with its padding token.
+///
+/// ```
+/// use spanloom::{Options, Padding, Role, Side, Tokenizer};
+///
+/// let gpt2 = Tokenizer::from_pretrained("openai-community/gpt2")?;
+/// let batch = gpt2.encode_batch(["Hello world", "Hello"], &Options::new())?;
+///
+/// // GPT-2 has no padding token, so another must stand in.
+/// let padding = Padding::new().pad_id(gpt2.role_id(Role::Eos)).side(Some(Side::Left));
+/// let inputs = batch.padded(&padding)?;
+/// assert_eq!(inputs.input_ids, [15496, 995, 50256, 15496]);
+/// assert_eq!(inputs.attention_mask, [1, 1, 0, 1]);
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Padding {
@@ -33,7 +54,7 @@ impl Padding {
         Self { length, ..self }
     }
 
-    /// Rounds the width up.
+    /// Rounds the width up to a multiple of this.
     pub fn multiple_of(self, multiple_of: Option<usize>) -> Self {
         Self { multiple_of, ..self }
     }
@@ -44,7 +65,7 @@ impl Padding {
     }
 }
 
-/// A model's inputs, each row after row.
+/// A model's inputs. Each vector holds one row of `width` values after another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Padded {
@@ -61,97 +82,160 @@ pub struct Padded {
 impl<S> Batch<S> {
     /// The width of padded rows.
     pub fn padded_width(&self, padding: &Padding) -> Result<usize> {
-        let (longest, row) = (0..self.len()).map(|row| (self.tokens_of(row).len(), row)).max().unwrap_or_default();
-        if padding.multiple_of == Some(0) {
-            return Err(bad_input!("a width cannot be a multiple of 0"));
-        }
-        let width = padding
-            .length
-            .unwrap_or(longest)
-            .checked_next_multiple_of(padding.multiple_of.unwrap_or(1))
-            .unwrap_or(usize::MAX);
-        if width < longest {
-            return Err(bad_input!(
-                "its {longest} tokens do not fit the length {width}; encode with max_length, or use windows"
-            )
-            .in_row(row));
-        }
-        if width.saturating_mul(self.len().max(1)) > MAX_CELLS {
-            return Err(bad_input!(
-                "{} rows of width {width} are over the limit of {MAX_CELLS} cells; pad fewer or shorter rows",
-                self.len()
-            ));
-        }
-        Ok(width)
-    }
-
-    /// Where a row's tokens lie in the padded rectangle.
-    fn cells(&self, row: usize, width: usize, side: Option<Side>) -> Range<usize> {
-        let len = self.tokens_of(row).len();
-        let start = row * width
-            + if side.unwrap_or(self.0.tokenizer.0.roles.padding_side) == Side::Left { width - len } else { 0 };
-        start..start + len
-    }
-
-    fn spread<T: Copy>(&self, padding: &Padding, fill: T, write: impl Fn(&mut [T], Range<usize>)) -> Result<Vec<T>> {
-        let width = self.padded_width(padding)?;
-        check_memory(self.len() * width * size_of::<T>(), "pad fewer or shorter rows")?;
-        let mut cells = vec![fill; self.len() * width];
-        (0..self.len()).for_each(|row| write(&mut cells[self.cells(row, width, padding.side)], self.tokens_of(row)));
-        Ok(cells)
+        padded_width(&self.0, padding)
     }
 
     /// Pads any column that has a value for each token, such as labels.
+    ///
+    /// ```
+    /// # use spanloom::{Options, Padding, Tokenizer};
+    /// # let gpt2 = Tokenizer::from_pretrained("openai-community/gpt2")?;
+    /// let batch = gpt2.encode_batch(["Hello world", "Hello"], &Options::new())?;
+    /// let labels = batch.pad(&[7, 8, 9], -100i64, &Padding::new())?;
+    /// assert_eq!(labels, [7, 8, 9, -100]);
+    /// assert_eq!(batch.unpad(&labels, 2, 1, None)?, [7, 8, 9]);
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
     pub fn pad<T: Copy, U: Copy + From<T>>(&self, column: &[T], fill: U, padding: &Padding) -> Result<Vec<U>> {
         self.check_per_token("values", column.len())?;
-        self.spread(padding, fill, |cells, tokens| {
-            cells.iter_mut().zip(&column[tokens]).for_each(|(cell, &value)| *cell = value.into())
-        })
+        Rectangle::new(&self.0, padding)?.pad(column, fill)
     }
 
     /// The inputs of the model.
+    ///
+    /// ```
+    /// # use spanloom::{Options, Padding, Tokenizer};
+    /// let bert = Tokenizer::from_pretrained("google-bert/bert-base-uncased")?;
+    /// let inputs = bert.encode_batch(["Hello world", "Hello"], &Options::new())?.padded(&Padding::new())?;
+    /// assert_eq!(inputs.width, 4);
+    /// assert_eq!(inputs.input_ids, [101, 7592, 2088, 102, 101, 7592, 102, 0]);
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
     pub fn padded(&self, padding: &Padding) -> Result<Padded> {
-        let tokenizer = &self.0.tokenizer;
-        let none = || bad_input!("this model has no padding token; pass pad_id, for instance its eos_id");
-        let pad_id = padding.pad_id.or(tokenizer.role_id(Role::Pad)).ok_or_else(none)?;
-        let width = self.padded_width(padding)?;
-        let input_ids = self.pad(self.ids(), pad_id.into(), padding)?;
-        let attention_mask = self.spread(padding, 0, |cells, _| cells.fill(1))?;
-        let mut token_type_ids = None;
-        if tokenizer.0.roles.takes_type_ids {
-            check_memory(size_of_val(self.ids()), "pad fewer or shorter rows")?;
-            token_type_ids = Some(self.pad(&self.type_ids(), 0, padding)?);
-        }
-        Ok(Padded { width, input_ids, attention_mask, token_type_ids })
+        model_inputs(&self.0, padding)
     }
 
     /// Makes a model's output flat again. It has `depth` values for each of `width` cells in each row.
     pub fn unpad<T: Copy>(&self, cells: &[T], width: usize, depth: usize, side: Option<Side>) -> Result<Vec<T>> {
-        self.padded_width(&Padding::new().length(Some(width)))?;
-        if Some(cells.len()) != (self.len() * width).checked_mul(depth) {
-            return Err(bad_input!(
-                "there are {} values, not {depth} for each cell of {} rows of {width}",
-                cells.len(),
-                self.len()
-            ));
-        }
-        let len = self.ids().len() * depth;
-        check_memory(len * size_of::<T>(), "pass fewer rows at a time")?;
-        let mut values = Vec::with_capacity(len);
-        for row in 0..self.len() {
-            let own = self.cells(row, width, side);
-            values.extend_from_slice(&cells[own.start * depth..own.end * depth]);
-        }
-        Ok(values)
+        let padding = Padding::new().length(Some(width)).side(side);
+        Rectangle::new(&self.0, &padding)?.unpad(cells, depth)
     }
 
+    /// Refuses a caller's list, called `name`, unless its length `len` is the number of tokens.
     pub(crate) fn check_per_token(&self, name: &str, len: usize) -> Result<()> {
-        if len != self.ids().len() {
-            let row = self.row_splits().partition_point(|&end| end as usize <= len).min(self.len()).saturating_sub(1);
-            return Err(
-                bad_input!("there are {len} {name} but {} tokens; give one for each", self.ids().len()).in_row(row)
-            );
+        check_per_token(&self.0, name, len)
+    }
+}
+
+fn check_per_token(rows: &Rows, name: &str, len: usize) -> Result<()> {
+    let tokens = rows.columns.ids.len();
+    if len == tokens {
+        return Ok(());
+    }
+    // The error names the row in which the list runs out, or the last row if the list is too long.
+    let rows_begun = rows.splits.partition_point(|&start| start as usize <= len);
+    let row = rows_begun.min(rows.len()).saturating_sub(1);
+    Err(bad_input!("there are {len} {name} but {tokens} tokens; give one for each").in_row(row))
+}
+
+fn padded_width(rows: &Rows, padding: &Padding) -> Result<usize> {
+    let multiple = padding.multiple_of.unwrap_or(1);
+    if multiple == 0 {
+        return Err(bad_input!("a width cannot be a multiple of 0"));
+    }
+    let row_count = rows.len();
+    let (longest, longest_row) = (0..row_count).map(|row| (rows.tokens_of(row).len(), row)).max().unwrap_or_default();
+    let width = padding.length.unwrap_or(longest).checked_next_multiple_of(multiple).unwrap_or(usize::MAX);
+    if width < longest {
+        let error =
+            bad_input!("its {longest} tokens do not fit the length {width}; encode with max_length, or use windows");
+        return Err(error.in_row(longest_row));
+    }
+    if width.saturating_mul(row_count.max(1)) > MAX_CELLS {
+        return Err(bad_input!(
+            "{row_count} rows of width {width} are over the limit of {MAX_CELLS} cells; {PAD_LESS}"
+        ));
+    }
+    Ok(width)
+}
+
+fn model_inputs(rows: &Rows, padding: &Padding) -> Result<Padded> {
+    let Some(pad_id) = padding.pad_id.or(rows.tokenizer.role_id(Role::Pad)) else {
+        return Err(bad_input!("this model has no padding token; pass pad_id, for instance the id of its eos token"));
+    };
+    let rectangle = Rectangle::new(rows, padding)?;
+    let input_ids = rectangle.pad(&rows.columns.ids, i64::from(pad_id))?;
+
+    let mut attention_mask = rectangle.filled_with(0)?;
+    for row in 0..rows.len() {
+        attention_mask[rectangle.cells_of(row)].fill(1);
+    }
+
+    let mut token_type_ids = None;
+    if rows.tokenizer.0.roles.takes_type_ids {
+        check_memory(rows.columns.ids.len() * size_of::<u32>(), PAD_LESS)?;
+        token_type_ids = Some(rectangle.pad(&rows.type_ids(0..rows.len()), 0)?);
+    }
+    Ok(Padded { width: rectangle.width, input_ids, attention_mask, token_type_ids })
+}
+
+/// The shape of a batch when it is padded. Every row fits the width.
+struct Rectangle<'a> {
+    rows: &'a Rows,
+    width: usize,
+    /// The end of a row that is filled.
+    side: Side,
+}
+
+impl<'a> Rectangle<'a> {
+    fn new(rows: &'a Rows, padding: &Padding) -> Result<Self> {
+        let side = padding.side.unwrap_or(rows.tokenizer.0.roles.padding_side);
+        Ok(Self { rows, width: padded_width(rows, padding)?, side })
+    }
+
+    /// The cells that hold a row's tokens.
+    #[inline]
+    fn cells_of(&self, row: usize) -> Range<usize> {
+        let len = self.rows.tokens_of(row).len();
+        debug_assert!(len <= self.width);
+        let padding_before = if self.side == Side::Left { self.width - len } else { 0 };
+        let start = row * self.width + padding_before;
+        start..start + len
+    }
+
+    fn filled_with<T: Copy>(&self, fill: T) -> Result<Vec<T>> {
+        let cell_count = self.rows.len() * self.width;
+        check_memory(cell_count * size_of::<T>(), PAD_LESS)?;
+        Ok(vec![fill; cell_count])
+    }
+
+    fn pad<T: Copy, U: Copy + From<T>>(&self, column: &[T], fill: U) -> Result<Vec<U>> {
+        let mut cells = self.filled_with(fill)?;
+        for row in 0..self.rows.len() {
+            let values = &column[self.rows.tokens_of(row)];
+            for (cell, &value) in cells[self.cells_of(row)].iter_mut().zip(values) {
+                *cell = value.into();
+            }
         }
-        Ok(())
+        Ok(cells)
+    }
+
+    fn unpad<T: Copy>(&self, padded: &[T], depth: usize) -> Result<Vec<T>> {
+        let row_count = self.rows.len();
+        if Some(padded.len()) != (row_count * self.width).checked_mul(depth) {
+            return Err(bad_input!(
+                "there are {} values, not {depth} for each cell of {row_count} rows of {}",
+                padded.len(),
+                self.width
+            ));
+        }
+        let len = self.rows.columns.ids.len() * depth;
+        check_memory(len * size_of::<T>(), "pass fewer rows at a time")?;
+        let mut values = Vec::with_capacity(len);
+        for row in 0..row_count {
+            let cells = self.cells_of(row);
+            values.extend_from_slice(&padded[cells.start * depth..cells.end * depth]);
+        }
+        Ok(values)
     }
 }

@@ -5,6 +5,17 @@ use std::ops::Range;
 use crate::Span;
 
 /// Finds the spans that overlap a range. One span can overlap two ranges, which word ids cannot say.
+///
+/// ```
+/// use spanloom::Span;
+/// use spanloom::align::SpanMap;
+///
+/// // The tokens of "We saw a zebra": We, saw, a, z, ebra.
+/// let tokens = [0..2, 3..6, 7..8, 9..10, 10..14].map(|range| Span::new(range.start, range.end));
+/// let map = SpanMap::new(&tokens);
+/// assert_eq!(map.overlapping(Span::new(9, 14)), 3..5);
+/// assert_eq!(map.overlapping(Span::new(2, 3)), 1..1); // A space belongs to no token.
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct SpanMap<'a>(&'a [Span]);
 
@@ -19,16 +30,18 @@ impl<'a> SpanMap<'a> {
     pub fn overlapping(self, range: Span) -> Range<usize> {
         let first = self.0.partition_point(|span| span.end <= range.start);
         let after = &self.0[first..];
-        // Most ranges cover a few spans, so the search starts small.
-        let reach = (0..usize::BITS)
-            .map(|power| 4 << power)
-            .find(|&len| after.get(len).is_none_or(|span| span.start >= range.end));
-        let near = &after[..after.len().min(reach.unwrap_or(usize::MAX))];
-        let found = Self::scan(&near[..near.partition_point(|span| span.start < range.end)], range);
+        // Most ranges cover a few spans, so the search for the end starts small and doubles its reach.
+        let mut reach = 4;
+        while after.get(reach).is_some_and(|span| span.start < range.end) {
+            reach *= 2;
+        }
+        let near = &after[..after.len().min(reach)];
+        let end = near.partition_point(|span| span.start < range.end);
+        let found = Self::scan(&near[..end], range);
         first + found.start..first + found.end
     }
 
-    /// The same for spans in any order, by looking at them one by one.
+    /// Gives what [`SpanMap::overlapping`] gives, but looks at the spans one by one, so they may be in any order.
     pub(crate) fn scan(spans: &[Span], range: Span) -> Range<usize> {
         let overlaps = |span: &Span| span.start.max(range.start) < span.end.min(range.end);
         match (spans.iter().position(overlaps), spans.iter().rposition(overlaps)) {
@@ -52,10 +65,13 @@ mod tests {
 
         #[test]
         fn searching_finds_what_scanning_finds(steps in vec((0..3u32, 0..3u32), 0..60), start in 0..70u32, len in 0..40u32) {
+            let mut spans = Vec::new();
             let mut span = Span::default();
-            let spans: Vec<_> = (steps.iter())
-                .map(|(step, width)| { span = Span::new(span.start + step, span.end.max(span.start + step + width)); span })
-                .collect();
+            for (step, width) in steps {
+                let start = span.start + step;
+                span = Span::new(start, span.end.max(start + width));
+                spans.push(span);
+            }
             let range = Span::new(start, start + len);
             prop_assert_eq!(SpanMap::new(&spans).overlapping(range), SpanMap::scan(&spans, range));
         }

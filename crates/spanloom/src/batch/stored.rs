@@ -9,13 +9,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use flate2::Crc;
-use once_cell::race::OnceBox;
 use serde::{Deserialize, Serialize};
 use spanloom_core::Columns;
 
-use super::Rows;
-use super::derived::Extents;
+use super::derived::{Excerpt, Extents};
 use super::job::{Size, check_tokens};
+use super::row::{Row, Sources};
+use super::rows::Rows;
 use super::truncation::Cut;
 use crate::{Batch, Encoding, Error, Offsets, Options, Result, Span, Tokenizer, Unit, bad_input, cancel, check_memory};
 
@@ -23,39 +23,30 @@ use crate::{Batch, Encoding, Error, Offsets, Options, Result, Span, Tokenizer, U
 const CHECKED_BYTES: usize = 1 << 16;
 /// The most bytes in the files of a stored tokenizer.
 const MAX_FILES_BYTES: u64 = 1 << 32;
+/// The level of compression for those files, which is zstd's default.
+const ZSTD_LEVEL: i32 = 3;
+/// About how many bytes the [`Header`] and the lengths of the lists take.
+const FIXED_BYTES: usize = 256;
+/// About how many bytes a row takes besides its tokens.
+const BYTES_PER_ROW: usize = 48;
+/// A DNA record is stored as an excerpt only if it is more than this many times as long as the excerpt.
+const MIN_EXCERPT_SAVING: usize = 4;
+
+const FEWER_ROWS: &str = "store fewer rows at a time";
 
 /// Some rows, ready to be stored.
 #[doc(hidden)]
 pub struct Stored<'a, S> {
+    /// Everything but the tokenizer and the texts.
     pub bytes: Vec<u8>,
     /// The first texts and then their pairs. `None` stands for a text that `bytes` holds an excerpt of.
     pub texts: Vec<Option<&'a S>>,
 }
 
-/// The part of a long DNA record that the rows of a restored batch cover.
-pub(crate) struct Excerpt {
-    /// Where the bases start in the record.
-    start: usize,
-    bases: String,
-    record_len: usize,
-    padded: OnceBox<String>,
-}
-
-impl Excerpt {
-    /// A text in which the rows' spans find their bases. The rest of the record reads as unknown bases.
-    pub fn text(&self) -> &str {
-        self.padded.get_or_init(|| {
-            let mut text = "N".repeat(self.record_len);
-            text.replace_range(self.start..self.start + self.bases.len(), &self.bases);
-            Box::new(text)
-        })
-    }
-}
-
 /// The options that a finished batch still depends on, and its shape.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Head {
+struct Header {
     framed: bool,
     unit: String,
     offsets: String,
@@ -68,8 +59,8 @@ struct Head {
     is_genome: bool,
 }
 
-impl Head {
-    fn of<S>(rows: &Rows<S>) -> Self {
+impl Header {
+    fn of(rows: &Rows) -> Self {
         let options = rows.options;
         let unit = match options.unit {
             Unit::Char => "char",
@@ -108,6 +99,7 @@ fn damaged() -> Error {
     bad_input!("this pickle is damaged; make it again")
 }
 
+/// Refuses the stored bytes unless a condition holds.
 fn ensure(holds: bool) -> Result<()> {
     if holds { Ok(()) } else { Err(damaged()) }
 }
@@ -151,7 +143,7 @@ impl<'a> Reader<'a> {
     /// The bytes of a list whose items have `width` bytes.
     fn items(&mut self, width: usize) -> Result<&'a [u8]> {
         let len = self.number()?.saturating_mul(width);
-        check_memory(len.min(self.0.len()), "store fewer rows at a time")?;
+        check_memory(len.min(self.0.len()), FEWER_ROWS)?;
         self.0.split_off(..len).ok_or_else(damaged)
     }
 
@@ -166,7 +158,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn checksum<'a>(bytes: &[u8], texts: impl Iterator<Item = &'a str>, rows: usize) -> [u8; 4] {
+/// The CRC-32 of the stored bytes and of the texts, which shows if a batch of `rows` is restored with other texts.
+fn checksum(bytes: &[u8], texts: &[&str], rows: usize) -> [u8; 4] {
     let mut crc = Crc::new();
     crc.update(bytes);
     for text in texts {
@@ -182,155 +175,204 @@ fn checksum<'a>(bytes: &[u8], texts: impl Iterator<Item = &'a str>, rows: usize)
 impl<S: AsRef<str>> Encoding<S> {
     /// This row alone, to be restored as a batch of one.
     pub fn store(&self) -> Result<Stored<'_, S>> {
-        self.batch.store_part(self.row..self.row + 1, self.source()..self.source() + 1)
+        let source = self.source();
+        self.batch.store_part(self.row..self.row + 1, source..source + 1)
     }
 }
 
 #[doc(hidden)]
 impl<S: AsRef<str>> Batch<S> {
+    /// All rows, ready to be stored.
     pub fn store(&self) -> Result<Stored<'_, S>> {
-        self.store_part(0..self.len(), 0..self.source_len())
+        self.store_part(0..self.len(), 0..self.0.source_count())
     }
 
     /// Stores some rows, which come from the texts `sources`.
     fn store_part(&self, rows: Range<usize>, sources: Range<usize>) -> Result<Stored<'_, S>> {
-        let all = &*self.0;
-        let tokens = all.splits[rows.start] as usize..all.splits[rows.end] as usize;
-        let room = 256 + tokens.len() * all.options.bytes_per_token() + 48 * rows.len();
-        check_memory(room, "store fewer rows at a time")?;
-        let mut out = Writer(Vec::with_capacity(room));
-        out.bytes(&serde_json::to_vec(&Head::of(all)).expect("plain fields"));
-
-        out.list(all.splits[rows.start..=rows.end].iter().map(|split| [split - tokens.start as u32]));
-        out.list(self.ids()[tokens.clone()].iter().map(|&id| [id]));
-        out.spans(all.columns.spans.get(tokens.clone()).unwrap_or_default());
-        out.list(all.columns.words.get(tokens).unwrap_or_default().iter().map(|&word| [word as u32]));
-        out.list(all.nulls.get(rows.clone()).unwrap_or_default().iter().map(|&is_null| [is_null.into()]));
-        let cuts = all.cuts.get(rows.clone()).unwrap_or_default();
-        out.list(cuts.iter().map(|&Cut { source, kept: [first, second] }| {
-            [source - sources.start as u32, first.start, first.end, second.start, second.end]
-        }));
-
+        let mut out = write_lists(&self.0, rows.clone(), sources.clone())?;
         let mut texts = Vec::new();
-        for (sizes, own_texts) in all.sizes.iter().zip(&all.texts) {
-            out.list(sizes.get(sources.clone()).unwrap_or_default().iter().map(|size| [size.tokens, size.len]));
-            texts.extend(own_texts.get(sources.clone()).unwrap_or_default().iter().map(Some));
+        for of_sequence in &self.0.texts {
+            texts.extend(of_sequence.get(sources.clone()).unwrap_or_default().iter().map(Some));
         }
-        if all.is_genome {
-            let mut first = rows.start;
-            for same_record in cuts.chunk_by(|a, b| a.source == b.source) {
-                let index = same_record[0].source as usize - sources.start;
-                if self.write_excerpt(first..first + same_record.len(), index, &mut out)? {
-                    texts[index] = None;
-                }
-                first += same_record.len();
+        if self.0.is_genome {
+            for record in write_excerpts(&self.0, &*self.0, rows.clone(), sources.start, &mut out)? {
+                texts[record] = None;
             }
         }
-        let checksum = checksum(&out.0, texts.iter().map(|text| text.map_or("", S::as_ref)), rows.len());
-        out.0.extend(checksum);
-        Ok(Stored { bytes: out.0, texts })
-    }
-
-    /// Writes the bases that some windows of one record cover, with all that would need the rest of the record.
-    /// It returns false, and writes nothing, if they cover so much that the whole record may as well be stored.
-    fn write_excerpt(&self, rows: Range<usize>, index: usize, out: &mut Writer) -> Result<bool> {
-        let window = Encoding { batch: self.clone(), row: rows.start };
-        let source = window.source();
-        let spans = self.spans()?;
-        let own_spans = |row| &spans[self.tokens_of(row)][self.sequence_range(row, 0).tokens];
-        let Some(covered) = rows.clone().flat_map(own_spans).copied().reduce(Span::union) else { return Ok(false) };
-        let record_len = self.0.sizes[0][source].len as usize;
-        let bases = match self.0.excerpts.get(&source) {
-            Some(excerpt) => {
-                excerpt.bases.get(covered.start as usize - excerpt.start..covered.end as usize - excerpt.start)
-            }
-            None if 4 * covered.len() < record_len => self.text_of(0, source).get(covered.range()),
-            None => None,
-        };
-        let Some(bases) = bases else { return Ok(false) };
-        let tokens = rows.map(|row| self.cut(row).kept[0]).reduce(Span::union).unwrap_or_default();
-        out.number(index);
-        out.number(covered.start as usize);
-        out.bytes(bases.as_bytes());
-        out.number(tokens.start as usize);
-        out.spans(window.text_extents(0)?.of(tokens));
-        out.spans(&window.dropped(None)?);
-        Ok(true)
+        let Writer(mut bytes) = out;
+        let plain_texts: Vec<&str> = texts.iter().map(|text| text.map_or("", S::as_ref)).collect();
+        let checksum = checksum(&bytes, &plain_texts, rows.len());
+        bytes.extend(checksum);
+        Ok(Stored { bytes, texts })
     }
 
     /// The batch that was stored. `texts` are those of [`Stored`], with an empty one for each `None`.
     pub fn restore(tokenizer: &Tokenizer, bytes: &[u8], mut texts: Vec<S>) -> Result<Self> {
-        let (bytes, stored_checksum) = bytes.split_last_chunk::<4>().ok_or_else(damaged)?;
-        let mut reader = Reader(bytes);
-        let head: Head = serde_json::from_slice(reader.items(1)?).map_err(|_| damaged())?;
-        let splits = reader.list(|[split]| split)?;
-        let len = splits.len().checked_sub(1).ok_or_else(damaged)?;
-        ensure(checksum(bytes, texts.iter().map(S::as_ref), len) == *stored_checksum)?;
-
-        let ids = reader.list(|[id]| id)?;
-        let spans = reader.spans()?;
-        let words = reader.list(|[word]| word as i32)?;
-        let nulls = reader.list(|[is_null]| is_null != 0)?;
-        let cuts = reader.list(|[source, a, b, c, d]| Cut { source, kept: [Span::new(a, b), Span::new(c, d)] })?;
-        let first_sizes = reader.list(|[tokens, len]| Size { tokens, len })?;
-        let second_sizes = reader.list(|[tokens, len]| Size { tokens, len })?;
-        ensure(texts.len() == first_sizes.len() + second_sizes.len())?;
-        let pairs = texts.split_off(first_sizes.len());
-
-        let columns = Columns { ids, spans, words };
-        let mut rows =
-            Rows::new(tokenizer, head.options()?, [texts, pairs], [first_sizes, second_sizes], columns, splits);
-        rows.is_pair = head.is_pair;
-        rows.document = head.document;
-        rows.is_genome = head.is_genome;
-        rows.cuts = cuts;
-        rows.nulls = nulls;
-        check_lengths(&rows)?;
-        while !reader.0.is_empty() {
-            read_excerpt(&mut reader, &mut rows)?;
-        }
-        let batch = Self(Arc::new(rows));
-        (0..len).try_for_each(|row| batch.check_row(row))?;
-        Ok(batch)
-    }
-
-    /// Checks that a row is its frame around its cut, and that its spans lie in its texts.
-    fn check_row(&self, row: usize) -> Result<()> {
-        let all = &*self.0;
-        let cut = self.cut(row);
-        let source = cut.source as usize;
-        let tokens = self.tokens_of(row);
-        cancel::tick(16 + tokens.len());
-        ensure(self.layout(row).last().map_or(0, |(_, last)| last.end) == tokens.len())?;
-        for (sequence, kept) in cut.kept.into_iter().enumerate() {
-            let size = all.sizes[sequence].get(source).copied().unwrap_or_default();
-            ensure(kept.start <= kept.end && kept.end <= size.tokens)?;
-            let excerpt = all.excerpts.get(&source).filter(|_| sequence == 0);
-            if excerpt.is_some() {
-                let extents = self.derived(0, source).extents.get(true, || Err(damaged()))?;
-                ensure(
-                    extents.first <= kept.start as usize && kept.end as usize <= extents.first + extents.spans.len(),
-                )?;
-            }
-            if all.options.spans && all.options.offsets == Offsets::Source && !all.options.presplit {
-                let spans = &all.columns.spans[tokens.clone()][self.sequence_range(row, sequence).tokens];
-                let bounds =
-                    excerpt.map_or(0..size.len as usize, |excerpt| excerpt.start..excerpt.start + excerpt.bases.len());
-                let is_inside = |span: &Span| {
-                    bounds.start <= span.start as usize && span.start <= span.end && span.end as usize <= bounds.end
-                };
-                ensure(spans.iter().all(is_inside))?;
-            }
-        }
-        Ok(())
+        let plain_texts: Vec<&str> = texts.iter().map(S::as_ref).collect();
+        let rows = read_rows(tokenizer, bytes, &plain_texts)?;
+        let pairs = texts.split_off(rows.source_count());
+        Ok(Self::from_rows(rows, [texts, pairs]))
     }
 }
 
+/// Writes the header and the lists of some `rows`, which come from `sources`. Both are numbered anew from 0.
+fn write_lists(all: &Rows, rows: Range<usize>, sources: Range<usize>) -> Result<Writer> {
+    let tokens = all.splits[rows.start] as usize..all.splits[rows.end] as usize;
+    let room = FIXED_BYTES + tokens.len() * all.options.bytes_per_token() + BYTES_PER_ROW * rows.len();
+    check_memory(room, FEWER_ROWS)?;
+    let mut out = Writer(Vec::with_capacity(room));
+    out.bytes(&serde_json::to_vec(&Header::of(all)).expect("plain fields"));
+
+    // A list that the batch does not use is empty there, and is written as an empty list.
+    let splits = &all.splits[rows.start..=rows.end];
+    let ids = &all.columns.ids[tokens.clone()];
+    let spans = all.columns.spans.get(tokens.clone()).unwrap_or_default();
+    let words = all.columns.words.get(tokens.clone()).unwrap_or_default();
+    let nulls = all.nulls.get(rows.clone()).unwrap_or_default();
+    let cuts = all.cuts.get(rows).unwrap_or_default();
+
+    out.list(splits.iter().map(|split| [split - tokens.start as u32]));
+    out.list(ids.iter().map(|&id| [id]));
+    out.spans(spans);
+    out.list(words.iter().map(|&word| [word as u32]));
+    out.list(nulls.iter().map(|&is_null| [is_null.into()]));
+    out.list(cuts.iter().map(|&Cut { source, kept: [text, pair] }| {
+        [source - sources.start as u32, text.start, text.end, pair.start, pair.end]
+    }));
+    for sizes in &all.sizes {
+        let sizes = sizes.get(sources.clone()).unwrap_or_default();
+        out.list(sizes.iter().map(|size| [size.tokens, size.len]));
+    }
+    Ok(out)
+}
+
+/// Writes an excerpt of each DNA record of which `rows` cover little. Returns those records, counted from `first_source`.
+fn write_excerpts(
+    all: &Rows,
+    texts: &dyn Sources,
+    rows: Range<usize>,
+    first_source: usize,
+    out: &mut Writer,
+) -> Result<Vec<usize>> {
+    let mut excerpted = Vec::new();
+    let mut first_row = rows.start;
+    let cuts = all.cuts.get(rows).unwrap_or_default();
+    for windows in cuts.chunk_by(|a, b| a.source == b.source) {
+        let first_window = Row { rows: all, texts, index: first_row };
+        let record = first_window.source() - first_source;
+        if write_excerpt(first_window, windows, record, out)? {
+            excerpted.push(record);
+        }
+        first_row += windows.len();
+    }
+    Ok(excerpted)
+}
+
+/// Writes the bases that some `windows` of one record cover. Their extents and dropped ranges follow, since these
+/// cannot be computed without the rest of the record.
+///
+/// It returns false, and writes nothing, if they cover so much that the whole record may as well be stored.
+fn write_excerpt(first_window: Row, windows: &[Cut], record: usize, out: &mut Writer) -> Result<bool> {
+    let all = first_window.rows;
+    let source = first_window.source();
+    let spans = all.spans()?;
+    let spans_of = |row| &spans[all.tokens_of(row)][all.sequence_range(row, 0).tokens];
+    let rows = first_window.index..first_window.index + windows.len();
+    let Some(covered) = rows.flat_map(spans_of).copied().reduce(Span::union) else { return Ok(false) };
+
+    let record_len = all.sizes[0][source].len as usize;
+    let bases = match all.excerpts.get(&source) {
+        Some(excerpt) => excerpt.get(covered),
+        None if MIN_EXCERPT_SAVING * covered.len() < record_len => first_window.text(Some(0))?.get(covered.range()),
+        None => None,
+    };
+    let Some(bases) = bases else { return Ok(false) };
+
+    let tokens = windows.iter().map(|cut| cut.kept[0]).reduce(Span::union).unwrap_or_default();
+    out.number(record);
+    out.number(covered.start as usize);
+    out.bytes(bases.as_bytes());
+    out.number(tokens.start as usize);
+    out.spans(first_window.text_extents(0)?.of(tokens));
+    out.spans(&first_window.dropped(None)?);
+    Ok(true)
+}
+
+/// Reads and checks what [`Batch::store`] wrote.
+fn read_rows(tokenizer: &Tokenizer, bytes: &[u8], texts: &[&str]) -> Result<Rows> {
+    let (bytes, stored_checksum) = bytes.split_last_chunk::<4>().ok_or_else(damaged)?;
+    let mut reader = Reader(bytes);
+    let header: Header = serde_json::from_slice(reader.items(1)?).map_err(|_| damaged())?;
+    let splits = reader.list(|[split]| split)?;
+    let row_count = splits.len().checked_sub(1).ok_or_else(damaged)?;
+    ensure(checksum(bytes, texts, row_count) == *stored_checksum)?;
+
+    let ids = reader.list(|[id]| id)?;
+    let spans = reader.spans()?;
+    let words = reader.list(|[word]| word as i32)?;
+    let nulls = reader.list(|[is_null]| is_null != 0)?;
+    let cuts = reader.list(|[source, start, end, pair_start, pair_end]| Cut {
+        source,
+        kept: [Span::new(start, end), Span::new(pair_start, pair_end)],
+    })?;
+    let text_sizes = reader.list(|[tokens, len]| Size { tokens, len })?;
+    let pair_sizes = reader.list(|[tokens, len]| Size { tokens, len })?;
+    ensure(texts.len() == text_sizes.len() + pair_sizes.len())?;
+
+    let columns = Columns { ids, spans, words };
+    let mut rows = Rows::new(tokenizer, header.options()?, [text_sizes, pair_sizes], columns, splits);
+    rows.is_pair = header.is_pair;
+    rows.document = header.document;
+    rows.is_genome = header.is_genome;
+    rows.cuts = cuts;
+    rows.nulls = nulls;
+    check_lengths(&rows)?;
+    while !reader.0.is_empty() {
+        read_excerpt(&mut reader, &mut rows)?;
+    }
+    for row in 0..row_count {
+        check_row(&rows, row)?;
+    }
+    Ok(rows)
+}
+
+/// Checks that a row is its frame around its cut, and that its spans lie in its texts.
+fn check_row(all: &Rows, row: usize) -> Result<()> {
+    let cut = all.cut(row);
+    let source = cut.source as usize;
+    let tokens = all.tokens_of(row);
+    cancel::tick(16 + tokens.len());
+    let framed_len = all.layout(row).last().map_or(0, |last| last.tokens.end);
+    ensure(framed_len == tokens.len())?;
+
+    let has_true_spans = all.options.spans && all.options.offsets == Offsets::Source && !all.options.presplit;
+    for (sequence, kept) in cut.kept.into_iter().enumerate() {
+        let size = all.sizes[sequence].get(source).copied().unwrap_or_default();
+        ensure(kept.start <= kept.end && kept.end <= size.tokens)?;
+
+        let mut known_text = 0..size.len as usize;
+        if sequence == 0
+            && let Some(excerpt) = all.excerpts.get(&source)
+        {
+            known_text = excerpt.range();
+            let extents = all.derived(0, source).extents.get(true, || Err(damaged()))?;
+            ensure(extents.first <= kept.start as usize && kept.end as usize <= extents.first + extents.spans.len())?;
+        }
+        if has_true_spans {
+            for span in &all.columns.spans[tokens.clone()][all.sequence_range(row, sequence).tokens] {
+                let Range { start, end } = span.range();
+                ensure(known_text.start <= start && start <= end && end <= known_text.end)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Checks that the lists of a batch agree with each other.
-fn check_lengths<S>(rows: &Rows<S>) -> Result<()> {
-    let len = rows.splits.len() - 1;
+fn check_lengths(rows: &Rows) -> Result<()> {
+    let len = rows.len();
     let tokens = rows.columns.ids.len();
-    let sources = rows.sizes[0].len();
+    let sources = rows.source_count();
     check_tokens(tokens)?;
     rows.tokenizer.engine().frame(rows.is_pair, rows.options.framed)?;
     ensure(rows.splits[0] == 0 && rows.splits.is_sorted() && rows.splits[len] as usize == tokens)?;
@@ -346,17 +388,18 @@ fn check_lengths<S>(rows: &Rows<S>) -> Result<()> {
     ensure((rows.cuts[len - 1].source as usize) < sources)
 }
 
-fn read_excerpt<S>(reader: &mut Reader, rows: &mut Rows<S>) -> Result<()> {
+/// Reads what [`write_excerpt`] wrote.
+fn read_excerpt(reader: &mut Reader, rows: &mut Rows) -> Result<()> {
     let source = reader.number()?;
     let start = reader.number()?;
     let bases = str::from_utf8(reader.items(1)?).map_err(|_| damaged())?.to_owned();
     let record_len = rows.sizes[0].get(source).ok_or_else(damaged)?.len as usize;
     ensure(start + bases.len() <= record_len && rows.options.spans && rows.options.offsets == Offsets::Source)?;
     let first = reader.number()?;
-    let [derived, _] = rows.derived.get(source, rows.sizes[0].len(), Default::default);
+    let derived = rows.derived(0, source);
     derived.extents.set(Extents { first, spans: reader.spans()? });
     derived.dropped.set(reader.spans()?);
-    rows.excerpts.insert(source, Excerpt { start, bases, record_len, padded: OnceBox::new() });
+    rows.excerpts.insert(source, Excerpt::new(start, bases, record_len));
     Ok(())
 }
 
@@ -369,12 +412,13 @@ impl Tokenizer {
 
     /// The model's files by name, as JSON in a zstd frame with a checksum.
     pub fn store(&self) -> Result<Vec<u8>> {
-        let mut encoder = zstd::Encoder::new(Vec::new(), 3)?;
+        let mut encoder = zstd::Encoder::new(Vec::new(), ZSTD_LEVEL)?;
         encoder.include_checksum(true)?;
         encoder.write_all(&serde_json::to_vec(&self.to_files()).expect("plain strings"))?;
         Ok(encoder.finish()?)
     }
 
+    /// The tokenizer that [`Tokenizer::store`] wrote.
     pub fn restore(bytes: &[u8]) -> Result<Self> {
         let mut json = Vec::new();
         zstd::Decoder::new(bytes)?.take(MAX_FILES_BYTES).read_to_end(&mut json).map_err(|_| damaged())?;

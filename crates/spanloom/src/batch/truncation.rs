@@ -1,29 +1,37 @@
 //! Rows that are not just one whole text: pairs, truncation and windows.
 //!
 //! Each text is encoded once, and a row is a frame around a [`Cut`] of its tokens. So spans stay those of the document.
-
-use std::ops::Range;
+//! [`cuts`] decides which tokens each row shows, by the rules of `tokenizers`, and [`fill`] copies them.
 
 use spanloom_core::{Columns, Engine, Slot};
 
-use super::job::{Encoded, check_tokens, push_framing};
+use super::PerSequence;
+use super::job::{Encoded, FEWER_TEXTS, check_tokens, push_framing};
 use crate::{Offsets, Options, Result, Side, Span, Truncation, bad_input, cancel, check_memory};
+
+/// The overlap of windows for which none was named, if they have room for more than that.
+const DEFAULT_OVERLAP: usize = 128;
 
 /// Which tokens a row shows.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cut {
     /// The index of its text.
     pub source: u32,
-    /// A range of tokens in the text, and one in its pair.
-    pub kept: [Span; 2],
+    /// A range of the text's tokens, and a range of its pair's. These count tokens, not positions in the text.
+    pub kept: PerSequence<Span>,
 }
 
-/// The overlap of windows for which none was named, if they have room for more than that.
-const DEFAULT_OVERLAP: usize = 128;
+impl Cut {
+    /// The number of tokens, without framing tokens.
+    fn token_count(&self) -> usize {
+        self.kept.iter().map(|kept| kept.len()).sum()
+    }
+}
 
 /// How much a row repeats of the one before it.
 #[derive(Clone, Copy)]
 pub(crate) enum Overlap {
+    /// As much as [`Options::overlap`] says.
     AsInOptions,
     /// [`DEFAULT_OVERLAP`] where it fits, and otherwise a third of the window. Each text decides for itself, so its
     /// windows do not depend on the rest of the batch.
@@ -41,153 +49,231 @@ impl Overlap {
     }
 }
 
-impl Options {
-    /// The memory that a token takes in the columns that were asked for.
-    pub(crate) fn bytes_per_token(&self) -> usize {
-        4 + 8 * usize::from(self.spans) + 4 * usize::from(self.words)
-    }
-}
-
+/// The number of framing tokens in a frame.
 pub(crate) fn framing_len(frame: &[Slot]) -> usize {
     frame.iter().filter(|slot| matches!(slot, Slot::Token { .. })).count()
 }
 
-/// How many tokens of text fit in a row of `max_length`.
+/// How many tokens of text fit in a row of `max_length`. An error calls that limit by the caller's `name` for it.
 pub(crate) fn budget(max_length: usize, frame: &[Slot], name: &str) -> Result<usize> {
     let framing = framing_len(frame);
-    let too_small = || {
+    max_length.checked_sub(framing).ok_or_else(|| {
         bad_input!("{name} is {max_length}, but the framing tokens alone take {framing}; raise it, or leave them out")
-    };
-    max_length.checked_sub(framing).ok_or_else(too_small)
+    })
 }
 
-/// How many tokens each text may keep.
-fn shares(lens: [usize; 2], is_pair: bool, budget: usize, truncation: Truncation) -> Result<[usize; 2]> {
-    let Some(excess) = (lens[0] + lens[1]).checked_sub(budget).filter(|&excess| excess > 0) else { return Ok(lens) };
-    let only = |index: usize, name: &str| {
-        let mut shares = lens;
-        shares[index] = lens[index].checked_sub(excess).filter(|&share| share > 0).ok_or_else(|| {
-            bad_input!(
-                "{excess} tokens must go, but the {name} text has {}; raise the length, or truncate both texts",
-                lens[index]
-            )
-        })?;
-        Ok(shares)
+/// Divides the `budget` of a row between a text and its pair, whose numbers of tokens are `lens`.
+fn shares(
+    lens: PerSequence<usize>,
+    is_pair: bool,
+    budget: usize,
+    truncation: Truncation,
+) -> Result<PerSequence<usize>> {
+    let [first, second] = lens;
+    let excess = (first + second).saturating_sub(budget);
+    if excess == 0 {
+        return Ok(lens);
+    }
+    if budget == 0 {
+        return Ok([0, 0]);
+    }
+    let shorten = |len: usize, name: &str| {
+        if len <= excess {
+            return Err(bad_input!(
+                "{excess} tokens must go, but the {name} text has {len}; raise the length, or truncate both texts"
+            ));
+        }
+        Ok(len - excess)
     };
     match truncation {
-        _ if budget == 0 => Ok([0, 0]),
-        Truncation::OnlyFirst => only(0, "first"),
-        Truncation::OnlySecond if is_pair => only(1, "second"),
+        Truncation::OnlyFirst => Ok([shorten(first, "first")?, second]),
+        Truncation::OnlySecond if is_pair => Ok([first, shorten(second, "second")?]),
         Truncation::OnlySecond => Err(bad_input!("the truncation \"only_second\" needs a pair")),
         Truncation::LongestFirst => {
-            let shorter = lens[0].min(lens[1]).min(budget / 2);
-            Ok(if lens[0] > lens[1] { [budget - shorter, shorter] } else { [shorter, budget - shorter] })
+            // The shorter text keeps up to half of the budget, and the longer one gets the rest.
+            let for_shorter = first.min(second).min(budget / 2);
+            let for_longer = budget - for_shorter;
+            Ok(if first > second { [for_longer, for_shorter] } else { [for_shorter, for_longer] })
         }
     }
 }
 
-/// The ranges of `size` tokens that cover `len`, or without an `overlap` only the first.
-fn slide(
+/// The windows over the tokens of one text. For 7 tokens, a size of 4 and an overlap of 1, they are `0..4` and `3..7`.
+struct Windows {
+    /// The number of tokens in the text.
     len: usize,
+    /// The most tokens in a window.
     size: usize,
-    overlap: Option<usize>,
+    /// The distance from the start of one window to that of the next.
+    step: usize,
+    count: usize,
+    /// The end that loses tokens. The first window lies at the other end.
     side: Side,
-) -> Result<impl ExactSizeIterator<Item = Span> + Clone> {
-    let (step, count) = match overlap.filter(|_| len > size) {
-        None => (0, 1),
-        Some(overlap) if overlap < size => (size - overlap, 1 + (len - size).div_ceil(size - overlap)),
-        Some(overlap) => {
+}
+
+impl Windows {
+    /// Without an `overlap` there is only the first window, which is plain truncation.
+    fn new(len: usize, size: usize, overlap: Option<usize>, side: Side) -> Result<Self> {
+        let only_first = Self { len, size, step: 0, count: 1, side };
+        let Some(overlap) = overlap else { return Ok(only_first) };
+        if len <= size {
+            return Ok(only_first);
+        }
+        if overlap >= size {
             return Err(bad_input!(
                 "a window has room for {size} tokens of the text, which must be more than the overlap of {overlap}; \
                  make windows longer, or the overlap or the other text shorter"
             ));
         }
-    };
-    Ok((0..count).map(move |index| {
-        let Range { start, end } = index * step..len.min(index * step + size);
-        Span::from(if side == Side::Right { start..end } else { len - end..len - start })
-    }))
+        let step = size - overlap;
+        Ok(Self { step, count: 1 + (len - size).div_ceil(step), ..only_first })
+    }
+
+    /// The number of tokens in the first window. No other has more.
+    fn longest(&self) -> usize {
+        self.size.min(self.len)
+    }
+
+    fn get(&self, index: usize) -> Span {
+        debug_assert!(index < self.count);
+        let start = index * self.step;
+        let end = self.len.min(start + self.size);
+        match self.side {
+            Side::Right => Span::from(start..end),
+            Side::Left => Span::from(self.len - end..self.len - start),
+        }
+    }
 }
 
-/// The rows of all texts.
+/// The rows of all texts, with the overlap in `options`. `sequences` has the first texts, and then any pairs.
 pub(crate) fn cuts(sequences: &[Encoded], frame: &[Slot], options: &Options) -> Result<Vec<Cut>> {
     cuts_with(sequences, frame, options, Overlap::AsInOptions)
 }
 
-pub(crate) fn cuts_with(
+/// Like [`cuts`], with a choice of how the overlap is decided.
+pub(super) fn cuts_with(
     sequences: &[Encoded],
     frame: &[Slot],
     options: &Options,
     overlap: Overlap,
 ) -> Result<Vec<Cut>> {
-    let budget = options.max_length.map_or(Ok(usize::MAX), |max_length| budget(max_length, frame, "max_length"))?;
-    let rows = sequences[0].sizes.len();
-    let mut tokens = 0usize;
-    check_memory(rows * size_of::<Cut>(), "pass fewer texts at a time")?;
-    let mut cuts: Vec<Cut> = Vec::with_capacity(rows);
-    for row in 0..rows {
-        let lens = [0, 1].map(|index| sequences.get(index).map_or(0, |sequence| sequence.sizes[row].tokens as usize));
-        let mut add_rows = || {
-            let shares = shares(lens, sequences.len() == 2, budget, options.truncation)?;
-            let windows = |index: usize| {
-                slide(lens[index], shares[index], overlap.of(shares[index], options), options.truncation_side)
-            };
-            let mut first = windows(0)?;
-            let second = windows(1)?;
-            let width = shares[0].min(lens[0]) + shares[1].min(lens[1]) + framing_len(frame);
-            tokens = tokens.saturating_add(first.len().saturating_mul(second.len()).saturating_mul(width));
-            check_tokens(tokens)?;
-            let wanted = cuts.len() + first.len() * second.len();
-            if wanted > cuts.capacity() {
-                check_memory(wanted.max(2 * cuts.capacity()) * size_of::<Cut>(), "use less overlap")?;
-                cuts.reserve(wanted - cuts.len());
-            }
-            // Every combination, in the order of `tokenizers`: the first text's first window is used up last.
-            let head = first.next().unwrap_or_default();
-            let cut = |a, b| Cut { source: row as u32, kept: [a, b] };
-            cuts.extend(second.clone().take(1).map(|b| cut(head, b)));
-            cuts.extend(first.flat_map(|a| second.clone().map(move |b| cut(a, b))));
-            cuts.extend(second.clone().skip(1).map(|b| cut(head, b)));
-            Result::<()>::Ok(())
-        };
-        add_rows().map_err(|error| error.in_row(row))?;
+    let budget = match options.max_length {
+        Some(max_length) => budget(max_length, frame, "max_length")?,
+        None => usize::MAX,
+    };
+    let sources = sequences[0].sizes.len();
+    check_memory(sources * size_of::<Cut>(), FEWER_TEXTS)?;
+    let cuts = Vec::with_capacity(sources);
+    let mut cutter = Cutter { sequences, options, overlap, budget, framing: framing_len(frame), cuts, tokens: 0 };
+    for source in 0..sources {
+        cutter.add_rows(source).map_err(|error| error.in_row(source))?;
     }
-    Ok(cuts)
+    Ok(cutter.cuts)
+}
+
+/// Collects the cuts of one source after another.
+struct Cutter<'a> {
+    sequences: &'a [Encoded],
+    options: &'a Options,
+    overlap: Overlap,
+    /// The most tokens of text in a row.
+    budget: usize,
+    /// The number of framing tokens in a row.
+    framing: usize,
+    cuts: Vec<Cut>,
+    /// An upper bound on the tokens of `cuts`, by which too large a batch is refused before it takes any memory.
+    tokens: usize,
+}
+
+impl Cutter<'_> {
+    /// Adds a row for each combination of a window of the text with a window of its pair.
+    fn add_rows(&mut self, source: usize) -> Result<()> {
+        let len_of = |sequence: usize| self.sequences.get(sequence).map_or(0, |all| all.sizes[source].tokens as usize);
+        let lens = [len_of(0), len_of(1)];
+        let is_pair = self.sequences.len() == 2;
+        let shares = shares(lens, is_pair, self.budget, self.options.truncation)?;
+        let windows_of = |sequence: usize| {
+            let overlap = self.overlap.of(shares[sequence], self.options);
+            Windows::new(lens[sequence], shares[sequence], overlap, self.options.truncation_side)
+        };
+        let text = windows_of(0)?;
+        let pair = windows_of(1)?;
+        self.reserve(text.count.saturating_mul(pair.count), text.longest() + pair.longest() + self.framing)?;
+
+        // This is the order of `tokenizers`: after the first row, the text's first window comes last.
+        let cut = |of_text, of_pair| Cut { source: source as u32, kept: [text.get(of_text), pair.get(of_pair)] };
+        self.cuts.push(cut(0, 0));
+        for of_text in 1..text.count {
+            for of_pair in 0..pair.count {
+                self.cuts.push(cut(of_text, of_pair));
+            }
+        }
+        for of_pair in 1..pair.count {
+            self.cuts.push(cut(0, of_pair));
+        }
+        Ok(())
+    }
+
+    /// Makes room for the cuts of more rows, each of at most `width` tokens.
+    fn reserve(&mut self, rows: usize, width: usize) -> Result<()> {
+        self.tokens = self.tokens.saturating_add(rows.saturating_mul(width));
+        check_tokens(self.tokens)?;
+        let wanted = self.cuts.len() + rows;
+        if wanted > self.cuts.capacity() {
+            let grown = wanted.max(2 * self.cuts.capacity());
+            check_memory(grown * size_of::<Cut>(), "use less overlap")?;
+            self.cuts.reserve(rows);
+        }
+        Ok(())
+    }
+}
+
+/// Texts that were encoded without framing tokens.
+#[derive(Clone, Copy)]
+pub(super) struct Unframed<'a> {
+    pub encoded: &'a Encoded,
+    /// What [`Encoded::starts`] gives. A genome computes it once for many batches.
+    pub starts: &'a [usize],
 }
 
 /// Copies the tokens of each cut into its frame. Returns the columns and the row boundaries.
-/// Each sequence comes with its [`Encoded::starts`].
-pub(crate) fn fill(
+pub(super) fn fill(
     engine: &Engine,
-    sequences: &[(&Encoded, &[usize])],
+    sequences: &[Unframed],
     cuts: &[Cut],
     frame: &[Slot],
     options: &Options,
 ) -> Result<(Columns, Vec<u32>)> {
-    let tokens =
-        cuts.iter().map(|cut| cut.kept[0].len() + cut.kept[1].len()).sum::<usize>() + cuts.len() * framing_len(frame);
-    let advice = "use less overlap, or fewer texts at a time";
+    const ADVICE: &str = "use less overlap, or fewer texts at a time";
+    let tokens = cuts.iter().map(Cut::token_count).sum::<usize>() + cuts.len() * framing_len(frame);
     let mut columns = Columns::recycled(tokens);
-    columns.try_reserve(tokens, options.spans, options.words, advice)?;
-    check_memory((cuts.len() + 1) * size_of::<u32>(), advice)?;
+    columns.try_reserve(tokens, options.spans, options.words, ADVICE)?;
+    check_memory((cuts.len() + 1) * size_of::<u32>(), ADVICE)?;
     let mut splits = Vec::with_capacity(cuts.len() + 1);
     splits.push(0);
+
     for cut in cuts {
         for slot in frame {
-            if let &Slot::Sequence { index, .. } = slot {
-                let (start, kept) = (sequences[index].1[cut.source as usize], cut.kept[index].range());
-                let first = columns.ids.len();
-                columns.extend_from(&sequences[index].0.columns, start + kept.start..start + kept.end);
-                if let Some(span) =
-                    columns.spans.get_mut(first).filter(|_| options.offsets == Offsets::Hf && kept.start > 0)
-                {
-                    *span = engine.hf_span_as_first(columns.ids[first], *span);
-                }
+            let &Slot::Sequence { index, .. } = slot else {
+                push_framing(slot, options, &mut columns);
+                continue;
+            };
+            let Unframed { encoded, starts } = sequences[index];
+            let text_start = starts[cut.source as usize];
+            let kept = cut.kept[index].range();
+            let first = columns.ids.len();
+            columns.extend_from(&encoded.columns, text_start + kept.start..text_start + kept.end);
+
+            // `tokenizers` trims offsets after it truncates, and trims the first token of a row by a rule of its own.
+            if options.offsets == Offsets::Hf
+                && kept.start > 0
+                && let Some(span) = columns.spans.get_mut(first)
+            {
+                *span = engine.hf_span_as_first(columns.ids[first], *span);
             }
-            push_framing(slot, options, &mut columns);
         }
         check_tokens(columns.ids.len())?;
-        cancel::tick(16 + cut.kept[0].len() + cut.kept[1].len());
+        cancel::tick(16 + cut.token_count());
         splits.push(columns.ids.len() as u32);
     }
     Ok((columns, splits))

@@ -1,4 +1,7 @@
 //! A model's chat templates: where they are kept, and which text they write by themselves.
+//!
+//! Templates are not run here. An added token that a template writes, such as `<tool_call>`, is a control token, so the
+//! engine needs to know their literal text. Of `A{{ "B" + name }}{# C #}`, that is `A` and `B`.
 
 use std::collections::BTreeMap;
 use std::str::Chars;
@@ -8,11 +11,13 @@ use serde_json::Value;
 use super::Fetch;
 use crate::Result;
 
+/// Holds the template that is used when none is named.
 pub(crate) const DEFAULT_FILE: &str = "chat_template.jinja";
 /// Holds a file `NAME.jinja` for each further template, such as `tool_use`.
 pub(crate) const NAMED_FOLDER: &str = "additional_chat_templates/";
 
-/// Whether this name in [`NAMED_FOLDER`] is a template's. A listing may come from a server, so a path is not.
+/// Whether this name in [`NAMED_FOLDER`] is a template's. A listing may come from a server, so a name with a path in it,
+/// which could lead out of the folder, is refused.
 pub(crate) fn is_named_file(name: &str) -> bool {
     name.ends_with(".jinja") && !name.starts_with('.') && !name.contains(['/', '\\', '\n'])
 }
@@ -53,7 +58,7 @@ pub(crate) fn push_own_text(mut source: &str, text: &mut String) {
         source = match &source[start..start + 2] {
             "{#" => inside.split_once("#}").map_or("", |(_, rest)| rest),
             "{{" => push_strings(inside, "}}", text),
-            _ if inside.trim_start_matches(['-', '+']).trim_start().starts_with("raw") => {
+            _ if opens_raw_block(inside) => {
                 let (raw, rest) = inside.split_once("endraw").unwrap_or((inside, ""));
                 text.push_str(raw.split_once("%}").map_or("", |(_, body)| body));
                 push_strings(rest, "%}", text)
@@ -65,6 +70,12 @@ pub(crate) fn push_own_text(mut source: &str, text: &mut String) {
     text.push('\0');
 }
 
+/// Whether the code after a `{%` is `raw`, after which all is text until `endraw`.
+fn opens_raw_block(code: &str) -> bool {
+    code.trim_start_matches(['-', '+']).trim_start().starts_with("raw")
+}
+
+/// Where the next `{{`, `{%` or `{#` starts.
 fn next_tag(source: &str) -> Option<usize> {
     source.as_bytes().windows(2).position(|pair| matches!(pair, [b'{', b'{' | b'%' | b'#']))
 }
@@ -75,7 +86,9 @@ fn push_strings<'a>(code: &'a str, closer: &str, text: &mut String) -> &'a str {
     // The braces of a nested map, as in `{{ {"a": {"b": 1}} }}`, do not end the tag.
     let mut open_maps = 0usize;
     loop {
-        if let Some(rest) = chars.as_str().strip_prefix(closer).filter(|_| open_maps == 0) {
+        if open_maps == 0
+            && let Some(rest) = chars.as_str().strip_prefix(closer)
+        {
             return rest;
         }
         match chars.next() {
@@ -99,9 +112,9 @@ fn push_string(chars: &mut Chars, quote: char, text: &mut String) {
             Some('n') => text.push('\n'),
             Some('r') => text.push('\r'),
             Some('t') => text.push('\t'),
-            Some('x') => text.extend(take_hex(chars, 2)),
-            Some('u') => text.extend(take_hex(chars, 4)),
-            Some('U') => text.extend(take_hex(chars, 8)),
+            Some('x') => push_hex_escape(chars, 2, text),
+            Some('u') => push_hex_escape(chars, 4, text),
+            Some('U') => push_hex_escape(chars, 8, text),
             Some(escaped @ ('\\' | '"' | '\'')) => text.push(escaped),
             Some('\n') | None => {}
             Some(other) => text.extend(['\\', other]),
@@ -110,9 +123,12 @@ fn push_string(chars: &mut Chars, quote: char, text: &mut String) {
     text.push('\0');
 }
 
-fn take_hex(chars: &mut Chars, digits: usize) -> Option<char> {
-    let (number, rest) = chars.as_str().split_at_checked(digits)?;
-    let code = u32::from_str_radix(number, 16).ok()?;
+/// Appends the character whose code is the next `digits` hexadecimal digits. A faulty escape appends nothing.
+fn push_hex_escape(chars: &mut Chars, digits: usize, text: &mut String) {
+    let Some((number, rest)) = chars.as_str().split_at_checked(digits) else { return };
+    let Ok(code) = u32::from_str_radix(number, 16) else { return };
     *chars = rest.chars();
-    char::from_u32(code)
+    if let Some(escaped) = char::from_u32(code) {
+        text.push(escaped);
+    }
 }

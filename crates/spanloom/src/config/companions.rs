@@ -12,7 +12,13 @@ use super::roles::{ROLES, Roles, content};
 use crate::Result;
 
 const CONFIG: &str = "tokenizer_config.json";
+/// The setting that lists the added tokens by id. Older versions of transformers did not write it.
+const ADDED_TOKENS: &str = "added_tokens_decoder";
+/// Settings that repeat what tokenizer.json says or point away from it, and so are not saved.
+const STALE_SETTINGS: [&str; 6] =
+    [ADDED_TOKENS, "auto_map", "fast_tokenizer_files", "name_or_path", "special_tokens_map_file", "tokenizer_file"];
 
+/// What the files beside a tokenizer.json say. The default is that of a tokenizer.json that came alone.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Companions {
     /// `tokenizer_config.json`, filled up from `special_tokens_map.json` and `config.json`.
@@ -22,10 +28,12 @@ pub(crate) struct Companions {
 }
 
 impl Companions {
+    /// Reads those of the files that the model has.
     pub fn fetch(fetch: &mut Fetch) -> Result<Self> {
         let mut config = fetch_object(fetch, CONFIG)?;
-        // As in transformers, the older file overrules a configuration that is as old.
-        let overrules = !config.contains_key("added_tokens_decoder");
+        // As in transformers, `special_tokens_map.json` overrules a configuration of the older kind, and only fills the
+        // gaps in a newer one.
+        let overrules = !config.contains_key(ADDED_TOKENS);
         for (role, token) in fetch_object(fetch, "special_tokens_map.json")? {
             if overrules || !config.contains_key(&role) {
                 config.insert(role, token);
@@ -33,8 +41,9 @@ impl Companions {
         }
         let mut of_model = fetch_object(fetch, "config.json")?;
         for name in ["model_type", "tokenizer_class"] {
-            if !config.get(name).is_some_and(Value::is_string) {
-                config.extend(of_model.remove_entry(name));
+            let is_set = config.get(name).is_some_and(Value::is_string);
+            if !is_set && let Some(value) = of_model.remove(name) {
+                config.insert(name.to_owned(), value);
             }
         }
         Ok(Self { config, template_files: chat_templates::fetch_files(fetch)? })
@@ -44,13 +53,14 @@ impl Companions {
     /// gives a role, which transformers flags as special even if `tokenizer.json` does not.
     pub fn named_controls(&self) -> Vec<&str> {
         let listed = self.setting("chat_control_tokens").as_array().into_iter().flatten();
-        let added = self.setting("added_tokens_decoder").as_object().into_iter().flat_map(Map::values);
-        let special = added.filter(|token| token["special"] == true);
-        let with_role = ROLES.iter().map(|role| self.setting(&format!("{role}_token")));
+        let special = self.added_tokens().map(|(_, token)| token).filter(|token| token["special"] == true);
+        let with_role = ROLES.iter().map(|role| self.setting(&role.setting_name()));
         listed.chain(special).chain(with_role).filter_map(content).collect()
     }
 
-    /// What the chat templates write by themselves. It is empty if `chat_control_tokens` says which tokens that holds.
+    /// The text that the chat templates write by themselves, in which the engine looks for control tokens.
+    ///
+    /// It is empty if `chat_control_tokens` lists those tokens, since there is then nothing to look for.
     pub fn template_text(&self) -> String {
         let sources = if self.setting("chat_control_tokens").is_array() {
             Vec::new()
@@ -71,32 +81,43 @@ impl Companions {
         self.config.get(name).unwrap_or(&Value::Null)
     }
 
+    /// Whether the configuration has this setting, even if it is null.
     pub fn has_setting(&self, name: &str) -> bool {
         self.config.contains_key(name)
+    }
+
+    /// The added tokens that the configuration lists, each after its id in decimal.
+    pub fn added_tokens(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.setting(ADDED_TOKENS).as_object().into_iter().flatten()
     }
 
     /// The files to save. They spell out what defaults gave, and name the class that takes tokenizer.json as it is.
     pub fn to_files(&self, roles: &Roles, engine: &Engine) -> BTreeMap<String, String> {
         let mut config = self.config.clone();
-        // These repeat or point away from what tokenizer.json says.
-        for stale in [
-            "added_tokens_decoder",
-            "auto_map",
-            "fast_tokenizer_files",
-            "name_or_path",
-            "special_tokens_map_file",
-            "tokenizer_file",
-        ] {
-            config.remove(stale);
+        for name in STALE_SETTINGS {
+            config.remove(name);
         }
-        // Tokens that only the configuration names are not the engine's, but transformers adds them.
+
+        // A token that only the configuration names is unknown to the engine. But transformers adds it, so both its
+        // entry and its role are saved as they were.
         let is_extra = |token: &Value| content(token).is_some_and(|token| engine.token_to_id(token).is_none());
-        let listed = self.setting("added_tokens_decoder").as_object().into_iter().flatten();
-        let extra: Map<_, _> =
-            listed.filter(|entry| is_extra(entry.1)).map(|(id, token)| (id.clone(), token.clone())).collect();
-        config.extend((!extra.is_empty()).then(|| ("added_tokens_decoder".into(), extra.into())));
-        config.extend(roles.settings().filter(|(name, value)| !value.is_null() || !is_extra(self.setting(name))));
+        let mut extra_tokens = Map::new();
+        for (id, token) in self.added_tokens() {
+            if is_extra(token) {
+                extra_tokens.insert(id.clone(), token.clone());
+            }
+        }
+        if !extra_tokens.is_empty() {
+            config.insert(ADDED_TOKENS.into(), extra_tokens.into());
+        }
+        for (name, value) in roles.settings() {
+            let names_extra_token = value.is_null() && is_extra(self.setting(&name));
+            if !names_extra_token {
+                config.insert(name, value);
+            }
+        }
         config.insert("tokenizer_class".into(), "PreTrainedTokenizerFast".into());
+
         let mut files = self.template_files.clone();
         files.insert(CONFIG.into(), format!("{:#}\n", Value::from(config)));
         files

@@ -2,6 +2,7 @@
 
 pub(crate) mod chat_templates;
 pub(crate) mod companions;
+pub(crate) mod model_types;
 pub(crate) mod parse;
 pub(crate) mod roles;
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::Fetch;
 use crate::{Result, bad_tokenizer};
 
-/// The same as `serde_json`'s. `json5` has no limit of its own, and would overflow the stack.
+/// The deepest nesting that is read, as in `serde_json`. `json5` has no limit of its own, and would overflow the stack.
 const MAX_DEPTH: usize = 128;
 /// Stands for `Infinity`, which JSON cannot hold.
 const HUGE: f64 = 1e308;

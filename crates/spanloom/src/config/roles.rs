@@ -3,15 +3,25 @@
 //! The configuration decides. What it leaves open comes from the tokenizer.json, and then from the defaults that
 //! transformers has for the model type.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use spanloom_core::{Engine, Slot};
 
 use super::companions::Companions;
+use super::model_types::{self, Family};
 use crate::Side;
 use crate::choice::choice;
 
 choice! {
     /// A job that a special token does.
+    ///
+    /// ```
+    /// use spanloom::{Role, Tokenizer};
+    ///
+    /// let gpt2 = Tokenizer::from_pretrained("openai-community/gpt2")?;
+    /// assert_eq!(gpt2.role_id(Role::Eos), gpt2.token_to_id("<|endoftext|>"));
+    /// assert_eq!(gpt2.role_id(Role::Pad), None);
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
     Role, "role" {
         /// Fills short rows.
         #[default]
@@ -31,118 +41,46 @@ choice! {
     }
 }
 
+/// All roles, in such an order that `role as usize` is a role's index.
 pub(crate) const ROLES: [Role; 7] = [Role::Pad, Role::Bos, Role::Eos, Role::Unk, Role::Cls, Role::Sep, Role::Mask];
 
-/// Model types, and their tokens in the order of `ROLES`, with `-` for none.
-const FAMILIES: [(&str, &str); 12] = [
-    (
-        "bert convbert distilbert dpr electra ernie layoutlm mobilebert modernbert squeezebert",
-        "[PAD] - - [UNK] [CLS] [SEP] [MASK]",
-    ),
-    ("bart camembert led longformer mbart roberta xlm-roberta", "<pad> <s> </s> <unk> <s> </s> <mask>"),
-    ("codegen gpt2 gpt_neo gptj opt whisper", "- <|endoftext|> <|endoftext|> <|endoftext|> - - -"),
-    ("mt5 t5", "<pad> - </s> <unk> - - -"),
-    ("llama mistral", "- <s> </s> <unk> - - -"),
-    ("gemma gemma2 gemma3 gemma3_text", "<pad> <bos> <eos> <unk> - - <mask>"),
-    ("albert", "<pad> [CLS] [SEP] <unk> [CLS] [SEP] [MASK]"),
-    ("deberta deberta-v2", "[PAD] [CLS] [SEP] [UNK] [CLS] [SEP] [MASK]"),
-    ("mpnet", "<pad> <s> </s> [UNK] <s> </s> <mask>"),
-    ("gpt_neox", "<|padding|> <|endoftext|> <|endoftext|> <|endoftext|> - - -"),
-    ("dna", "[PAD] [BOS] [EOS] - - - -"),
-    ("qwen2 qwen3", "<|endoftext|> - <|endoftext|> <|endoftext|> - - -"),
-];
-const PADS_LEFT: [&str; 5] = ["codellama", "cohere", "ergo", "llama", "siglip2"];
-const WITHOUT_TYPE_IDS: [&str; 4] = ["albert", "distilbert", "modernbert", "xlnet"];
-
-/// The model type that the tokenizer's class is named after: "bert" for `BertTokenizerFast`.
-fn type_of_class(companions: &Companions) -> Option<String> {
-    let (name, _) = companions.setting("tokenizer_class").as_str()?.split_once("Tokenizer")?;
-    Some(name.to_lowercase()).filter(|name| !matches!(&**name, "" | "pretrained"))
+impl Role {
+    /// The name of its setting in a configuration, such as `pad_token`.
+    pub(crate) fn setting_name(self) -> String {
+        format!("{self}_token")
+    }
 }
 
-/// The model type, or else what the tokenizer's class says of it.
-pub(crate) fn model_type(companions: &Companions) -> Option<String> {
-    companions.setting("model_type").as_str().map(str::to_owned).or_else(|| type_of_class(companions))
-}
-
-/// The model type whose tokenizer this is. The class decides, since a RoBERTa model may come with BERT's tokenizer.
-pub(crate) fn tokenizer_type(companions: &Companions) -> Option<String> {
-    let is_known = |name: &String| default_token(name, Role::Unk).is_some();
-    type_of_class(companions).filter(is_known).or_else(|| model_type(companions))
-}
-
-pub(crate) fn default_token(model_type: &str, role: Role) -> Option<&'static str> {
-    let family = FAMILIES
-        .iter()
-        .find(|family| family.0.split(' ').any(|name| name == model_type || name.replace('-', "") == model_type))?;
-    family.1.split(' ').nth(role as usize).filter(|&token| token != "-")
-}
-
-/// A token in a configuration is its text, or an object with its flags.
+/// The text of a token in a configuration, which gives either that text alone or an object with its flags.
 pub(crate) fn content(token: &Value) -> Option<&str> {
     token.as_str().or(token["content"].as_str())
 }
 
+/// The answers for one tokenizer, worked out when it is loaded.
 pub(crate) struct Roles {
-    tokens: [Option<String>; 7],
+    /// The token of each of [`ROLES`]. Every one of them is in the vocabulary.
+    tokens: [Option<String>; ROLES.len()],
+    /// Whether `token_type_ids` is among the model's inputs.
     pub takes_type_ids: bool,
     pub padding_side: Side,
+    /// The number of distinct tokens, added tokens included.
     pub vocab_size: usize,
 }
 
 impl Roles {
     pub fn new(engine: &Engine, companions: &Companions) -> Self {
-        let spec = engine.spec();
-        let model_type = model_type(companions);
-        let tokenizer_type = tokenizer_type(companions);
-        // If the model's type is not known, a family whose special tokens are all there is taken to be it.
-        let has_all =
-            |family: &&(&str, &str)| family.1.split(' ').all(|token| token == "-" || engine.is_special(token));
-        let guessed = || FAMILIES.iter().find(has_all)?.0.split(' ').next();
-        let is_configured = ROLES.iter().any(|role| companions.has_setting(&format!("{role}_token")));
-        let family = model_type
-            .as_deref()
-            .filter(|name| default_token(name, Role::Unk).is_some())
-            .or_else(|| guessed().filter(|_| !is_configured));
-        let tokens = ROLES.map(|role| {
-            let name = format!("{role}_token");
-            let in_file = match role {
-                Role::Pad => spec.padding["pad_token"].as_str(),
-                Role::Unk => spec.model.unk_token(),
-                _ => None,
-            };
-            let stored = spec.roles.get(&name).or(spec.roles.get(&role.to_string())).map(String::as_str);
-            let default = |family: Option<&str>| default_token(family?, role);
-            let candidates = if companions.has_setting(&name) {
-                vec![content(companions.setting(&name))]
-            } else {
-                vec![stored, in_file, default(tokenizer_type.as_deref()), default(family)]
-            };
-            candidates.into_iter().flatten().find(|token| engine.token_to_id(token).is_some()).map(str::to_owned)
-        });
+        let family = family_of_model(engine, companions);
+        let tokens = ROLES.map(|role| find_token(role, engine, companions, family));
+        let has_cls = tokens[Role::Cls as usize].is_some();
 
-        let is_typed = |slot: &Slot| matches!(slot, Slot::Token { type_id: 1.., .. });
-        let takes_type_ids = match companions.setting("model_input_names").as_array() {
-            Some(names) => names.contains(&json!("token_type_ids")),
-            None if model_type.as_deref().is_some_and(|name| WITHOUT_TYPE_IDS.contains(&name)) => false,
-            None => {
-                tokens[Role::Cls as usize].is_some()
-                    && engine.frame(true, true).is_ok_and(|frame| frame.iter().any(is_typed))
-            }
-        };
-        // For these the class decides: a Llama that names the general one pads on the right.
-        let class = companions.setting("tokenizer_class").as_str().map(str::to_lowercase).or(model_type.clone());
-        let pads_left =
-            model_type.as_deref().or(family).is_some_and(|name| name.starts_with("gemma") || name == "xlnet")
-                || class.is_some_and(|class| PADS_LEFT.contains(&class.split("tokenizer").next().unwrap_or_default()));
-        let side = companions.setting("padding_side").as_str().and_then(|side| side.parse().ok());
-        let new_tokens =
-            spec.added_tokens.iter().filter(|token| spec.model.vocab().id(&token.content).is_none()).count();
+        let spec = engine.spec();
+        let vocab = spec.model.vocab();
+        let new_tokens = spec.added_tokens.iter().filter(|token| vocab.id(&token.content).is_none()).count();
         Self {
             tokens,
-            takes_type_ids,
-            padding_side: side.unwrap_or(if pads_left { Side::Left } else { Side::Right }),
-            vocab_size: spec.model.vocab().distinct() + new_tokens,
+            takes_type_ids: takes_type_ids(engine, companions, has_cls),
+            padding_side: padding_side(companions, family),
+            vocab_size: vocab.distinct() + new_tokens,
         }
     }
 
@@ -150,15 +88,79 @@ impl Roles {
         self.tokens[role as usize].as_deref()
     }
 
-    /// The entries of a `tokenizer_config.json` that gives these roles.
-    pub fn settings(&self) -> impl Iterator<Item = (String, Value)> {
-        let inputs = ["input_ids", "token_type_ids", "attention_mask"];
-        let inputs: Vec<_> =
-            inputs.into_iter().filter(|&name| self.takes_type_ids || name != "token_type_ids").collect();
-        let others = [
-            ("model_input_names".into(), json!(inputs)),
-            ("padding_side".into(), json!(self.padding_side.to_string())),
-        ];
-        ROLES.into_iter().map(|role| (format!("{role}_token"), json!(self.token(role)))).chain(others)
+    /// The entries of a `tokenizer_config.json` that gives these roles. A role without a token is null.
+    pub fn settings(&self) -> Map<String, Value> {
+        let mut settings = Map::new();
+        for role in ROLES {
+            settings.insert(role.setting_name(), json!(self.token(role)));
+        }
+        let inputs = if self.takes_type_ids {
+            json!(["input_ids", "token_type_ids", "attention_mask"])
+        } else {
+            json!(["input_ids", "attention_mask"])
+        };
+        settings.insert("model_input_names".into(), inputs);
+        settings.insert("padding_side".into(), json!(self.padding_side.to_string()));
+        settings
     }
+}
+
+/// The family of the model's type. If that is not known and the configuration names no role at all, it is the first
+/// family whose tokens are all special tokens of this tokenizer.
+fn family_of_model(engine: &Engine, companions: &Companions) -> Option<&'static Family> {
+    if let Some(family) = model_types::model_type(companions).and_then(|name| Family::recognized(&name)) {
+        return Some(family);
+    }
+    let names_a_role = ROLES.iter().any(|role| companions.has_setting(&role.setting_name()));
+    if names_a_role { None } else { Family::with_all_tokens(|token| engine.is_special(token)) }
+}
+
+/// The first candidate for a role that is in the vocabulary.
+fn find_token(role: Role, engine: &Engine, companions: &Companions, family: Option<&Family>) -> Option<String> {
+    let is_in_vocabulary = |token: &&str| engine.token_to_id(token).is_some();
+    let setting = role.setting_name();
+    // The configuration has the last word, even if it says null or names a token that does not exist.
+    if companions.has_setting(&setting) {
+        return content(companions.setting(&setting)).filter(is_in_vocabulary).map(str::to_owned);
+    }
+
+    let spec = engine.spec();
+    let stored_role = spec.roles.get(&setting).or(spec.roles.get(&role.to_string())).map(String::as_str);
+    let used_by_component = match role {
+        Role::Pad => spec.padding["pad_token"].as_str(),
+        Role::Unk => spec.model.unk_token(),
+        _ => None,
+    };
+    let of_class = model_types::tokenizer_type(companions).and_then(|name| model_types::default_token(&name, role));
+    let of_family = family.and_then(|family| family.token(role));
+    let candidates = [stored_role, used_by_component, of_class, of_family];
+    candidates.into_iter().flatten().find(is_in_vocabulary).map(str::to_owned)
+}
+
+fn takes_type_ids(engine: &Engine, companions: &Companions, has_cls: bool) -> bool {
+    if let Some(inputs) = companions.setting("model_input_names").as_array() {
+        return inputs.contains(&json!("token_type_ids"));
+    }
+    if model_types::model_type(companions).is_some_and(|name| model_types::WITHOUT_TYPE_IDS.contains(&name.as_str())) {
+        return false;
+    }
+    // Otherwise a model takes them if it is like BERT, which gives the `[SEP]` after a pair a type id of its own.
+    let is_typed = |slot: &Slot| matches!(slot, Slot::Token { type_id: 1.., .. });
+    has_cls && engine.frame(true, true).is_ok_and(|frame| frame.iter().any(is_typed))
+}
+
+fn padding_side(companions: &Companions, family: Option<&Family>) -> Side {
+    if let Some(side) = companions.setting("padding_side").as_str().and_then(|side| side.parse().ok()) {
+        return side;
+    }
+    let model_type = model_types::model_type(companions);
+    let type_or_guess = model_type.as_deref().or(family.map(Family::name));
+    let type_pads_left = type_or_guess.is_some_and(|name| name.starts_with("gemma") || name == "xlnet");
+
+    // For other models the class decides: a Llama that names the general `PreTrainedTokenizerFast` pads on the right.
+    let class = companions.setting("tokenizer_class").as_str().map(str::to_lowercase).or(model_type);
+    let class_stem = class.as_deref().and_then(|class| class.split("tokenizer").next());
+    let class_pads_left = class_stem.is_some_and(|stem| model_types::CLASSES_THAT_PAD_LEFT.contains(&stem));
+
+    if type_pads_left || class_pads_left { Side::Left } else { Side::Right }
 }

@@ -22,40 +22,40 @@ impl Tokenizer {
     where
         S: AsRef<str> + From<String> + Sync,
     {
-        check_same_len(("texts", rows.len()), ("pairs", pairs.as_ref().map_or(rows.len(), Vec::len)))?;
-        let (options, mut texts, mut sequences) =
-            (Options { presplit: true, ..*options }, [Vec::new(), Vec::new()], Vec::new());
-        for (rows, texts) in [Some(rows), pairs].into_iter().flatten().zip(&mut texts) {
-            let words: Vec<&S> = rows.iter().flatten().collect();
-            let mut encoded: Encoded =
-                Job { tokenizer: self, texts: &words, options, frame: [&[], &[]], keep: true }.run()?;
-            let (mut sizes, mut word_ids) =
-                (std::mem::take(&mut encoded.sizes).into_iter(), encoded.columns.words.iter_mut());
-            for row in &rows {
-                let mut tokens = 0;
-                for (word, size) in (0..).zip(sizes.by_ref().take(row.len())) {
-                    word_ids.by_ref().take(size.tokens as usize).for_each(|id| *id = word);
-                    tokens += size.tokens;
-                }
-                encoded.sizes.push(Size { tokens, len: 0 });
-                texts.push(String::new().into());
-            }
-            sequences.push(encoded);
+        if let Some(pairs) = &pairs {
+            check_same_len(("texts", rows.len()), ("pairs", pairs.len()))?;
         }
-        Batch::arranged(self, texts, sequences, options, 0)
+        let options = Options { presplit: true, ..*options };
+        let mut sequences = vec![self.encode_words(&rows, options)?];
+        if let Some(pairs) = &pairs {
+            sequences.push(self.encode_words(pairs, options)?);
+        }
+        // A row of words has no one text that its spans point into, so the batch keeps an empty one.
+        let empty_texts = |count: usize| (0..count).map(|_| S::from(String::new())).collect();
+        let texts = [empty_texts(rows.len()), empty_texts(pairs.map_or(0, |pairs| pairs.len()))];
+        Batch::from_encoded(self, texts, sequences, options)
     }
 
-    /// This model with all other components of a tokenizer.json. A Unigram's scores would not survive the round trip.
+    /// Encodes every word as a text of its own, and gives the result as if each row had been one text.
+    fn encode_words<S: AsRef<str>>(&self, rows: &[Vec<S>], options: Options) -> Result<Encoded> {
+        let words: Vec<&str> = rows.iter().flatten().map(S::as_ref).collect();
+        let mut encoded = Job { tokenizer: self, texts: &words, options, frame: [&[], &[]], keep: true }.run()?;
+        join_words(&mut encoded, &mut rows.iter().map(Vec::len));
+        Ok(encoded)
+    }
+
+    /// This tokenizer's model with all other components of a tokenizer.json.
+    ///
+    /// The model is not taken from `json`, because a Unigram's scores would not survive being written and read again.
     pub fn with_components_of(&self, json: &str) -> Result<Self> {
-        Self::new(
-            Spec { model: self.engine().spec().model.clone(), ..Spec::from_json(json)? },
-            self.0.companions.clone(),
-        )
+        let spec = Spec { model: self.engine().spec().model.clone(), ..Spec::from_json(json)? };
+        Self::new(spec, self.0.companions.clone())
     }
 
     /// The model without its added tokens.
     pub fn without_added_tokens(&self) -> Result<Self> {
-        Self::new(Spec { added_tokens: Vec::new(), ..self.engine().spec().clone() }, self.0.companions.clone())
+        let spec = Spec { added_tokens: Vec::new(), ..self.engine().spec().clone() };
+        Self::new(spec, self.0.companions.clone())
     }
 
     /// Writes `tokenizer.json` and the `others`, by name, into a folder, and removes what an earlier save left there.
@@ -79,5 +79,22 @@ impl Tokenizer {
     pub fn decode_known(&self, mut ids: Vec<u32>, skip_special_tokens: bool) -> Result<String> {
         ids.retain(|&id| self.id_to_token(id).is_some());
         self.decode(&ids, skip_special_tokens)
+    }
+}
+
+/// Replaces the sizes of words with those of their rows, and gives each token the index of its word within its row.
+fn join_words(encoded: &mut Encoded, words_per_row: &mut dyn Iterator<Item = usize>) {
+    let mut word_sizes = std::mem::take(&mut encoded.sizes).into_iter();
+    // This is empty if word ids were not asked for.
+    let mut word_ids = encoded.columns.words.iter_mut();
+    for word_count in words_per_row {
+        let mut tokens = 0;
+        for (word, size) in word_sizes.by_ref().take(word_count).enumerate() {
+            for word_id in word_ids.by_ref().take(size.tokens as usize) {
+                *word_id = word as i32;
+            }
+            tokens += size.tokens;
+        }
+        encoded.sizes.push(Size { tokens, len: 0 });
     }
 }

@@ -36,13 +36,16 @@ fn names_in(folder: &Path) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in located(folder, fs::read_dir(folder))? {
         let entry = located(folder, entry)?;
-        if entry.path().is_file() {
-            names.extend(entry.file_name().into_string().ok());
+        if entry.path().is_file()
+            && let Ok(name) = entry.file_name().into_string()
+        {
+            names.push(name);
         }
     }
     Ok(names)
 }
 
+/// Names `path` in the error of an operation on it.
 fn located<T>(path: &Path, result: io::Result<T>) -> Result<T> {
     result.map_err(|error| at_path(path)(error.into()))
 }

@@ -1,4 +1,7 @@
 //! Loading a tokenizer from text, a file, a folder or a model's name, and saving it.
+//!
+//! Wherever a model's files are, they are read through a [`Fetch`], so the same rules apply to a folder, to the hub and
+//! to files in memory.
 
 mod folder;
 #[cfg(feature = "hub")]
@@ -6,46 +9,56 @@ pub(crate) mod hub;
 mod older;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::io;
 use std::path::Path;
 use std::str::FromStr;
 
-pub(crate) use crate::config::Fetch;
-use crate::config::companions::Companions;
-pub(crate) use folder::{in_folder, write_folder};
 use spanloom_core::spec::{MAX_FILE_BYTES, Spec};
 
+pub(crate) use self::folder::{in_folder, write_folder};
+pub(crate) use crate::config::Fetch;
+use crate::config::companions::Companions;
 use crate::files::{self, at_path};
 use crate::{Error, ErrorKind, Result, Tokenizer, bad_tokenizer};
 
 pub(crate) const MAIN_FILE: &str = "tokenizer.json";
-
-fn read(path: &Path) -> Result<String> {
-    files::read_text(path, MAX_FILE_BYTES)
-}
 
 impl Tokenizer {
     /// Loads a `tokenizer.json` of format 1.0 or 2.0, or a model's folder.
     ///
     /// If the file has that very name, the files beside it that name the special tokens are read too. The `vocab.txt`
     /// or `vocab.json` of an older model stands for its folder.
+    ///
+    /// ```
+    /// # use spanloom::{Role, Tokenizer};
+    /// # let bert = Tokenizer::from_pretrained("google-bert/bert-base-uncased")?;
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let folder = temporary.path();
+    /// bert.save_pretrained(folder)?;
+    /// let loaded = Tokenizer::from_file(folder)?;
+    /// assert_eq!(loaded.role_id(Role::Mask), Some(103));
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::from_path(path.as_ref())
+    }
+
+    fn from_path(path: &Path) -> Result<Self> {
         if path.is_dir() {
             return Self::from_files(&mut in_folder(path), &path.display());
         }
-        let (text, mut beside) = (read(path)?, in_folder(path.parent().unwrap_or(path)));
+        let text = files::read_text(path, MAX_FILE_BYTES)?;
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let mut beside = in_folder(path.parent().unwrap_or(path));
         if older::FILES.contains(&name) {
-            let mut own_family = |wanted: &str| match wanted {
-                MAIN_FILE => Ok(None),
-                _ if older::FILES.contains(&wanted) && (wanted == "vocab.txt") != (name == "vocab.txt") => Ok(None),
-                _ => beside(wanted),
-            };
-            return Self::from_files(&mut own_family, &path.display());
+            // The caller chose this vocabulary, so any other in the same folder is hidden.
+            let mut fetch = |wanted: &str| if older::competes_with(name, wanted) { Ok(None) } else { beside(wanted) };
+            return Self::from_files(&mut fetch, &path.display());
         }
+        let spec = Spec::from_json(&text).map_err(at_path(path))?;
         let companions = if name == MAIN_FILE { Companions::fetch(&mut beside) } else { Ok(Companions::default()) };
-        Spec::from_json(&text).and_then(|spec| Self::new(spec, companions?)).map_err(at_path(path))
+        companions.and_then(|companions| Self::new(spec, companions)).map_err(at_path(path))
     }
 
     /// Loads a file, a folder, or else the model of that name on the Hugging Face Hub. See [`Hub`](crate::Hub).
@@ -54,22 +67,17 @@ impl Tokenizer {
         crate::Hub::from_env().load(model)
     }
 
-    pub(crate) fn from_files(fetch: &mut Fetch, place: &dyn std::fmt::Display) -> Result<Self> {
-        let in_place = |error: Error| if error.kind() == ErrorKind::Tokenizer { error.at(place) } else { error };
+    /// Loads the model whose files `fetch` gives. Errors call that model `origin`.
+    pub(crate) fn from_files(fetch: &mut Fetch, origin: &dyn Display) -> Result<Self> {
+        // A failure to read or download names its file already.
+        let with_origin = |error: Error| if error.kind() == ErrorKind::Tokenizer { error.at(origin) } else { error };
         let main = fetch(MAIN_FILE)?;
-        let companions = Companions::fetch(fetch).map_err(in_place)?;
+        let companions = Companions::fetch(fetch).map_err(with_origin)?;
         let spec = match main {
-            Some(text) => Some(Spec::from_json(&text).map_err(|error| in_place(error.at(MAIN_FILE)))?),
-            None => older::spec(fetch, &companions).map_err(in_place)?,
+            Some(text) => Spec::from_json(&text).map_err(|error| with_origin(error.at(MAIN_FILE)))?,
+            None => older::spec(fetch, &companions).map_err(with_origin)?.ok_or_else(|| no_vocabulary(origin))?,
         };
-        let missing = || {
-            let advice =
-                "for a model with only a SentencePiece file, load and save it with transformers once to get one";
-            let message =
-                format!("{place} has no tokenizer.json, no vocab.txt, and no vocab.json with merges.txt; {advice}");
-            Error::new(ErrorKind::Io(io::ErrorKind::NotFound), message)
-        };
-        Self::new(spec.ok_or_else(missing)?, companions).map_err(in_place)
+        Self::new(spec, companions).map_err(with_origin)
     }
 
     /// The text of a `tokenizer.json` of format 1.0, which `tokenizers` 0.23 loads to the same ids.
@@ -115,6 +123,14 @@ impl Tokenizer {
         };
         Self::from_files(&mut fetch, &"the stored tokenizer")
     }
+}
+
+fn no_vocabulary(origin: &dyn Display) -> Error {
+    let message = format!(
+        "{origin} has no tokenizer.json, no vocab.txt, and no vocab.json with merges.txt; \
+         for a model with only a SentencePiece file, load and save it with transformers once to get one"
+    );
+    Error::new(ErrorKind::Io(io::ErrorKind::NotFound), message)
 }
 
 impl FromStr for Tokenizer {

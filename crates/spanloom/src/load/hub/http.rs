@@ -1,8 +1,12 @@
 //! Requests to a model hub. Redirects are followed here, so that the access token goes to the hub alone.
+//!
+//! The proxy is chosen here too, and not by `ureq`, which takes one proxy from the environment for all requests. A
+//! download must take the route that curl and Python's clients take on the same machine, and that depends on the scheme
+//! and the host of each URL, also after a redirect.
 
 use std::io::{self, Read};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
@@ -10,18 +14,29 @@ use spanloom_core::spec::MAX_FILE_BYTES;
 use ureq::http::{HeaderMap, Uri};
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 
+use crate::cancel;
 use crate::threads::stoppable;
 
 const MAX_REDIRECTS: usize = 10;
+/// How often a request is made before a fault that may pass counts as an error.
 const ATTEMPTS: u32 = 3;
 /// The longest pause, in seconds, that a server may ask for.
 const MAX_PAUSE: u64 = 60;
+/// The pause before the second attempt, if the server asks for none. It doubles with each further attempt.
+const FIRST_PAUSE: Duration = Duration::from_millis(400);
+/// The timeout, in seconds, if the environment sets none.
+const DEFAULT_TIMEOUT: u64 = 10;
+/// A longer timeout than a day is cut to that.
+const MAX_TIMEOUT: u64 = 86_400;
+/// The lengths of the two kinds of hash, in hexadecimal digits.
+const SHA1_DIGITS: usize = 40;
+const SHA256_DIGITS: usize = 64;
 
 /// The answer at the end of the redirects.
 pub(super) struct Reply {
     pub status: u16,
     pub body: Vec<u8>,
-    /// Of every answer on the way, in order.
+    /// The headers of every answer on the way, in order.
     headers: Vec<HeaderMap>,
     /// Whether the last answer came from the host that was asked, and not from a store of files.
     is_from_hub: bool,
@@ -30,7 +45,7 @@ pub(super) struct Reply {
 }
 
 impl Reply {
-    /// The first value on the way. The hub describes a file when it redirects to where the file is stored.
+    /// A header's first value on the way. The hub describes a file when it redirects to where the file is stored.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find_map(|headers| headers.get(name)?.to_str().ok())
     }
@@ -41,7 +56,7 @@ impl Reply {
         self.header("retry-after").or_else(reset)?.trim().parse().ok()
     }
 
-    /// A value in the last answer.
+    /// A header's value in the last answer.
     fn last_header(&self, name: &str) -> Option<&str> {
         self.headers.last()?.get(name)?.to_str().ok()
     }
@@ -59,7 +74,7 @@ impl Reply {
         self.status == 404 && self.last_header("x-error-code").is_none() && redirects.iter().any(describes)
     }
 
-    /// Whether the server may do better later.
+    /// Whether the server may do better later. 501 is not such a fault: it says that the server lacks a feature.
     pub fn is_passing_fault(&self) -> bool {
         self.status == 429 || (self.status >= 500 && self.status != 501) || self.is_lost_on_the_way()
     }
@@ -69,7 +84,8 @@ impl Reply {
         let linked = self.header("x-linked-etag");
         let tag = linked.or(self.last_header("etag"))?.trim_start_matches("W/").trim_matches('"');
         // The hub's store of large files has tags of 64 digits too, but from another hash function.
-        let has_hash_length = tag.len() == 40 || (tag.len() == 64 && (linked.is_some() || self.is_from_hub));
+        let is_hubs_own = linked.is_some() || self.is_from_hub;
+        let has_hash_length = tag.len() == SHA1_DIGITS || (tag.len() == SHA256_DIGITS && is_hubs_own);
         (has_hash_length && tag.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| tag.to_ascii_lowercase())
     }
 
@@ -81,13 +97,14 @@ impl Reply {
 /// Whether `hash` is that of the content. The hub gives Git's hash of a small file, and the SHA-256 of a large one.
 /// Some mirrors give the SHA-1 of the content alone.
 fn has_hash(content: &[u8], hash: &str) -> bool {
-    if hash.len() == 64 {
+    if hash.len() == SHA256_DIGITS {
         return format!("{:x}", Sha256::digest(content)) == hash;
     }
     let as_git_blob = Sha1::new_with_prefix(format!("blob {}\0", content.len())).chain_update(content).finalize();
     format!("{as_git_blob:x}") == hash || format!("{:x}", Sha1::digest(content)) == hash
 }
 
+/// Whether this is HTML, which a network that wants a login sends in place of any file.
 fn is_web_page(content: &[u8]) -> bool {
     let opens_with = |opening: &[u8]| {
         content.trim_ascii_start().get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening))
@@ -114,28 +131,30 @@ pub(super) struct Client {
 fn certificates() -> RootCerts {
     let system = rustls_native_certs::load_native_certs().certs;
     let mut all: Vec<_> = system.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-    for pem in
-        ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"].iter().filter_map(|name| std::fs::read(std::env::var_os(name)?).ok())
-    {
-        all.extend(
-            ureq::tls::parse_pem(&pem)
-                .filter_map(|item| if let Ok(PemItem::Certificate(one)) = item { Some(one) } else { None }),
-        );
+    for variable in ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"] {
+        let Some(bundle) = std::env::var_os(variable).and_then(|path| std::fs::read(path).ok()) else { continue };
+        for item in ureq::tls::parse_pem(&bundle) {
+            if let Ok(PemItem::Certificate(certificate)) = item {
+                all.push(certificate);
+            }
+        }
     }
     RootCerts::new_with_certs(&all)
 }
 
-fn seconds(variable: &str, default: u64) -> Option<Duration> {
-    let set = std::env::var(variable).ok().and_then(|value| value.parse().ok());
-    Some(Duration::from_secs(set.unwrap_or(default).clamp(1, 86_400)))
+/// The timeout that an environment variable gives in seconds.
+fn timeout(variable: &str) -> Duration {
+    let seconds = std::env::var(variable).ok().and_then(|value| value.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(DEFAULT_TIMEOUT).clamp(1, MAX_TIMEOUT))
 }
 
-/// Scheme, host and port.
+/// The scheme, host and port of an absolute URL.
 fn origin(url: &str) -> Option<String> {
     let uri: Uri = url.parse().ok()?;
     Some(format!("{}://{}", uri.scheme_str()?, uri.authority()?).to_lowercase())
 }
 
+/// The URL that a redirect from `base` to `location` leads to. The location may be relative.
 fn resolve(base: &str, location: &str) -> Option<String> {
     Some(match location {
         _ if location.starts_with("//") => format!("{}:{location}", base.split_once(':')?.0),
@@ -147,19 +166,41 @@ fn resolve(base: &str, location: &str) -> Option<String> {
 
 /// The proxy for a URL, chosen as curl and Python's clients do.
 fn proxy(url: &str) -> io::Result<Option<ureq::Proxy>> {
-    let read = |name: String| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let variable = |kind: &str| read(format!("{kind}_proxy")).or_else(|| read(format!("{kind}_proxy").to_uppercase()));
     let uri: Uri = url.parse().map_err(io::Error::other)?;
+    let exemptions = proxy_variable("no").unwrap_or_default();
+    if exemptions.split(',').any(|entry| exempts(entry.trim(), &uri)) {
+        return Ok(None);
+    }
+    let named = proxy_variable(uri.scheme_str().unwrap_or_default()).or_else(|| proxy_variable("all"));
+    named.map(|proxy| ureq::Proxy::new(&proxy).map_err(ureq::Error::into_io)).transpose()
+}
+
+/// For the `kind` "https", the value of `https_proxy`, or else of `HTTPS_PROXY`.
+fn proxy_variable(kind: &str) -> Option<String> {
+    let read = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let name = format!("{kind}_proxy");
+    read(&name).or_else(|| read(&name.to_uppercase()))
+}
+
+/// Whether an entry of `NO_PROXY` covers a URL. It is `*`, or a domain with or without a port, and covers subdomains.
+fn exempts(entry: &str, uri: &Uri) -> bool {
+    if entry == "*" {
+        return true;
+    }
+    let domain = entry.trim_start_matches(['*', '.']).to_lowercase();
     let host = uri.host().unwrap_or_default().to_lowercase();
     let with_port = format!("{host}:{}", uri.port_u16().unwrap_or_default());
-    let exempts = |entry: &str| {
-        let domain = entry.trim().trim_start_matches(['*', '.']).to_lowercase();
-        let is_within = |name: &String| *name == domain || name.ends_with(&format!(".{domain}"));
-        entry.trim() == "*" || (!domain.is_empty() && [&host, &with_port].into_iter().any(is_within))
-    };
-    let named = variable(uri.scheme_str().unwrap_or_default()).or_else(|| variable("all"));
-    let named = named.filter(|_| !variable("no").unwrap_or_default().split(',').any(exempts));
-    named.map(|proxy| ureq::Proxy::new(&proxy).map_err(ureq::Error::into_io)).transpose()
+    let is_within = |name: &str| name == domain || name.ends_with(&format!(".{domain}"));
+    !domain.is_empty() && (is_within(&host) || is_within(&with_port))
+}
+
+/// Sleeps in such a way that a stop ends the sleep.
+fn wait(pause: Duration) {
+    let start = Instant::now();
+    while let Some(left) = pause.checked_sub(start.elapsed()) {
+        std::thread::sleep(left.min(cancel::INTERVAL));
+        cancel::check();
+    }
 }
 
 impl Client {
@@ -174,15 +215,15 @@ impl Client {
             .http_status_as_error(false)
             .max_redirects(0)
             .proxy(None)
-            .timeout_connect(seconds("HF_HUB_ETAG_TIMEOUT", 10))
-            .timeout_recv_response(seconds("HF_HUB_ETAG_TIMEOUT", 10))
-            .timeout_per_read(seconds("HF_HUB_DOWNLOAD_TIMEOUT", 10));
+            .timeout_connect(Some(timeout("HF_HUB_ETAG_TIMEOUT")))
+            .timeout_recv_response(Some(timeout("HF_HUB_ETAG_TIMEOUT")))
+            .timeout_per_read(Some(timeout("HF_HUB_DOWNLOAD_TIMEOUT")));
         Self { agent: config.build().into(), token }
     }
 
     /// Asks only for the headers, once.
     pub fn head(&self, url: &str) -> io::Result<Reply> {
-        self.after(Duration::ZERO, url, Wanted::Headers)
+        self.request(url, Wanted::Headers)
     }
 
     /// Asks the hub's API, and tries again after a fault that may pass.
@@ -196,23 +237,26 @@ impl Client {
     }
 
     fn with_retries(&self, url: &str, wanted: Wanted) -> io::Result<Reply> {
-        let mut reply = self.after(Duration::ZERO, url, wanted);
-        for attempt in 1..ATTEMPTS {
-            let pause = match &reply {
+        let mut reply = self.request(url, wanted);
+        let mut own_pause = FIRST_PAUSE;
+        for _ in 1..ATTEMPTS {
+            let asked_pause = match &reply {
                 Ok(reply) if !reply.is_passing_fault() || reply.pause() > Some(MAX_PAUSE) => break,
                 Ok(reply) => reply.pause().map(Duration::from_secs),
                 Err(_) => None,
             };
-            reply = self.after(pause.unwrap_or(Duration::from_millis(200 << attempt)), url, wanted);
+            wait(asked_pause.unwrap_or(own_pause));
+            own_pause *= 2;
+            reply = self.request(url, wanted);
         }
         reply
     }
 
-    fn after(&self, pause: Duration, url: &str, wanted: Wanted) -> io::Result<Reply> {
+    /// Makes one attempt. It runs on another thread, since a read from a socket cannot be stopped.
+    fn request(&self, url: &str, wanted: Wanted) -> io::Result<Reply> {
         let client = self.clone();
         let url = url.to_owned();
         stoppable(move || {
-            std::thread::sleep(pause);
             let mut reply = client.follow(&url, wanted != Wanted::Headers)?;
             if wanted == Wanted::File && reply.status == 200 {
                 reply.hash = client.verify(&url, &reply)?;
@@ -245,6 +289,7 @@ impl Client {
         Err(io::Error::other(fault))
     }
 
+    /// Requests a URL and follows its redirects. Without `with_body`, it asks for the headers alone.
     fn follow(&self, first_url: &str, with_body: bool) -> io::Result<Reply> {
         let mut url = first_url.to_owned();
         let mut headers = Vec::new();
@@ -254,13 +299,15 @@ impl Client {
             if let Some(proxy) = proxy(&url)? {
                 request = request.config().proxy(Some(proxy)).build();
             }
-            if let Some(token) = self.token.as_ref().filter(|_| is_hub) {
+            if is_hub && let Some(token) = &self.token {
                 request = request.header("authorization", format!("Bearer {token}"));
             }
             let (parts, body) = request.call().map_err(ureq::Error::into_io)?.into_parts();
             let location = parts.headers.get("location").and_then(|location| resolve(&url, location.to_str().ok()?));
             headers.push(parts.headers);
-            if let Some(location) = location.filter(|_| parts.status.is_redirection()) {
+            if parts.status.is_redirection()
+                && let Some(location) = location
+            {
                 url = location;
                 continue;
             }

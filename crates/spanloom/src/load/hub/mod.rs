@@ -9,86 +9,133 @@
 //!
 //! Every file appears whole or not at all, so processes can share the cache without locks. Other libraries trust what
 //! they find there, so nothing is written until a model's files have all arrived, been verified and loaded.
+//!
+//! This is our own code, and not a client library's, because of that rule: a client caches file by file, and cannot know
+//! when a model is whole. It also lets the command and Python share one downloader that Ctrl-C can stop.
 
-pub(crate) mod http;
-pub(crate) mod remote;
+mod environment;
+mod http;
+mod remote;
 
 use std::path::{Path, PathBuf};
-use std::{env, fmt, fs, io};
+use std::{fmt, fs, io};
 
-use regex::{Captures, Regex};
-
-use super::hub::remote::{Remote, store};
+use self::environment::with_home;
+use self::remote::{Remote, store};
 use super::{Fetch, MAIN_FILE, in_folder};
-use crate::{Error, ErrorKind, Result, Tokenizer};
+use crate::{Error, ErrorKind, Result, Tokenizer, bad_input};
+
+/// The longest part of a model's name or of a revision, in bytes.
+const MAX_NAME_LEN: usize = 200;
+/// The length of a commit's hash, in hexadecimal digits.
+const COMMIT_DIGITS: usize = 40;
 
 /// Where models are fetched from and kept.
+///
+/// [`Tokenizer::from_pretrained`] uses [`Hub::from_env`]. Make a `Hub` yourself to choose a revision, a token or a cache.
+///
+/// ```
+/// use spanloom::Hub;
+///
+/// let hub = Hub::from_env().revision("main");
+/// let downloaded = hub.load("openai-community/gpt2")?;
+///
+/// // Now that it is in the cache, it loads without the network.
+/// let cached = hub.offline(true).load("openai-community/gpt2")?;
+/// assert_eq!(cached.vocab_size(), downloaded.vocab_size());
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Hub {
-    pub(super) endpoint: String,
+    /// The hub's URL, without a final slash.
+    endpoint: String,
     cache: PathBuf,
-    pub(super) token: Option<String>,
-    pub(super) revision: String,
+    token: Option<String>,
+    revision: String,
     offline: bool,
 }
 
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-fn folder_variable(name: &str) -> Option<PathBuf> {
-    let setting = variable(name)?;
-    let reference = Regex::new(r"\$([0-9A-Z_a-z]+)|\$\{([^}]+)\}").expect("valid");
-    let value = |found: &Captures| env::var(found.extract::<1>().1[0]).unwrap_or_else(|_| found[0].into());
-    Some(with_home(reference.replace_all(&setting, value).into_owned().into()))
-}
-
-fn with_home(path: PathBuf) -> PathBuf {
-    path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest))).unwrap_or(path)
-}
-
-fn is_on(name: &str) -> bool {
-    variable(name).is_some_and(|value| ["1", "on", "true", "yes"].contains(&value.to_lowercase().as_str()))
-}
-
-/// Safe as one part of a path and of a URL.
-pub(super) fn is_plain(name: &str) -> bool {
+/// Whether a name is safe as one part of a path and of a URL.
+fn is_plain(name: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-+".contains(&byte);
-    !name.is_empty() && name.len() <= 200 && !name.starts_with('.') && name.bytes().all(allowed)
+    !name.is_empty() && name.len() <= MAX_NAME_LEN && !name.starts_with('.') && name.bytes().all(allowed)
 }
 
-pub(super) fn failure(kind: io::ErrorKind, message: String) -> Error {
+fn failure(kind: io::ErrorKind, message: String) -> Error {
     Error::new(ErrorKind::Io(kind), message)
+}
+
+/// The name of a model, which is `name` or `owner/name`. Anything else was meant as a path, and does not exist.
+fn model_name(model: &Path) -> Result<&str> {
+    if let Some(name) = model.to_str()
+        && name.split('/').count() <= 2
+        && name.split('/').all(is_plain)
+        && !name.ends_with(".json")
+    {
+        return Ok(name);
+    }
+    let message =
+        format!("{}: no such file or folder, and not a model name like \"openai-community/gpt2\"", model.display());
+    Err(failure(io::ErrorKind::NotFound, message))
+}
+
+/// Whether a load failed for want of a file, so that another copy might do better. A damaged file is not such a case.
+fn lacked_a_file<T>(result: &Result<T>) -> bool {
+    result.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Io(_)))
+}
+
+/// What the cache knows about one revision of one model.
+struct Cached {
+    /// The model's folder, which need not exist.
+    folder: PathBuf,
+    /// The file that holds the revision's commit.
+    reference: PathBuf,
+    /// The commit that the revision had when it was last loaded.
+    commit: Option<String>,
+    /// Whether the revision is itself a commit, and so cannot have moved.
+    is_pinned: bool,
+}
+
+impl Cached {
+    fn find(hub: &Hub, name: &str) -> Self {
+        let folder = hub.cache.join(format!("models--{}", name.replace('/', "--")));
+        let reference = folder.join("refs").join(&hub.revision);
+        let is_pinned =
+            hub.revision.len() == COMMIT_DIGITS && hub.revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let commit = if is_pinned { Some(hub.revision.clone()) } else { fs::read_to_string(&reference).ok() };
+        let commit = commit.map(|commit| commit.trim().to_owned()).filter(|commit| is_plain(commit));
+        Self { folder, reference, commit, is_pinned }
+    }
+
+    /// The folder with the files of that commit.
+    fn snapshot(&self) -> Option<PathBuf> {
+        Some(self.folder.join("snapshots").join(self.commit.as_ref()?))
+    }
+
+    fn has_vocabulary(&self) -> bool {
+        let Some(snapshot) = self.snapshot() else { return false };
+        [MAIN_FILE, "vocab.txt", "vocab.json"].iter().any(|file| snapshot.join(file).is_file())
+    }
+
+    /// Runs `load` on the cached files. It gives `None` if they are not enough.
+    fn load<T>(&self, load: impl Fn(&mut Fetch) -> Result<T>) -> Option<Result<T>> {
+        let snapshot = self.snapshot()?;
+        let result = load(&mut in_folder(&snapshot));
+        if lacked_a_file(&result) { None } else { Some(result) }
+    }
 }
 
 impl Hub {
     /// Follows `HF_ENDPOINT`, `HF_HOME`, `HF_HUB_CACHE`, `HF_TOKEN` or the saved login, and `HF_HUB_OFFLINE`.
     /// Downloads also follow the usual variables for proxies and certificates.
     pub fn from_env() -> Self {
-        let caches =
-            || folder_variable("XDG_CACHE_HOME").unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".cache"));
-        let home = folder_variable("HF_HOME").unwrap_or_else(|| caches().join("huggingface"));
-        let saved = || fs::read_to_string(folder_variable("HF_TOKEN_PATH").unwrap_or_else(|| home.join("token"))).ok();
-        let token = variable("HF_TOKEN").or_else(|| variable("HUGGING_FACE_HUB_TOKEN")).or_else(saved);
         Self {
-            endpoint: variable("HF_ENDPOINT")
-                .as_deref()
-                .unwrap_or("https://huggingface.co")
-                .trim_end_matches('/')
-                .into(),
-            cache: folder_variable("HF_HUB_CACHE")
-                .or(folder_variable("HUGGINGFACE_HUB_CACHE"))
-                .unwrap_or_else(|| home.join("hub")),
-            token: token
-                .map(|token| token.trim().to_owned())
-                .filter(|token| !token.is_empty() && !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")),
+            endpoint: environment::endpoint(),
+            cache: environment::cache(),
+            token: environment::token(),
             revision: "main".into(),
-            offline: is_on(if variable("HF_HUB_OFFLINE").is_some() {
-                "HF_HUB_OFFLINE"
-            } else {
-                "TRANSFORMERS_OFFLINE"
-            }),
+            offline: environment::is_offline(),
         }
     }
 
@@ -114,58 +161,49 @@ impl Hub {
 
     /// Loads a file, a folder, or else the model of that name. If the hub cannot be reached, the cached copy serves.
     pub fn load(&self, model: impl AsRef<Path>) -> Result<Tokenizer> {
-        let model = model.as_ref();
+        self.load_path(model.as_ref())
+    }
+
+    fn load_path(&self, model: &Path) -> Result<Tokenizer> {
         if model.exists() {
             return Tokenizer::from_file(model);
         }
         self.with_files(model, |fetch| Tokenizer::from_files(fetch, &model.display()))
     }
 
-    /// Lends `load` the files of a model by name.
+    /// Lends `load` the files of a model by name. After a fault, it may be called again with the cached files.
     pub(crate) fn with_files<T>(&self, model: &Path, load: impl Fn(&mut Fetch) -> Result<T>) -> Result<T> {
-        let is_name =
-            |name: &&str| name.split('/').count() <= 2 && name.split('/').all(is_plain) && !name.ends_with(".json");
-        let name = model.to_str().filter(is_name).ok_or_else(|| {
-            let message = format!(
-                "{}: no such file or folder, and not a model name like \"openai-community/gpt2\"",
-                model.display()
-            );
-            failure(io::ErrorKind::NotFound, message)
-        })?;
+        let name = model_name(model)?;
         if !self.revision.split('/').all(is_plain) {
-            return Err(crate::bad_input!("{:?} is not a revision; give a branch, a tag or a commit", self.revision));
+            return Err(bad_input!("{:?} is not a revision; give a branch, a tag or a commit", self.revision));
         }
-        let folder = self.cache.join(format!("models--{}", name.replace('/', "--")));
-        let (reference, snapshots) = (folder.join("refs").join(&self.revision), folder.join("snapshots"));
-        let is_pinned = self.revision.len() == 40 && self.revision.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let known = if is_pinned { Some(self.revision.clone()) } else { fs::read_to_string(&reference).ok() };
-        let known = known.map(|commit| commit.trim().to_owned()).filter(|commit| is_plain(commit));
-        let from_cache = || known.as_ref().map(|commit| load(&mut in_folder(&snapshots.join(commit))));
-        let is_incomplete =
-            |result: &Result<T>| matches!(result, Err(error) if matches!(error.kind(), ErrorKind::Io(_)));
+        let cached = Cached::find(self, name);
         if self.offline {
-            let message = format!(
-                "{name} is not in the cache at {}, and offline mode is on; load it once online",
-                self.cache.display()
-            );
-            return from_cache()
-                .filter(|result| !is_incomplete(result))
-                .unwrap_or_else(|| Err(failure(io::ErrorKind::NotFound, message)));
+            return cached.load(load).unwrap_or_else(|| Err(self.not_cached(name)));
         }
-        let has = |file: &str| known.as_ref().is_some_and(|commit| snapshots.join(commit).join(file).is_file());
-        let is_cached = [MAIN_FILE, "vocab.txt", "vocab.json"].into_iter().any(has);
-        let mut remote = Remote::new(self, name, folder, is_cached, known.clone().filter(|_| is_pinned));
+
+        let pinned_commit = if cached.is_pinned { cached.commit.clone() } else { None };
+        let mut remote = Remote::new(self, name, cached.folder.clone(), cached.has_vocabulary(), pinned_commit);
         let online = remote.find_commit().and_then(|()| load(&mut |file| remote.fetch(file)));
-        if is_incomplete(&online) && known.as_ref().is_some_and(|commit| remote.can_fall_back_on(commit)) {
-            return from_cache().filter(|result| !is_incomplete(result)).unwrap_or(online);
+        if lacked_a_file(&online) && cached.commit.as_ref().is_some_and(|commit| remote.can_fall_back_on(commit)) {
+            return cached.load(load).unwrap_or(online);
         }
+
         let loaded = online?;
         remote.fill_cache()?;
-        if let Some(commit) = remote.commit().filter(|&commit| Some(commit) != known.as_deref()) {
-            // A cache that is shared read-only has served all the same.
-            let _ = store(&reference, commit.as_bytes());
+        if let Some(commit) = remote.commit()
+            && cached.commit.as_deref() != Some(commit)
+        {
+            // A failure is ignored, since a cache that is shared read-only has served all the same.
+            let _ = store(&cached.reference, commit.as_bytes());
         }
         Ok(loaded)
+    }
+
+    fn not_cached(&self, name: &str) -> Error {
+        let cache = self.cache.display();
+        let message = format!("{name} is not in the cache at {cache}, and offline mode is on; load it once online");
+        failure(io::ErrorKind::NotFound, message)
     }
 }
 

@@ -15,6 +15,7 @@ use crate::files::{self, at_path};
 use crate::load::{MAIN_FILE, in_folder};
 use crate::{Error, ErrorKind, Result};
 
+/// One of the client's ways to ask for a URL.
 type Request = fn(&Client, &str) -> io::Result<Reply>;
 
 pub(super) struct Remote<'a> {
@@ -24,13 +25,15 @@ pub(super) struct Remote<'a> {
     folder: PathBuf,
     /// Whether there is a copy to fall back on, so that a fault is not worth waiting out.
     is_cached: bool,
+    /// It is made on first use, since a pinned commit that is cached needs none.
     client: Option<Client>,
+    /// The commit that all files come from. A plain web server names none.
     commit: Option<String>,
     /// Whether the server has answered any request, even with an error.
     has_answered: bool,
     /// The file that failed to arrive.
     failed: Option<String>,
-    /// Learned when a bare 404 first calls for it.
+    /// It is taken when a *bare* 404, one without an `X-Error-Code`, first calls for it.
     inventory: Option<Inventory>,
     downloads: Vec<Download>,
     /// The files and folders that the hub says this commit does not have.
@@ -47,9 +50,11 @@ enum Inventory {
     Unknown,
 }
 
+/// A verified file that is not in the cache yet.
 struct Download {
     file: String,
     content: Vec<u8>,
+    /// The hash by which the hub knows it, which names its blob in the cache.
     hash: Option<String>,
 }
 
@@ -83,6 +88,7 @@ impl<'a> Remote<'a> {
         format!("{}/{}/resolve/{}/{}", self.hub.endpoint, self.name, self.version(), percent_encoded(file))
     }
 
+    /// Returns any reply. It is an error only if none comes.
     fn send(&mut self, url: &str, request: Request) -> Result<Reply> {
         let client = self.client.get_or_insert_with(|| Client::new(self.hub.token.clone()));
         let reply = request(client, url).map_err(|error| {
@@ -102,6 +108,7 @@ impl<'a> Remote<'a> {
         }
     }
 
+    /// The error for a reply that did not bring `file`.
     fn refusal(&self, file: &str, reply: &Reply) -> Error {
         let Hub { endpoint, revision, token, .. } = self.hub;
         let name = self.name;
@@ -133,10 +140,13 @@ impl<'a> Remote<'a> {
             return Ok(());
         }
         for file in [MAIN_FILE, "vocab.txt", "vocab.json", "config.json"] {
-            let reply = self.ask(file, Client::head).or_else(|error| match error.kind() {
-                ErrorKind::Io(io::ErrorKind::Other) if !self.is_cached => self.ask(file, Client::download),
-                _ => Err(error),
-            })?;
+            let mut asked = self.ask(file, Client::head);
+            // Asking for headers is not retried. With no copy to fall back on, a download is worth trying, which is.
+            let may_pass = asked.as_ref().is_err_and(|error| error.kind() == ErrorKind::Io(io::ErrorKind::Other));
+            if may_pass && !self.is_cached {
+                asked = self.ask(file, Client::download);
+            }
+            let reply = asked?;
             self.commit = reply.header("x-repo-commit").filter(|commit| is_plain(commit)).map(str::to_owned);
             if self.commit.is_some() || reply.status == 200 {
                 return Ok(());
@@ -150,10 +160,12 @@ impl<'a> Remote<'a> {
         Err(failure(io::ErrorKind::NotFound, message))
     }
 
+    /// The folder in the cache that holds a commit's files.
     fn snapshot(&self, commit: &str) -> PathBuf {
         self.folder.join("snapshots").join(commit)
     }
 
+    /// The empty file in the cache which says that a commit lacks a file or a folder.
     fn absence_mark(&self, commit: &str, name: &str) -> PathBuf {
         self.folder.join(".no_exist").join(commit).join(name.trim_end_matches('/'))
     }
@@ -188,7 +200,11 @@ impl<'a> Remote<'a> {
                 listing => listing,
             };
         }
-        self.download(name).inspect_err(|_| self.failed = Some(name.to_owned()))
+        let text = self.download(name);
+        if text.is_err() {
+            self.failed = Some(name.to_owned());
+        }
+        text
     }
 
     fn download(&mut self, file: &str) -> Result<Option<String>> {
@@ -225,6 +241,7 @@ impl<'a> Remote<'a> {
         Ok(self.inventory.insert(inventory))
     }
 
+    /// Asks the API for the model's files. Failing that, it asks for a file that cannot exist, to see how that is refused.
     fn take_inventory(&mut self) -> Result<Inventory> {
         if let Ok(reply) = self.query(&format!("revision/{}", self.version()))
             && let Some(files) = strings_in(&json_of(&reply)["siblings"], "rfilename")
@@ -256,6 +273,7 @@ impl<'a> Remote<'a> {
         Ok(Some(names.join("\n")))
     }
 
+    /// The names in a folder of the cached copy, for a server that cannot list.
     fn list_cached(&self, folder: &str) -> Result<Option<String>> {
         self.commit().map_or(Ok(None), |commit| in_folder(&self.snapshot(commit))(folder))
     }
@@ -269,15 +287,21 @@ impl<'a> Remote<'a> {
             let _ = store(&self.absence_mark(commit, name), b"");
         }
         // The vocabulary is fetched first and written last, so that it is not found without its companions.
-        self.downloads.iter().rev().try_for_each(|download| self.keep(commit, download))
+        for download in self.downloads.iter().rev() {
+            self.keep(commit, download)?;
+        }
+        Ok(())
     }
 
+    /// Writes a download into the cache, as a blob and a link to it where that is possible.
     fn keep(&self, commit: &str, download: &Download) -> Result<()> {
         let path = self.snapshot(commit).join(&download.file);
         #[cfg(unix)]
         if let Some(hash) = &download.hash {
             store(&self.folder.join("blobs").join(hash), &download.content)?;
-            let blob = format!("{}blobs/{hash}", "../".repeat(1 + download.file.split('/').count()));
+            // The link is relative, so that the cache can be moved: `../../blobs/HASH` for a file in no subfolder.
+            let up_to_model = "../".repeat(1 + download.file.split('/').count());
+            let blob = format!("{up_to_model}blobs/{hash}");
             let _ = fs::create_dir_all(path.parent().unwrap_or(&path))
                 .and_then(|()| std::os::unix::fs::symlink(blob, &path));
         }

@@ -1,0 +1,177 @@
+//! The ways to make a batch.
+//!
+//! Usually each row is one whole text, and the engine writes tokens and frames straight into the batch's columns.
+//! Pairs and rows of a limited length take two steps: the texts are encoded without frames, and then `truncation.rs`
+//! copies ranges of their tokens into rows.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use spanloom_core::{Slot, Texts};
+
+use super::job::{Encoded, TextList, Work};
+use super::rows::Rows;
+use super::truncation::{self, Cut, Overlap, Unframed};
+use super::{Batch, Contents, PerSequence, check_same_len};
+use crate::{Options, Result, Tokenizer};
+
+impl<S: AsRef<str>> Batch<S> {
+    pub(super) fn from_rows(rows: Rows, texts: PerSequence<Vec<S>>) -> Self {
+        Self(Arc::new(Contents { rows, texts: texts.map(Texts::from) }))
+    }
+}
+
+impl<S: AsRef<str> + Sync> Batch<S> {
+    /// Encodes texts, each with its pair if there are pairs.
+    pub(crate) fn new(tokenizer: &Tokenizer, texts: Vec<S>, pairs: Option<Vec<S>>, options: Options) -> Result<Self> {
+        Self::with_document(tokenizer, texts, pairs, options, 0)
+    }
+
+    /// Like [`Batch::new`], where `document` is the sequence that is meant when a later call names none.
+    pub(crate) fn with_document(
+        tokenizer: &Tokenizer,
+        texts: Vec<S>,
+        pairs: Option<Vec<S>>,
+        options: Options,
+        document: usize,
+    ) -> Result<Self> {
+        Self::build(tokenizer, texts, pairs, options, document, Overlap::AsInOptions)
+    }
+
+    /// Like [`Batch::with_document`], with a choice of how the overlap of windows is decided.
+    pub(crate) fn build(
+        tokenizer: &Tokenizer,
+        texts: Vec<S>,
+        pairs: Option<Vec<S>>,
+        options: Options,
+        document: usize,
+        overlap: Overlap,
+    ) -> Result<Self> {
+        let pair_slice = pairs.as_deref();
+        let pair_list = pair_slice.as_ref().map(|pairs| pairs as &dyn TextList);
+        let mut rows = encode_rows(tokenizer, &texts.as_slice(), pair_list, options, overlap)?;
+        rows.document = document;
+        Ok(Self::from_rows(rows, [texts, pairs.unwrap_or_default()]))
+    }
+
+    /// Cuts and frames texts that are encoded already. `sequences` has the first texts, and then any pairs.
+    pub(crate) fn from_encoded(
+        tokenizer: &Tokenizer,
+        texts: PerSequence<Vec<S>>,
+        sequences: Vec<Encoded>,
+        options: Options,
+    ) -> Result<Self> {
+        let rows = cut_rows(tokenizer, sequences, options, Overlap::AsInOptions)?;
+        Ok(Self::from_rows(rows, texts))
+    }
+
+    /// Some of the windows of DNA records that are encoded already.
+    ///
+    /// `text` gives a record by its index, and `starts` is [`Encoded::starts`]. The sources of `cuts` must not decrease.
+    pub(crate) fn from_cuts(
+        tokenizer: &Tokenizer,
+        text: impl Fn(usize) -> S,
+        encoded: &Encoded,
+        starts: &[usize],
+        cuts: &[Cut],
+        options: Options,
+    ) -> Result<Self> {
+        let rows = genome_rows(tokenizer, Unframed { encoded, starts }, cuts, options)?;
+        let texts = sources_of(cuts).map(text).collect();
+        Ok(Self::from_rows(rows, [texts, Vec::new()]))
+    }
+}
+
+fn encode_rows(
+    tokenizer: &Tokenizer,
+    texts: &dyn TextList,
+    pairs: Option<&dyn TextList>,
+    options: Options,
+    overlap: Overlap,
+) -> Result<Rows> {
+    let frame = tokenizer.engine().frame(pairs.is_some(), options.framed)?;
+    if pairs.is_none()
+        && options.max_length.is_none()
+        && let Some(text_slot) = only_sequence_slot(frame)
+    {
+        let unframed = Work::unframed(tokenizer, texts, options);
+        return whole_rows(&Work { before: &frame[..text_slot], after: &frame[text_slot + 1..], ..unframed });
+    }
+
+    if let Some(pairs) = pairs {
+        check_same_len(("texts", texts.count()), ("pairs", pairs.count()))?;
+    }
+    let mut sequences = vec![Work::unframed(tokenizer, texts, options).run()?];
+    if let Some(pairs) = pairs {
+        sequences.push(Work::unframed(tokenizer, pairs, options).run()?);
+    }
+    cut_rows(tokenizer, sequences, options, overlap)
+}
+
+/// The position of the text in a frame. It is `None` for a template that repeats the text or leaves it out.
+fn only_sequence_slot(frame: &[Slot]) -> Option<usize> {
+    let is_sequence = |slot: &Slot| matches!(slot, Slot::Sequence { .. });
+    let first = frame.iter().position(is_sequence)?;
+    let is_repeated = frame[first + 1..].iter().any(is_sequence);
+    (!is_repeated).then_some(first)
+}
+
+/// Makes one row of each text, without copying its tokens.
+fn whole_rows(work: &Work) -> Result<Rows> {
+    let Encoded { columns, sizes, .. } = work.run()?;
+    let framing_tokens = (work.before.len() + work.after.len()) as u32;
+    let mut splits = Vec::with_capacity(sizes.len() + 1);
+    let mut end = 0;
+    splits.push(end);
+    for size in &sizes {
+        end += size.tokens + framing_tokens;
+        splits.push(end);
+    }
+    debug_assert_eq!(end as usize, columns.ids.len());
+    Ok(Rows::new(work.tokenizer, work.options, [sizes, Vec::new()], columns, splits))
+}
+
+/// Makes all rows of texts that were encoded without frames.
+fn cut_rows(tokenizer: &Tokenizer, sequences: Vec<Encoded>, options: Options, overlap: Overlap) -> Result<Rows> {
+    let is_pair = sequences.len() == 2;
+    let frame = tokenizer.engine().frame(is_pair, options.framed)?;
+    let cuts = truncation::cuts_with(&sequences, frame, &options, overlap)?;
+
+    let starts: Vec<_> = sequences.iter().map(Encoded::starts).collect();
+    let unframed: Vec<_> =
+        sequences.iter().zip(&starts).map(|(encoded, starts)| Unframed { encoded, starts }).collect();
+    let (columns, splits) = truncation::fill(tokenizer.engine(), &unframed, &cuts, frame, &options)?;
+
+    let mut rows = Rows::new(tokenizer, options, Default::default(), columns, splits);
+    for (sequence, encoded) in sequences.into_iter().enumerate() {
+        rows.sizes[sequence] = encoded.sizes;
+        encoded.columns.recycle();
+    }
+    rows.is_pair = is_pair;
+    rows.cuts = cuts;
+    Ok(rows)
+}
+
+/// Makes the rows of `cuts`. The batch holds only the records that these touch, and numbers them from 0.
+fn genome_rows(tokenizer: &Tokenizer, records: Unframed, cuts: &[Cut], options: Options) -> Result<Rows> {
+    debug_assert!(cuts.is_sorted_by_key(|cut| cut.source));
+    let frame = tokenizer.engine().frame(false, options.framed)?;
+    let (columns, splits) = truncation::fill(tokenizer.engine(), &[records], cuts, frame, &options)?;
+
+    let sources = sources_of(cuts);
+    let sizes = records.encoded.sizes[sources.clone()].to_vec();
+    let mut rows = Rows::new(tokenizer, options, [sizes, Vec::new()], columns, splits);
+    rows.cuts = cuts.iter().map(|&cut| Cut { source: cut.source - sources.start as u32, ..cut }).collect();
+    rows.is_genome = true;
+    rows.derived = records.encoded.derived.share(records.encoded.sizes.len());
+    rows.first_derived = sources.start;
+    Ok(rows)
+}
+
+/// The sources from that of the first cut to that of the last.
+fn sources_of(cuts: &[Cut]) -> Range<usize> {
+    match (cuts.first(), cuts.last()) {
+        (Some(first), Some(last)) => first.source as usize..last.source as usize + 1,
+        _ => 0..0,
+    }
+}
