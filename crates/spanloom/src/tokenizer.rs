@@ -9,12 +9,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use once_cell::race::OnceBox;
 use serde_json::Value;
 use spanloom_core::spec::{self, Spec};
 use spanloom_core::{Columns, Engine, Scratch};
 
 use crate::config::companions::Companions;
 use crate::config::roles::Roles;
+use crate::threads::thread_count;
 use crate::{Result, Role, Side, Truncation, bad_input};
 
 /// How often the lock on the idle caches is tried before a call does without it.
@@ -48,6 +50,13 @@ pub(crate) struct Shared {
 /// The caches that no thread is using, with the one that was used last at the end. They are boxed because they are
 /// large, and are taken and returned on every call.
 type IdleCaches = Vec<Box<Scratch>>;
+
+/// One cache is kept for each core. With fewer, some threads of every large batch would start cold. More could only
+/// serve threads that take turns on a core.
+fn max_idle_caches() -> usize {
+    static CORES: OnceBox<usize> = OnceBox::new();
+    *CORES.get_or_init(|| Box::new(thread_count(None)))
+}
 
 /// A token that is cut out of the text before the model runs.
 ///
@@ -149,7 +158,11 @@ impl Tokenizer {
     }
 
     fn return_scratch(&self, scratch: Box<Scratch>) {
-        if let Some(mut idle) = self.try_lock_idle() {
+        // The limit is asked for before the lock is taken, since the first call reads files of the system.
+        let limit = max_idle_caches();
+        if let Some(mut idle) = self.try_lock_idle()
+            && idle.len() < limit
+        {
             idle.push(scratch);
         }
     }
@@ -168,7 +181,8 @@ impl Tokenizer {
     /// Frees the memory that is kept to make later calls faster. Results do not change.
     ///
     /// That is this tokenizer's caches of recent words, which its clones share, and the process's spare columns. A cache
-    /// takes up to about 35 MiB. Caches that other threads are using right now are not freed.
+    /// takes up to about 35 MiB, and at most one is kept for each core. Those that other threads are using right now are
+    /// not freed.
     ///
     /// ```
     /// # use spanloom::{Options, Tokenizer};
@@ -263,5 +277,25 @@ impl fmt::Debug for Tokenizer {
             spec::Model::Unigram(_) => "Unigram",
         };
         write!(f, "Tokenizer({model}, {} tokens)", self.vocab_size())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn idle_caches_are_limited_and_can_be_freed() -> Result<()> {
+        let tokenizer: Tokenizer =
+            r#"{"model": {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}}"#.parse()?;
+        let idle = || tokenizer.try_lock_idle().map(|idle| idle.len());
+        let in_use: Vec<_> = (0..max_idle_caches() + 2).map(|_| tokenizer.take_scratch()).collect();
+        for scratch in in_use {
+            tokenizer.return_scratch(scratch);
+        }
+        assert_eq!(idle(), Some(max_idle_caches()));
+        tokenizer.clear_cache();
+        assert_eq!(idle(), Some(0));
+        Ok(())
     }
 }
