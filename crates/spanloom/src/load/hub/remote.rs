@@ -1,7 +1,8 @@
 //! One model on the hub, for the time of one load: which files it has, and what of that may go into the cache.
 //!
 //! A file that fails to arrive is an error, never a file that the model lacks. The hub marks a file that is truly
-//! missing with `X-Error-Code: EntryNotFound`, and only that is remembered.
+//! missing with `X-Error-Code: EntryNotFound`, and only that is remembered. Likewise, a listing that fails for the
+//! moment is an error, never an empty folder. Only a server that has no API at all is taken to have nothing to list.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -10,7 +11,6 @@ use serde_json::Value;
 
 use super::http::{Client, Reply};
 use super::{Hub, failure, is_plain};
-use crate::config::chat_templates;
 use crate::files::{self, at_path};
 use crate::load::{MAIN_FILE, in_folder};
 use crate::{Error, ErrorKind, Result};
@@ -31,10 +31,12 @@ pub(super) struct Remote<'a> {
     commit: Option<String>,
     /// Whether the server has answered any request, even with an error.
     has_answered: bool,
-    /// The file that failed to arrive.
+    /// The file, or the folder's listing, that failed to arrive.
     failed: Option<String>,
     /// It is taken when a *bare* 404, one without an `X-Error-Code`, first calls for it.
     inventory: Option<Inventory>,
+    /// The passing fault that kept the API from giving the inventory.
+    api_fault: Option<Error>,
     downloads: Vec<Download>,
     /// The files and folders that the hub says this commit does not have.
     absent: Vec<String>,
@@ -70,6 +72,7 @@ impl<'a> Remote<'a> {
             has_answered: false,
             failed: None,
             inventory: None,
+            api_fault: None,
             downloads: Vec::new(),
             absent: Vec::new(),
         }
@@ -175,16 +178,12 @@ impl<'a> Remote<'a> {
         self.snapshot(commit).join(name).is_file() || self.absence_mark(commit, name).is_file()
     }
 
-    /// Whether this file has been fetched, now or earlier.
-    fn has(&self, file: &str) -> bool {
-        let is_cached = self.commit().is_some_and(|commit| self.snapshot(commit).join(file).is_file());
-        is_cached || self.downloads.iter().any(|download| download.file == file)
-    }
-
     /// Whether the cached files of a commit can stand in after a fault. Another library may have fetched only some of
     /// them, and the model would then load without its padding token or its chat template.
     pub fn can_fall_back_on(&self, commit: &str) -> bool {
-        let lacks_failed = self.has_answered && self.failed.as_ref().is_some_and(|file| !self.is_settled(commit, file));
+        // A folder is in the cache only if it was listed before, and its files are written before the vocabulary.
+        let has = |name: &str| self.is_settled(commit, name) || self.snapshot(commit).join(name).is_dir();
+        let lacks_failed = self.has_answered && self.failed.as_deref().is_some_and(|name| !has(name));
         !lacks_failed && self.is_settled(commit, "tokenizer_config.json")
     }
 
@@ -193,14 +192,7 @@ impl<'a> Remote<'a> {
         if let Some(commit) = self.commit().filter(|commit| self.is_settled(commit, name)) {
             return in_folder(&self.snapshot(commit))(name);
         }
-        if name.ends_with('/') {
-            return match self.list(name) {
-                // Named templates come with a default one. Other models load even where the API is out of reach.
-                Err(_) if !self.has(chat_templates::DEFAULT_FILE) => self.list_cached(name),
-                listing => listing,
-            };
-        }
-        let text = self.download(name);
+        let text = if name.ends_with('/') { self.list(name) } else { self.download(name) };
         if text.is_err() {
             self.failed = Some(name.to_owned());
         }
@@ -243,10 +235,13 @@ impl<'a> Remote<'a> {
 
     /// Asks the API for the model's files. Failing that, it asks for a file that cannot exist, to see how that is refused.
     fn take_inventory(&mut self) -> Result<Inventory> {
-        if let Ok(reply) = self.query(&format!("revision/{}", self.version()))
-            && let Some(files) = strings_in(&json_of(&reply)["siblings"], "rfilename")
-        {
-            return Ok(Inventory::Listed(files));
+        match self.query(&format!("revision/{}", self.version())) {
+            Ok(reply) => {
+                if let Some(files) = strings_in(&json_of(&reply)["siblings"], "rfilename") {
+                    return Ok(Inventory::Listed(files));
+                }
+            }
+            Err(fault) => self.api_fault = Some(fault),
         }
         let probe = self.send(&self.file_url("no-such-file.json"), Client::head)?;
         if probe.is_passing_fault() {
@@ -268,7 +263,12 @@ impl<'a> Remote<'a> {
         {
             paths = Some(files.clone());
         }
-        let Some(paths) = paths else { return self.list_cached(folder) };
+        let Some(paths) = paths else {
+            return match &self.api_fault {
+                Some(fault) => Err(fault.clone()),
+                None => self.list_cached(folder),
+            };
+        };
         let names: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix(folder)).collect();
         Ok(Some(names.join("\n")))
     }
