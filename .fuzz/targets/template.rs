@@ -1,4 +1,4 @@
-//! A saved template vocabulary.
+//! A saved template vocabulary. One that loads must load again once saved, and must never panic in use.
 #![no_main]
 
 use spanloom::{Unit, template::TemplateTokenizer};
@@ -7,6 +7,8 @@ libfuzzer_sys::fuzz_target!(|json: &str| {
     let Ok(templates) = TemplateTokenizer::from_json(json) else { return };
     TemplateTokenizer::from_json(&templates.to_json()).unwrap();
     for text in [spanloom_fuzz::TEXT, "Score was 7. Score is 1.25! MILD"] {
-        let _ = templates.encode(text, Some(9), Unit::Char).map(|report| templates.decode(&report.ids));
+        if let Ok(report) = templates.encode(text, Some(9), Unit::Char) {
+            let _ = templates.decode(&report.ids);
+        }
     }
 });

@@ -1,13 +1,14 @@
-//! Co-occurrence counts. They are whole numbers inside, so sums are exact in any order, on any threads and across shards.
-
-use spanloom_core::prefer_huge;
+//! Co-occurrence counts. They are whole numbers inside, so sums are exact in any order, on any threads and across
+//! shards.
 
 use super::rows::{Adder, Rows};
 use crate::tally::Tally;
+use crate::train::huge::huge_vec;
 use crate::{Result, bad_input, cancel};
 
-/// The weight of distance 1. Every distance up to 22 divides it; further ones are rounded.
+/// The weight of distance 1. Every distance up to 22 divides it; the weights of further ones are rounded.
 pub(super) const UNIT_WEIGHT: u64 = 232_792_560;
+pub(super) const MAX_WINDOW: usize = 1000;
 
 /// A square table in compressed sparse rows.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,12 +42,26 @@ pub(super) struct Method {
 }
 
 /// How often tokens stand near each other.
+///
+/// ```
+/// use spanloom::corpus::{Cooccurrence, Counter};
+///
+/// let count = |text: &str| {
+///     let mut counter = Counter::new(1)?;
+///     counter.feed(&[text])?;
+///     counter.finish()
+/// };
+/// let sum = Cooccurrence::merge(&[&count("red fox")?, &count("red hen")?])?;
+/// assert_eq!(sum.tokens(), ["red", "fox", "hen"]);
+/// assert_eq!(sum.matrix().row(0).collect::<Vec<_>>(), [(1, 1.0), (2, 1.0)]);
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Cooccurrence {
     pub(super) method: Method,
     pub(super) tokens: Vec<String>,
     pub(super) counts: Vec<u64>,
-    /// Together they have a row for each token.
+    /// The table, in the consecutive parts that threads counted. Together they have a row for each token.
     pub(super) parts: Vec<Rows>,
 }
 
@@ -56,7 +71,7 @@ impl Cooccurrence {
         &self.tokens
     }
 
-    /// How often each occurs.
+    /// How often each token occurs.
     pub fn counts(&self) -> &[u64] {
         &self.counts
     }
@@ -66,17 +81,15 @@ impl Cooccurrence {
         self.method.window
     }
 
-    pub(super) fn rows(&self) -> impl Iterator<Item = (&Rows, usize)> {
-        self.parts.iter().flat_map(|part| (0..part.ends.len()).map(move |row| (part, row)))
+    /// The row of each token, as the columns and weights of its cells.
+    pub(super) fn rows(&self) -> impl Iterator<Item = impl ExactSizeIterator<Item = (u32, u64)>> {
+        self.parts.iter().flat_map(|part| (0..part.ends.len()).map(|row| part.row(row)))
     }
 
     /// The table. Two tokens that stand `d` apart in one text add `1 / d` to both their cells.
     pub fn matrix(&self) -> Sparse {
         let cells = self.parts.iter().map(|part| part.columns.len()).sum();
-        let mut matrix =
-            Sparse { row_splits: vec![0], columns: Vec::with_capacity(cells), values: Vec::with_capacity(cells) };
-        prefer_huge(&mut matrix.columns);
-        prefer_huge(&mut matrix.values);
+        let mut matrix = Sparse { row_splits: vec![0], columns: huge_vec(cells), values: huge_vec(cells) };
         for part in &self.parts {
             matrix.row_splits.extend(part.ends.iter().map(|end| matrix.columns.len() + end));
             matrix.columns.extend(&part.columns);
@@ -87,43 +100,77 @@ impl Cooccurrence {
 
     /// The counts that one run over the texts of all shards would give.
     pub fn merge(shards: &[&Self]) -> Result<Self> {
-        let method = shards.first().ok_or_else(|| bad_input!("there are no counts to merge"))?.method.clone();
-        if let Some(index) = shards.iter().position(|shard| shard.method != method) {
-            return Err(bad_input!(
-                "shard {index} has another window, tokenizer or vocabulary than the first; count all alike"
-            ));
-        }
-        if method.min_frequency > 1 && shards.len() > 1 {
-            return Err(bad_input!(
-                "each shard left out its own rare words, so the sum would be wrong; give all one vocabulary in place of min_frequency"
-            ));
-        }
-        let mut tally = Tally::default();
-        let mut numbers: Vec<Vec<u32>> = shards
-            .iter()
-            .map(|shard| {
-                shard.tokens.iter().zip(&shard.counts).map(|(token, &count)| tally.add(token, count)).collect()
-            })
-            .collect();
-        let (ranked, mut rank) = (tally.ranked(), vec![0; tally.len()]);
-        (0..).zip(&ranked).for_each(|(row, &id)| rank[id as usize] = row);
-        numbers.iter_mut().flatten().for_each(|id| *id = rank[*id as usize]);
+        let method = common_method(shards)?;
 
-        let mut sources: Vec<_> = shards
-            .iter()
-            .zip(&numbers)
-            .flat_map(|(shard, own)| own.iter().zip(shard.rows()).map(move |(&row, cells)| (row, cells, own)))
-            .collect();
-        sources.sort_by_key(|source| source.0);
-        let (mut adder, mut rows) = (Adder::new(ranked.len()), Rows::default());
-        for same_row in sources.chunk_by(|a, b| a.0 == b.0) {
-            for &(_, (part, row), own) in same_row {
-                part.row(row).for_each(|(column, weight)| adder.add(own[column as usize], weight));
-            }
-            cancel::tick(256);
-            adder.finish(&mut rows);
+        // For each shard, this maps its rows first to ids in the tally, and then to rows of the sum.
+        let mut renumberings: Vec<Vec<u32>> = Vec::new();
+        let mut tally = Tally::default();
+        for shard in shards {
+            let counted = shard.tokens.iter().zip(&shard.counts);
+            renumberings.push(counted.map(|(token, &count)| tally.add(token, count)).collect());
         }
-        let (tokens, counts) = ranked.iter().map(|&id| (tally.word(id).to_owned(), tally.counts[id as usize])).unzip();
+        let ranked = tally.ranked();
+        let mut row_of_id = vec![0; tally.len()];
+        for (row, &id) in (0..).zip(&ranked) {
+            row_of_id[id as usize] = row;
+        }
+        for number in renumberings.iter_mut().flatten() {
+            *number = row_of_id[*number as usize];
+        }
+
+        let rows = sum_rows(shards, &renumberings, ranked.len());
+        let tokens = ranked.iter().map(|&id| tally.word(id).to_owned()).collect();
+        let counts = ranked.iter().map(|&id| tally.count(id)).collect();
         Ok(Self { method, tokens, counts, parts: vec![rows] })
     }
+}
+
+/// The method of all shards, if their counts can be summed.
+fn common_method(shards: &[&Cooccurrence]) -> Result<Method> {
+    let method = &shards.first().ok_or_else(|| bad_input!("there are no counts to merge"))?.method;
+    if let Some(index) = shards.iter().position(|shard| shard.method != *method) {
+        return Err(bad_input!(
+            "shard {index} has another window, tokenizer or vocabulary than the first; count all alike"
+        ));
+    }
+    if method.min_frequency > 1 && shards.len() > 1 {
+        return Err(bad_input!(
+            "each shard left out its own rare words, so the sum would be wrong; \
+             give all one vocabulary in place of min_frequency"
+        ));
+    }
+    Ok(method.clone())
+}
+
+/// Adds up the tables of the shards. A shard's renumbering gives the row, and so the column, of each of its tokens.
+fn sum_rows(shards: &[&Cooccurrence], renumberings: &[Vec<u32>], size: usize) -> Rows {
+    /// One row of one shard.
+    struct Summand<'a> {
+        row_in_sum: u32,
+        part: &'a Rows,
+        row_in_part: usize,
+        renumbering: &'a [u32],
+    }
+
+    let mut summands = Vec::new();
+    for (shard, renumbering) in shards.iter().zip(renumberings) {
+        let own_rows = shard.parts.iter().flat_map(|part| (0..part.ends.len()).map(move |row| (part, row)));
+        for (&row_in_sum, (part, row_in_part)) in renumbering.iter().zip(own_rows) {
+            summands.push(Summand { row_in_sum, part, row_in_part, renumbering });
+        }
+    }
+    summands.sort_by_key(|summand| summand.row_in_sum);
+
+    let mut adder = Adder::new(size);
+    let mut sum = Rows::default();
+    for same_row in summands.chunk_by(|a, b| a.row_in_sum == b.row_in_sum) {
+        for summand in same_row {
+            for (column, weight) in summand.part.row(summand.row_in_part) {
+                adder.add(summand.renumbering[column as usize], weight);
+            }
+        }
+        cancel::tick(256);
+        adder.finish(&mut sum);
+    }
+    sum
 }

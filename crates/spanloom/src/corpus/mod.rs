@@ -1,5 +1,8 @@
 //! From a corpus to vocabularies, co-occurrence counts and word vectors.
 //!
+//! A [`WordCounter`] gives a vocabulary. A [`Counter`] gives a [`Cooccurrence`], which can be saved, merged with those
+//! of other shards, and reduced to [`Vectors`].
+//!
 //! ```
 //! use spanloom::corpus::Counter;
 //!
@@ -11,6 +14,7 @@
 //! # Ok::<(), spanloom::Error>(())
 //! ```
 
+mod block;
 mod cooccurrence;
 mod counter;
 mod rows;
@@ -20,11 +24,13 @@ mod table;
 mod vectors;
 mod vocabulary;
 mod word2vec;
+mod word_counter;
 mod words;
 
 pub use cooccurrence::{Cooccurrence, Sparse};
-pub use counter::{Counter, WordCounter};
+pub use counter::Counter;
 pub use table::{dense_matrix, sparse_matrix};
 pub use vectors::{VectorOptions, Vectors};
 pub use vocabulary::{build_vocabulary, build_vocabulary_from_counts};
-pub use words::{legacy_tokenize, tokenize};
+pub use word_counter::WordCounter;
+pub use words::{legacy_tokenize, tokenize, tokenize_in};

@@ -13,6 +13,8 @@ use crate::{Error, Result, bad_input, cancel};
 
 const MAGIC: &[u8; 16] = b"spanloom counts\n";
 const VERSION: u32 = 1;
+/// A cell is stored as its column and then its weight.
+const CELL_BYTES: usize = size_of::<u32>() + size_of::<u64>();
 
 #[derive(serde::Serialize, serde::Deserialize)]
 struct Header {
@@ -25,75 +27,104 @@ fn damaged() -> Error {
     bad_input!("the counts are cut off or damaged; copy the file again, or count again")
 }
 
-fn read<const N: usize>(input: &mut impl Read) -> Result<[u8; N]> {
+/// The next `N` bytes. Any failure but one of the operating system means that the data ends early or cannot be
+/// unpacked.
+fn read_array<const N: usize>(input: &mut impl Read) -> Result<[u8; N]> {
     let mut bytes = [0; N];
-    input
-        .read_exact(&mut bytes)
-        .map_err(|error| if error.raw_os_error().is_some() { error.into() } else { damaged() })?;
-    Ok(bytes)
+    match input.read_exact(&mut bytes) {
+        Ok(()) => Ok(bytes),
+        Err(error) if error.raw_os_error().is_some() => Err(error.into()),
+        Err(_) => Err(damaged()),
+    }
+}
+
+fn read_header(input: &mut impl Read) -> Result<Header> {
+    if !read_array(input).is_ok_and(|magic| magic == *MAGIC) {
+        return Err(bad_input!("this is not a file of spanloom's co-occurrence counts"));
+    }
+    let version = u32::from_le_bytes(read_array(input)?);
+    if version != VERSION {
+        return Err(bad_input!("these counts have version {version}, and only {VERSION} is known; upgrade spanloom"));
+    }
+    let len = u64::from_le_bytes(read_array(input)?);
+    let mut json = Vec::new();
+    input.take(len).read_to_end(&mut json)?;
+    serde_json::from_slice(&json).map_err(|_| damaged())
+}
+
+/// Reads a square table, and checks that the columns of each row rise and lie inside it.
+fn read_rows(input: &mut impl Read, size: usize) -> Result<Rows> {
+    let mut rows = Rows::default();
+    let mut bytes = Vec::new();
+    for _ in 0..size {
+        let cells = u32::from_le_bytes(read_array(input)?);
+        bytes.clear();
+        input.take(u64::from(cells) * CELL_BYTES as u64).read_to_end(&mut bytes)?;
+        cancel::tick(bytes.len());
+
+        let first_cell = rows.columns.len();
+        for mut cell in bytes.chunks(CELL_BYTES) {
+            rows.columns.push(u32::from_le_bytes(read_array(&mut cell)?));
+            rows.weights.push(u64::from_le_bytes(read_array(&mut cell)?));
+        }
+        rows.ends.push(rows.columns.len());
+
+        let columns = &rows.columns[first_cell..];
+        let is_inside = columns.last().is_none_or(|&last| (last as usize) < size);
+        if !is_inside || !columns.is_sorted_by(|a, b| a < b) {
+            return Err(damaged());
+        }
+    }
+    Ok(rows)
+}
+
+fn read_counts(input: &mut dyn Read) -> Result<Cooccurrence> {
+    let mut input = CrcReader::new(BufReader::new(input));
+    let Header { method, tokens, counts } = read_header(&mut input)?;
+    let rows = read_rows(&mut input, tokens.len())?;
+    let checksum = input.crc().sum();
+    let stored_checksum = u32::from_le_bytes(read_array(&mut input)?);
+    if stored_checksum != checksum || counts.len() != tokens.len() {
+        return Err(damaged());
+    }
+    let has_trailing_bytes = input.read(&mut [0])? > 0;
+    if has_trailing_bytes {
+        return Err(damaged());
+    }
+    Ok(Cooccurrence { method, tokens, counts, parts: vec![rows] })
+}
+
+fn write_counts(table: &Cooccurrence, output: &mut dyn Write) -> Result<()> {
+    let mut output = CrcWriter::new(output);
+    let header = Header { method: table.method.clone(), tokens: table.tokens.clone(), counts: table.counts.clone() };
+    let json = serde_json::to_vec(&header).expect("only string keys");
+    let json_len = json.len() as u64;
+    output.write_all(&[&MAGIC[..], &VERSION.to_le_bytes(), &json_len.to_le_bytes(), &json].concat())?;
+
+    let mut bytes = Vec::new();
+    for cells in table.rows() {
+        bytes.clear();
+        bytes.extend((cells.len() as u32).to_le_bytes());
+        for (column, weight) in cells {
+            bytes.extend(column.to_le_bytes());
+            bytes.extend(weight.to_le_bytes());
+        }
+        cancel::tick(bytes.len());
+        output.write_all(&bytes)?;
+    }
+    let checksum = output.crc().sum();
+    Ok(output.write_all(&checksum.to_le_bytes())?)
 }
 
 impl Cooccurrence {
     /// Writes the counts to a stream.
-    pub fn write_to(&self, output: impl Write) -> Result<()> {
-        let header = Header { method: self.method.clone(), tokens: self.tokens.clone(), counts: self.counts.clone() };
-        let (header, mut output, mut bytes) =
-            (serde_json::to_vec(&header).expect("only string keys"), CrcWriter::new(output), Vec::new());
-        output
-            .write_all(&[&MAGIC[..], &VERSION.to_le_bytes(), &(header.len() as u64).to_le_bytes(), &header].concat())?;
-        for (part, row) in self.rows() {
-            bytes.clear();
-            bytes.extend((part.row(row).count() as u32).to_le_bytes());
-            part.row(row).for_each(|(column, weight)| {
-                bytes.extend(column.to_le_bytes().into_iter().chain(weight.to_le_bytes()))
-            });
-            cancel::tick(bytes.len());
-            output.write_all(&bytes)?;
-        }
-        Ok(output.write_all(&output.crc().sum().to_le_bytes())?)
+    pub fn write_to(&self, mut output: impl Write) -> Result<()> {
+        write_counts(self, &mut output)
     }
 
-    /// Reads what [`Cooccurrence::write_to`] wrote. Memory follows what is really there, not what it claims.
-    pub fn read_from(input: impl Read) -> Result<Self> {
-        let input = &mut CrcReader::new(BufReader::new(input));
-        if read(input).ok().as_ref() != Some(MAGIC) {
-            return Err(bad_input!("this is not a file of spanloom's co-occurrence counts"));
-        }
-        match u32::from_le_bytes(read(input)?) {
-            VERSION => {}
-            other => {
-                return Err(bad_input!(
-                    "these counts have version {other}, and only {VERSION} is known; upgrade spanloom"
-                ));
-            }
-        }
-        let (len, mut bytes, mut rows) = (u64::from_le_bytes(read(input)?), Vec::new(), Rows::default());
-        input.take(len).read_to_end(&mut bytes)?;
-        let Header { method, tokens, counts } = serde_json::from_slice(&bytes).map_err(|_| damaged())?;
-        for _ in &tokens {
-            let (cells, first) = (u32::from_le_bytes(read(input)?), rows.columns.len());
-            bytes.clear();
-            input.take(u64::from(cells) * 12).read_to_end(&mut bytes)?;
-            cancel::tick(bytes.len());
-            for mut cell in bytes.chunks(12) {
-                rows.columns.push(u32::from_le_bytes(read(&mut cell)?));
-                rows.weights.push(u64::from_le_bytes(read(&mut cell)?));
-            }
-            rows.ends.push(rows.columns.len());
-            if !rows.columns[first..]
-                .iter()
-                .map(|&column| column as usize)
-                .chain([tokens.len()])
-                .is_sorted_by(|a, b| a < b)
-            {
-                return Err(damaged());
-            }
-        }
-        let sum = input.crc().sum();
-        if u32::from_le_bytes(read(input)?) != sum || counts.len() != tokens.len() || input.read(&mut [0])? > 0 {
-            return Err(damaged());
-        }
-        Ok(Self { method, tokens, counts, parts: vec![rows] })
+    /// Reads what [`Cooccurrence::write_to`] wrote. Memory grows with the data that is there, whatever sizes it claims.
+    pub fn read_from(mut input: impl Read) -> Result<Self> {
+        read_counts(&mut input)
     }
 
     /// Writes a file, which appears only when it is whole. A name that ends in `.gz` or `.zst` is compressed.

@@ -37,7 +37,7 @@ impl VectorOptions {
         Self { dim, ..self }
     }
 
-    /// Where the decomposition starts from.
+    /// The seed of the random vectors that the decomposition starts from.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
@@ -49,6 +49,17 @@ impl VectorOptions {
 }
 
 /// A vector for each token.
+///
+/// ```
+/// use spanloom::corpus::{Counter, VectorOptions};
+///
+/// let mut counter = Counter::new(1)?;
+/// counter.feed(&["the cat sleeps", "the dog sleeps", "a stone falls"])?;
+/// let vectors = counter.finish()?.vectors(&VectorOptions::new().dim(4))?;
+/// let (nearest, _cosine) = vectors.nearest("cat", 1)?[0];
+/// assert_eq!(nearest, "dog");
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Vectors {
     tokens: Vec<String>,
@@ -62,40 +73,64 @@ fn dot(a: &[f32], b: &[f32]) -> f32 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
+/// The table of positive pointwise mutual information, whose rows are words and whose columns are contexts.
+struct Ppmi {
+    matrix: Sparse<f32>,
+    transposed: Sparse<f32>,
+}
+
+/// The logarithms of how common a token is, in each of its two roles.
+struct Marginal {
+    /// The sum of its row.
+    as_word: f64,
+    /// Its share of all smoothed sums.
+    as_context: f64,
+}
+
+fn push_if_positive(table: &mut Sparse<f32>, column: u32, value: f64) {
+    if value > 0.0 {
+        table.columns.push(column);
+        table.values.push(value as f32);
+    }
+}
+
 impl Cooccurrence {
-    /// The smoothed PPMI table, and its transpose. The counts are symmetric, so both come row by row.
-    fn ppmi(&self) -> [Sparse<f32>; 2] {
-        let sums: Vec<f64> = self.rows().map(|(part, row)| part.row(row).map(|cell| cell.1 as f64).sum()).collect();
-        let total: f64 = sums.iter().map(|sum| sum.powf(SMOOTHING)).sum();
-        let logs: Vec<(f64, f64)> = sums.iter().map(|sum| (sum.ln(), (sum.powf(SMOOTHING) / total).ln())).collect();
-        let mut tables = [0, 1].map(|_| Sparse { row_splits: vec![0], columns: Vec::new(), values: Vec::new() });
-        for ((part, row), own) in self.rows().zip(&logs) {
-            for (column, weight) in part.row(row) {
+    /// Smoothing makes the table asymmetric. But the counts are symmetric, so its transpose also comes row by row.
+    fn ppmi(&self) -> Ppmi {
+        let sums: Vec<f64> = self.rows().map(|cells| cells.map(|(_, weight)| weight as f64).sum()).collect();
+        let smoothed_total: f64 = sums.iter().map(|sum| sum.powf(SMOOTHING)).sum();
+        let marginals: Vec<Marginal> = sums
+            .iter()
+            .map(|sum| Marginal { as_word: sum.ln(), as_context: (sum.powf(SMOOTHING) / smoothed_total).ln() })
+            .collect();
+
+        let mut matrix = Sparse { row_splits: vec![0], columns: Vec::new(), values: Vec::new() };
+        let mut transposed = matrix.clone();
+        for (cells, own) in self.rows().zip(&marginals) {
+            for (column, weight) in cells {
                 cancel::tick(8);
-                let (joint, other) = ((weight as f64).ln(), logs[column as usize]);
-                for (table, value) in tables
-                    .iter_mut()
-                    .zip([joint - own.0 - other.1, joint - other.0 - own.1])
-                    .filter(|cell| cell.1 > 0.0)
-                {
-                    table.columns.push(column);
-                    table.values.push(value as f32);
-                }
+                let joint = (weight as f64).ln();
+                let other = &marginals[column as usize];
+                push_if_positive(&mut matrix, column, joint - own.as_word - other.as_context);
+                push_if_positive(&mut transposed, column, joint - other.as_word - own.as_context);
             }
-            tables.iter_mut().for_each(|table| table.row_splits.push(table.columns.len()));
+            matrix.row_splits.push(matrix.columns.len());
+            transposed.row_splits.push(transposed.columns.len());
         }
-        tables
+        Ppmi { matrix, transposed }
     }
 
     /// Vectors in which tokens of similar contexts lie close.
     pub fn vectors(&self, options: &VectorOptions) -> Result<Vectors> {
-        let (VectorOptions { dim, seed, threads }, words) = (*options, self.tokens.len());
+        let VectorOptions { dim, seed, threads } = *options;
+        let words = self.tokens.len();
         if !(1..=words.min(MAX_DIM)).contains(&dim) {
             return Err(bad_input!(
-                "dim is {dim}, but must be from 1 to the number of words, {words}, and at most {MAX_DIM}; lower it or min_frequency"
+                "dim is {dim}, but must be from 1 to the number of words, {words}, and at most {MAX_DIM}; \
+                 lower it or min_frequency"
             ));
         }
-        let [matrix, transposed] = self.ppmi();
+        let Ppmi { matrix, transposed } = self.ppmi();
         if matrix.values.is_empty() {
             return Err(bad_input!(
                 "no two words stand together more often than by chance; give more, or longer, texts"
@@ -141,7 +176,8 @@ impl Vectors {
         })
     }
 
-    /// The `n` other tokens with the greatest cosine to this one, or if it is not there to its lower case in NFC.
+    /// The `n` other tokens with the greatest cosine to this one, nearest first. A word that is not a token is looked
+    /// up in lower case, and then also in NFC.
     ///
     /// Each call is one pass over all vectors.
     pub fn nearest(&self, word: &str, n: usize) -> Result<Vec<(&str, f32)>> {

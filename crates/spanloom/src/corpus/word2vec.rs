@@ -47,7 +47,9 @@ impl Vectors {
                 line.push(b' ');
                 line.extend(vector.iter().flat_map(|value| value.to_le_bytes()));
             } else {
-                vector.iter().try_for_each(|value| write!(line, " {value}"))?;
+                for value in vector {
+                    write!(line, " {value}")?;
+                }
             }
             line.push(b'\n');
             output.write_all(&line)?;

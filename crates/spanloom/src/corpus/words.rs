@@ -8,13 +8,22 @@ use std::ops::Range;
 use unicode_general_category::get_general_category;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
-use crate::{Span, flags};
+use crate::{Span, Unit, flags};
 
 const SOFT_HYPHEN: char = '\u{AD}';
-/// They choose the shapes of letters, as within Persian and Indic words.
+/// The zero-width non-joiner and joiner, which choose the shapes of letters within Persian and Indic words.
 const JOINERS: [char; 2] = ['\u{200C}', '\u{200D}'];
 
-fn is_solid(c: char) -> bool {
+/// Which characters make up words.
+#[derive(Clone, Copy, PartialEq)]
+enum Alphabet {
+    Unicode,
+    /// Only ASCII letters, digits and apostrophes, as in Reframr.
+    Legacy,
+}
+
+/// Whether a character is a letter, a mark or a number.
+fn is_word_char(c: char) -> bool {
     if c.is_ascii() {
         c.is_ascii_alphanumeric()
     } else {
@@ -22,8 +31,9 @@ fn is_solid(c: char) -> bool {
     }
 }
 
-/// Whether a character is among the commonest that never change a word's spelling, which spares them the tables.
-fn is_settled(c: char) -> bool {
+/// Whether a character is among the commonest that never change a word's spelling. Words made only of these need no
+/// look-up in the tables of normalization.
+fn is_always_normal(c: char) -> bool {
     match c {
         SOFT_HYPHEN => false,
         '\0'..='\u{2FF}' | 'Ѐ'..='ҁ' | 'ぁ'..='ゖ' | 'ァ'..='ー' | '一'..='鿿' | '가'..='힣' => true,
@@ -33,7 +43,7 @@ fn is_settled(c: char) -> bool {
 
 /// The one spelling of a word, in whichever case it has.
 pub(super) fn spelling(word: &str) -> Cow<'_, str> {
-    let is_spelled_so = word.chars().all(is_settled)
+    let is_spelled_so = word.chars().all(is_always_normal)
         || (!word.contains([SOFT_HYPHEN, '’']) && is_nfc_quick(word.chars()) == IsNormalized::Yes);
     if is_spelled_so {
         return word.into();
@@ -41,79 +51,120 @@ pub(super) fn spelling(word: &str) -> Cow<'_, str> {
     word.chars().filter(|&c| c != SOFT_HYPHEN).map(|c| if c == '’' { '\'' } else { c }).nfc().collect()
 }
 
-/// Visits the words of a text in lower case, each with its bytes in `lower`.
-fn runs(lower: &str, legacy: bool, mut word: impl FnMut(&str, Range<usize>)) {
+/// Visits the words of a text that is in lower case already, each with its bytes in that text.
+fn each_lowercase_word(lower: &str, alphabet: Alphabet, mut visit: impl FnMut(&str, Range<usize>)) {
+    let is_unicode = alphabet == Alphabet::Unicode;
     let mut current: Option<Range<usize>> = None;
-    let mut after_solid = false;
+    let mut follows_word_char = false;
+    // The added space ends the last word.
     for (at, c) in lower.char_indices().chain([(lower.len(), ' ')]) {
         // These neither start nor end a word, so they count only if it goes on after them.
-        if !legacy && (c == SOFT_HYPHEN || JOINERS.contains(&c)) {
+        if is_unicode && (c == SOFT_HYPHEN || JOINERS.contains(&c)) {
             continue;
         }
         let end = at + c.len_utf8();
-        let solid = is_solid(c) && (c.is_ascii() || !legacy);
-        let is_inner_apostrophe =
-            c == '’' && !legacy && after_solid && lower[end..].trim_start_matches(SOFT_HYPHEN).starts_with(is_solid);
-        after_solid = solid;
-        if solid || c == '\'' || is_inner_apostrophe {
-            current.get_or_insert(at..end).end = end;
+        let is_in_alphabet = is_word_char(c) && (c.is_ascii() || is_unicode);
+        // A curly apostrophe is also a closing quote, so it belongs to a word only between two of its characters.
+        let is_inner_apostrophe = c == '’'
+            && is_unicode
+            && follows_word_char
+            && lower[end..].trim_start_matches(SOFT_HYPHEN).starts_with(is_word_char);
+        follows_word_char = is_in_alphabet;
+        if is_in_alphabet || c == '\'' || is_inner_apostrophe {
+            let word = current.get_or_insert(at..end);
+            word.end = end;
         } else if let Some(bytes) = current.take() {
-            word(&spelling(&lower[bytes.clone()]), bytes);
+            visit(&spelling(&lower[bytes.clone()]), bytes);
         }
     }
 }
 
 /// Visits the words of a text. `buffer` is only working memory.
 #[inline]
-pub(super) fn each_word(text: &str, buffer: &mut String, mut word: impl FnMut(&str)) {
+pub(super) fn each_word(text: &str, buffer: &mut String, mut visit: impl FnMut(&str)) {
     if !text.is_ascii() {
-        return runs(&text.to_lowercase(), false, |run, _| word(run));
+        return each_lowercase_word(&text.to_lowercase(), Alphabet::Unicode, |word, _| visit(word));
     }
     text.clone_into(buffer);
     buffer.make_ascii_lowercase();
-    // A bit for each byte of a word, 64 at a time. Where the bits change, a word starts or ends.
-    let (mut start, mut inside) = (0, false);
+    let is_word_byte = |byte: &u8| byte.is_ascii_lowercase() | byte.is_ascii_digit() | (*byte == b'\'');
+    let mut start = 0;
+    let mut is_in_word = false;
     for (base, block) in (0..).step_by(64).zip(buffer.as_bytes().chunks(64)) {
-        let bits =
-            flags::mask(block.iter().map(|byte| byte.is_ascii_lowercase() | byte.is_ascii_digit() | (*byte == b'\'')));
-        for at in flags::set_bits(bits ^ (bits << 1 | u64::from(inside)), base) {
-            if inside {
-                word(&buffer[start..at]);
+        // Each byte of a word gets a bit. A word starts or ends where a bit differs from the one before it.
+        let word_bits = flags::mask(block.iter().map(is_word_byte));
+        let previous_bits = word_bits << 1 | u64::from(is_in_word);
+        for at in flags::set_bits(word_bits ^ previous_bits, base) {
+            if is_in_word {
+                visit(&buffer[start..at]);
             }
-            (start, inside) = (at, !inside);
+            start = at;
+            is_in_word = !is_in_word;
         }
     }
-    if inside {
-        word(&buffer[start..]);
+    if is_in_word {
+        visit(&buffer[start..]);
     }
 }
 
-fn with_spans(text: &str, legacy: bool) -> Vec<(String, Span)> {
-    // Where each character ends in lower case. The two forms of sigma are equally long.
-    let mut ends = text
-        .chars()
-        .scan(0, |at, c| (*at += c.to_lowercase().map(char::len_utf8).sum::<usize>(), Some(*at)).1)
-        .enumerate()
-        .peekable();
-    let mut char_at = |byte: usize| {
-        while ends.next_if(|&(_, end)| end <= byte).is_some() {}
-        ends.peek().map_or(0, |&(index, _)| index)
-    };
+/// Finds the character of a text that a byte of its lower case came from. The two can differ in length, as `İ` and `i̇`
+/// do. The cursor only moves forward.
+struct SourceCursor<'a> {
+    rest: std::str::Chars<'a>,
+    unit: Unit,
+    /// The span of the latest character, in `unit`.
+    source: Range<usize>,
+    /// The byte at which that character ends in the lower case.
+    lower_end: usize,
+}
+
+impl SourceCursor<'_> {
+    fn source_of(&mut self, lower_byte: usize) -> Range<usize> {
+        while self.lower_end <= lower_byte
+            && let Some(c) = self.rest.next()
+        {
+            // Only sigma's lower case depends on its context, and its two forms are equally long.
+            self.lower_end += c.to_lowercase().map(char::len_utf8).sum::<usize>();
+            let len = self.unit.len_of(c.encode_utf8(&mut [0; 4]));
+            self.source = self.source.end..self.source.end + len;
+        }
+        self.source.clone()
+    }
+}
+
+fn words_with_spans(text: &str, alphabet: Alphabet, unit: Unit) -> Vec<(String, Span)> {
+    let mut cursor = SourceCursor { rest: text.chars(), unit, source: 0..0, lower_end: 0 };
     let mut words = Vec::new();
-    runs(&text.to_lowercase(), legacy, |word, bytes| {
-        words.push((word.into(), (char_at(bytes.start)..char_at(bytes.end - 1) + 1).into()))
+    each_lowercase_word(&text.to_lowercase(), alphabet, |word, bytes| {
+        let start = cursor.source_of(bytes.start).start;
+        let end = cursor.source_of(bytes.end - 1).end;
+        words.push((word.into(), Span::from(start..end)));
     });
     words
 }
 
-/// The words of a text in lower case and NFC, without soft hyphens, each with its code points in the text.
-pub fn tokenize(text: &str) -> Vec<(String, Span)> {
-    with_spans(text, false)
+/// The words of a text in lower case and NFC, without soft hyphens, each with its span in the text, counted in `unit`.
+///
+/// ```
+/// use spanloom::{Unit, corpus};
+///
+/// let text = "Café NOIR";
+/// let (word, span) = &corpus::tokenize_in(text, Unit::Utf8)[1];
+/// assert_eq!(word, "noir");
+/// assert_eq!(&text[span.range()], "NOIR");
+/// ```
+pub fn tokenize_in(text: &str, unit: Unit) -> Vec<(String, Span)> {
+    words_with_spans(text, Alphabet::Unicode, unit)
 }
 
-/// Like [`tokenize`], but as in Reframr only ASCII counts, so `café` gives `caf`.
+/// [`tokenize_in`] with spans in code points, which cannot be used to slice a `str`.
+pub fn tokenize(text: &str) -> Vec<(String, Span)> {
+    tokenize_in(text, Unit::Char)
+}
+
+/// Like [`tokenize_in`], but as in Reframr only ASCII counts, so `café` gives `caf`, and spans are in code points.
 pub fn legacy_tokenize(text: &str) -> Vec<(String, Span)> {
-    with_spans(text, true)
+    words_with_spans(text, Alphabet::Legacy, Unit::Char)
 }
 
 #[cfg(test)]
@@ -127,7 +178,9 @@ mod tests {
         fn ascii_by_masks_gives_the_same_words(text in "[aZ9' _@`{/:]{0,200}|[aZ]{63,65}") {
             let mut words = Vec::new();
             super::each_word(&text, &mut String::new(), |word| words.push(word.to_owned()));
-            prop_assert_eq!(words, super::tokenize(&text).into_iter().map(|word| word.0).collect::<Vec<_>>());
+            let with_spans = super::tokenize_in(&text, crate::Unit::Utf8);
+            let plain: Vec<_> = with_spans.into_iter().map(|(word, _)| word).collect();
+            prop_assert_eq!(words, plain);
         }
     }
 }

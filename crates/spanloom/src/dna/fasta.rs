@@ -24,7 +24,7 @@ pub(super) fn shown(name: &str) -> String {
 pub(super) struct Record {
     /// The header up to its first space.
     pub name: String,
-    /// In capitals, without whitespace. All ASCII.
+    /// The sequence in capitals, without whitespace. It is all ASCII.
     pub bases: String,
 }
 
@@ -45,11 +45,13 @@ struct KeptLine {
     bytes: Vec<u8>,
 }
 
+/// Reads the records of a stream, and finds the next one after a bad one.
 pub(super) struct Reader {
     lines: Lines,
-    /// Lines that a quality which was too short took from the records after it. They come before the rest of `lines`.
+    /// Lines to read again before the rest of `lines`. A quality that is too short swallows lines of the records after
+    /// it, and they are put back here once that is noticed.
     returned: VecDeque<KeptLine>,
-    /// The latest line, if it is one of those.
+    /// The latest line, if it came from `returned`.
     replayed: Option<KeptLine>,
     /// Whether the latest line is the next record's header, which was met at the end of the last.
     is_at_header: bool,
@@ -113,6 +115,7 @@ impl Reader {
         self.replayed.as_ref().map_or_else(|| self.lines.number(), |line| line.number)
     }
 
+    /// Moves to the next line. Returns `false` at the end.
     fn advance(&mut self) -> Step<bool> {
         self.replayed = self.returned.pop_front();
         if self.replayed.is_some() {
@@ -153,6 +156,7 @@ impl Reader {
                 return Ok(false);
             }
             match self.line().first() {
+                // Blank lines and comments may stand between records.
                 None | Some(b';' | b'#' | b'!') => {}
                 // A line of quality may start with `>`, so only a header of the same format ends the recovery.
                 Some(&mark) if self.is_recovering && mark != self.header_mark => self.count_buried_records(),
@@ -168,6 +172,7 @@ impl Reader {
         }
     }
 
+    /// Counts the headers inside the latest line, which is being passed over, so that each lost record is reported.
     fn count_buried_records(&mut self) {
         if self.header_mark == FASTA_HEADER {
             self.buried_records += memchr::memchr_iter(FASTA_HEADER, self.line()).count();
@@ -201,10 +206,13 @@ impl Reader {
         Ok(Some(Record { name: self.name.clone(), bases: String::from_utf8(bases).expect("only ASCII is kept") }))
     }
 
+    /// Appends the latest line to the bases, in capitals and without whitespace.
     fn append_line(&self, bases: &mut Vec<u8>) -> Step<()> {
         let line = self.line();
         let is_plain = |byte: u8| byte.is_ascii_graphic() & (byte != FASTA_HEADER);
-        if line.iter().fold(true, |all, &byte| all & is_plain(byte)) {
+        // Unlike `all`, this has no branches and is vectorized.
+        let is_all_plain = line.iter().fold(true, |all, &byte| all & is_plain(byte));
+        if is_all_plain {
             bases.extend(line.iter().map(u8::to_ascii_uppercase));
         } else {
             for c in String::from_utf8_lossy(line).chars().filter(|c| !c.is_whitespace()) {
@@ -233,13 +241,18 @@ impl Reader {
                     let advice = "keep the two formats in separate files";
                     return Err(self.bad_file(format_args!("a FASTQ header follows a FASTA record; {advice}")));
                 }
-                _ => self.append_line(bases).inspect_err(|_| self.count_buried_records())?,
+                _ => {
+                    if let Err(failure) = self.append_line(bases) {
+                        self.count_buried_records();
+                        return Err(failure);
+                    }
+                }
             }
         }
         Ok(())
     }
 
-    /// Reads up to the `+` line.
+    /// Reads up to the `+` line, which may repeat the header's `title`.
     fn read_fastq_bases(&mut self, title: &[u8], bases: &mut Vec<u8>) -> Step<()> {
         loop {
             let is_cut_off = !self.advance()?;
@@ -261,18 +274,21 @@ impl Reader {
         }
     }
 
-    /// Passes the quality of so many bases. If it is bad, the lines that may belong to later records are given back.
+    /// Reads past the quality of so many bases. If it is bad, the lines that may belong to later records are given
+    /// back.
     fn pass_quality(&mut self, bases: usize) -> Step<()> {
         let mut suspects = Vec::new();
         let passed = self.read_quality(bases, &mut suspects);
         if passed.is_err() {
-            suspects.into_iter().rev().for_each(|line| self.returned.push_front(line));
+            for line in suspects.into_iter().rev() {
+                self.returned.push_front(line);
+            }
         }
         passed
     }
 
     /// A line of quality may start with `@` or `+`, so only its length tells where it ends. `suspects` gets the lines
-    /// from the first on that could be a header.
+    /// that may belong to later records: the first that starts like a header, and all after it.
     fn read_quality(&mut self, bases: usize, suspects: &mut Vec<KeptLine>) -> Step<()> {
         let mut quality = 0;
         while quality < bases {

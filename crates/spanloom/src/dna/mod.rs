@@ -1,38 +1,55 @@
 //! Genomes to model-ready windows, with a species id for each.
 //!
-//! ```no_run
-//! use spanloom::dna::{DnaTokenizer, WindowOptions};
+//! ```
+//! use spanloom::align::Budget;
+//! use spanloom::dna::{DnaTokenizer, SpeciesTable, WindowOptions};
+//! use spanloom::train::{Preset, Trainer};
 //!
-//! let dna = DnaTokenizer::from_file("model")?;
-//! for windows in dna.fasta_windows("genome.fna.gz", WindowOptions::new().species("Escherichia coli"))? {
-//!     for place in &windows?.places {
-//!         println!("{} {} {}", place.record, place.span.start, place.span.end);
-//!     }
+//! // A real model comes from `DnaTokenizer::from_file`. This tiny one has a token for each base, and no more.
+//! let mut trainer = Trainer::new(Preset::Dna, 8);
+//! trainer.feed(&["ACGT"])?;
+//! let dna = DnaTokenizer::new(trainer.finish()?, SpeciesTable::from_text("Escherichia coli\n"));
+//!
+//! let folder = tempfile::tempdir()?;
+//! let genome = folder.path().join("genome.fna");
+//! std::fs::write(&genome, ">chr1\nGATTACA\n")?;
+//!
+//! // Six tokens leave room for four bases between [BOS] and [EOS].
+//! let options = WindowOptions::new().budget(Budget::new(6)).species("Escherichia coli");
+//! let mut bed = Vec::new();
+//! for windows in dna.fasta_windows(&genome, options)? {
+//!     bed.extend(windows?.places.iter().map(|place| place.bed_line()));
 //! }
+//! assert_eq!(bed, ["chr1\t0\t4\tchr1:0-4\t0\t+", "chr1\t4\t7\tchr1:4-7\t0\t+"]);
 //! # Ok::<(), spanloom::Error>(())
 //! ```
 
 mod fasta;
 mod genome;
 mod oddities;
+mod options;
+mod place;
 mod profiles;
 mod sequences;
 mod similarity;
 mod species;
 mod species_map;
+mod strands;
 mod suggest;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-#[doc(hidden)]
-pub use genome::Skipped;
-pub use genome::{FastaWindows, GenomeBatch, Place, Strand, WindowOptions};
+pub use genome::{FastaWindows, GenomeBatch};
+pub use options::{Strand, WindowOptions};
+pub use place::Place;
 pub use profiles::Resolution;
 #[doc(hidden)]
 pub use sequences::{Sequence, Sequences, sequences};
 pub use species::{Match, SpeciesIds, SpeciesTable, UnknownSpecies};
+#[doc(hidden)]
+pub use strands::Skipped;
 
 use crate::load::{Fetch, in_folder, write_folder};
 use crate::{Result, Tokenizer};
@@ -54,22 +71,21 @@ pub struct DnaTokenizer {
 }
 
 impl DnaTokenizer {
-    /// Puts the two together.
+    /// Pairs a tokenizer with the table that its model was trained with.
     pub fn new(tokenizer: Tokenizer, species: SpeciesTable) -> Self {
         Self { tokenizer, species: Arc::new(species) }
     }
 
     fn with_species(tokenizer: Tokenizer, fetch: &mut Fetch) -> Result<Self> {
-        Ok(Self::new(tokenizer, SpeciesTable::from_text(&fetch(SPECIES_FILE)?.unwrap_or_default())))
+        let names = fetch(SPECIES_FILE)?.unwrap_or_default();
+        Ok(Self::new(tokenizer, SpeciesTable::from_text(&names)))
     }
 
     /// Loads a model's folder, or a tokenizer.json in it. Without a `species_vocab.txt` the table is empty.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::with_species(
-            Tokenizer::from_file(path)?,
-            &mut in_folder(path.parent().filter(|_| !path.is_dir()).unwrap_or(path)),
-        )
+        let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+        Self::with_species(Tokenizer::from_file(path)?, &mut in_folder(folder))
     }
 
     /// Loads a file, a folder, or else the model of that name. Only data files are read; a model's code is never run.
@@ -95,7 +111,9 @@ impl DnaTokenizer {
     /// The tokenizer's files and the table, by file name.
     pub fn to_files(&self) -> BTreeMap<String, String> {
         let mut files = self.tokenizer.to_files();
-        files.extend((!self.species.is_empty()).then(|| (SPECIES_FILE.into(), self.species.to_text())));
+        if !self.species.is_empty() {
+            files.insert(SPECIES_FILE.into(), self.species.to_text());
+        }
         files
     }
 

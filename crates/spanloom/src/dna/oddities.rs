@@ -1,13 +1,20 @@
-//! What is read anyway from a genome, but should be known. Each kind is told at its first record, and counted in all.
+//! Warnings about records that can be read, but are probably not what the user meant.
+//!
+//! A file may have millions of them. So each kind is reported at its first record, and once more with its total.
 
 use std::collections::HashSet;
 use std::hash::BuildHasher;
 
 use super::fasta::{Record, shown};
 
+/// The letters of DNA: the four bases, and the codes for a choice among them.
 pub(super) const IUPAC: &[u8] = b"ACGTNRYSWKMBDHV";
 /// Only so many names are remembered, which takes 36 MiB. Later records are still compared with those.
 const MAX_NAMES: usize = 3_500_000;
+/// The amino acids whose letters are no IUPAC codes for DNA.
+const PROTEIN_LETTERS: &[u8] = b"EFILPQ";
+/// A record looks like another molecule if more than one in so many of its letters belong to that.
+const TELLING_RARITY: usize = 12;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Oddity {
@@ -33,7 +40,7 @@ impl Oddity {
 #[derive(Clone, Copy, Default)]
 struct Count {
     total: usize,
-    /// The part of it that the first warning gave.
+    /// The part of the total that the first warning gave.
     told: usize,
 }
 
@@ -48,6 +55,23 @@ pub(super) struct Oddities {
     warnings: Vec<String>,
 }
 
+/// How often each byte occurs, leaving out the blocks that have only `ACGTN`. So the counts of all other bytes are
+/// exact.
+fn count_in_unusual_blocks(bases: &str) -> [usize; 256] {
+    let is_common = |byte: u8| (byte == b'A') | (byte == b'C') | (byte == b'G') | (byte == b'T') | (byte == b'N');
+    let mut counts = [0; 256];
+    for block in bases.as_bytes().chunks(256) {
+        // Unlike `all`, this has no branches and is vectorized. Nearly all blocks pass it.
+        let is_all_common = block.iter().fold(true, |all, &byte| all & is_common(byte));
+        if !is_all_common {
+            for &byte in block {
+                counts[usize::from(byte)] += 1;
+            }
+        }
+    }
+    counts
+}
+
 impl Oddities {
     pub fn warn(&mut self, warning: String) {
         self.warnings.push(warning);
@@ -57,7 +81,7 @@ impl Oddities {
         self.warnings.drain(..).map(|warning| format!("{file}: {warning}")).collect()
     }
 
-    /// Counts `more` of a kind in a record.
+    /// Counts `more` cases of an oddity in a record, and warns if they are its first.
     pub fn note(&mut self, oddity: Oddity, more: usize, record: &str) {
         let count = &mut self.counts[oddity as usize];
         if more > 0 && count.total == 0 {
@@ -69,29 +93,23 @@ impl Oddities {
 
     pub fn inspect_name(&mut self, name: &str) {
         let hash = self.name_hasher.hash_one(name);
-        let is_repeated =
-            if self.names.len() < MAX_NAMES { !self.names.insert(hash) } else { self.names.contains(&hash) };
-        self.note(Oddity::RepeatedName, usize::from(is_repeated), name);
+        let is_new = if self.names.len() < MAX_NAMES { self.names.insert(hash) } else { !self.names.contains(&hash) };
+        self.note(Oddity::RepeatedName, usize::from(!is_new), name);
     }
 
+    /// Notes all that is odd about a record's name and letters.
     pub fn inspect(&mut self, record: &Record) {
         let Record { name, bases } = record;
         self.inspect_name(name);
         self.note(Oddity::NoBases, usize::from(bases.is_empty()), name);
 
-        // Testing a block without branches is vectorized, and nearly all blocks have only the common letters.
-        let is_common = |byte: u8| (byte == b'A') | (byte == b'C') | (byte == b'G') | (byte == b'T') | (byte == b'N');
-        let mut counts = [0usize; 256];
-        for block in bases.as_bytes().chunks(256) {
-            if !block.iter().fold(true, |all, &byte| all & is_common(byte)) {
-                block.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
-            }
-        }
+        let counts = count_in_unusual_blocks(bases);
         let count_of = |letters: &[u8]| letters.iter().map(|&letter| counts[usize::from(letter)]).sum::<usize>();
-        self.note(Oddity::ForeignLetters, counts.iter().sum::<usize>() - count_of(IUPAC), name);
+        let foreign_letters = counts.iter().sum::<usize>() - count_of(IUPAC);
+        self.note(Oddity::ForeignLetters, foreign_letters, name);
 
-        let is_frequent = |letters: &[u8]| count_of(letters) * 12 > bases.len();
-        let molecule = if is_frequent(b"EFILPQ") {
+        let is_frequent = |letters: &[u8]| count_of(letters) * TELLING_RARITY > bases.len();
+        let molecule = if is_frequent(PROTEIN_LETTERS) {
             "protein"
         } else if is_frequent(b"U") {
             "RNA, with U for T"

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::species::species_field;
+use super::species::{SUGGESTIONS, species_field};
 use super::{Match, SpeciesTable};
 use crate::files::{Dialect, Input, Lines, MAX_TITLE_LINES, Rows, Verdict, judge_header};
 use crate::{Result, bad_input, cancel};
@@ -11,7 +11,7 @@ use crate::{Result, bad_input, cancel};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Resolution {
-    /// As it was given.
+    /// The name as it was given.
     pub name: String,
     /// The id and how it was found. `None` if it is unknown.
     pub found: Option<(u32, Match)>,
@@ -27,8 +27,8 @@ pub struct Resolution {
 
 /// Headers of the column with the names, best first.
 const HEADERS: [&str; 6] = ["classification", "clade_name", "taxonomy", "lineage", "species", "name"];
-const SUGGESTIONS: usize = 5;
 
+/// Whether a cell starts with the letter of a rank, as `d__Bacteria;p__Bacillota` does.
 fn is_lineage(cell: &str) -> bool {
     matches!(cell.as_bytes(), [b'a'..=b'z', b'_', b'_', ..])
 }
@@ -48,8 +48,9 @@ struct Layout {
     delimiter: char,
     /// How many lines stand above the first row of data.
     skipped: usize,
-    /// Empty if the table has none.
+    /// The titles of the columns. It is empty if the table has no header.
     header: Vec<String>,
+    /// The index of the column with the names.
     column: usize,
 }
 
@@ -89,7 +90,8 @@ impl Layout {
 
     fn genome_column(&self) -> Option<usize> {
         let named = self.header.iter().position(|title| title.eq_ignore_ascii_case("user_genome"));
-        named.or((self.column > 0).then_some(0))
+        // Without GTDB-Tk's title, the first column names the genome, unless it holds the species.
+        if named.is_none() && self.column > 0 { Some(0) } else { named }
     }
 
     /// Whether a row is blank, a comment, or the header again, as tables that were joined have it.
@@ -122,7 +124,7 @@ impl SpeciesTable {
         self.resolve_input(Input::open(path.as_ref(), None)?, column)
     }
 
-    /// The same for any stream, or a file in another encoding.
+    /// Like [`SpeciesTable::resolve_file`], for any stream or for a file in another encoding.
     pub fn resolve_input(&self, input: Input, column: Option<&str>) -> Result<Vec<Resolution>> {
         let mut all = Vec::new();
         self.resolve_each(input, column, |row| {
@@ -139,6 +141,15 @@ impl SpeciesTable {
         input: Input,
         column: Option<&str>,
         mut take: impl FnMut(Result<Resolution>) -> Result<()>,
+    ) -> Result<()> {
+        self.resolve_rows(input, column, &mut take)
+    }
+
+    fn resolve_rows(
+        &self,
+        input: Input,
+        column: Option<&str>,
+        take: &mut dyn FnMut(Result<Resolution>) -> Result<()>,
     ) -> Result<()> {
         let mut rows = Rows::new(Lines::new(input), Dialect::new('\t'));
         let mut sample = rows.sample(1)?;
@@ -163,16 +174,21 @@ impl SpeciesTable {
             if row.cells.as_ref().is_ok_and(|cells| layout.passes_over(cells)) {
                 continue;
             }
-            take(row.cells.and_then(|cells| {
-                let Some(name) = cells.get(layout.column) else {
-                    let error = bad_input!("the row ends before column {}; is the file cut off?", layout.column + 1);
-                    return Err(rows.locate(error, row.line));
-                };
-                let genome = layout.genome_column().and_then(|column| cells.get(column));
-                let genome = genome.map(|genome| genome.trim().to_owned());
-                Ok(Resolution { genome, line: row.line, ..self.resolve(name.trim()) })
-            }))?;
+            let resolution = match row.cells {
+                Ok(cells) => self.resolve_row(&cells, row.line, &layout).map_err(|error| rows.locate(error, row.line)),
+                Err(error) => Err(error),
+            };
+            take(resolution)?;
         }
         Ok(())
+    }
+
+    fn resolve_row(&self, cells: &[String], line: usize, layout: &Layout) -> Result<Resolution> {
+        let Some(name) = cells.get(layout.column) else {
+            return Err(bad_input!("the row ends before column {}; is the file cut off?", layout.column + 1));
+        };
+        let genome = layout.genome_column().and_then(|column| cells.get(column));
+        let genome = genome.map(|genome| genome.trim().to_owned());
+        Ok(Resolution { genome, line, ..self.resolve(name.trim()) })
     }
 }

@@ -32,8 +32,9 @@ impl Sequences {
         if self.is_done {
             return Ok(None);
         }
-        let Some(record) = self.reader.read().inspect_err(|_| self.is_done = true)? else {
-            self.is_done = true;
+        let attempt = self.reader.read();
+        self.is_done = !matches!(attempt, Ok(Some(_)));
+        let Some(record) = attempt? else {
             self.oddities.add_totals();
             return Ok(None);
         };

@@ -1,100 +1,169 @@
 //! The similarity of two names as Python's `difflib` scores it, and two cheap upper bounds on it.
+//!
+//! The longest block that both names share is matched first, and then the same is done to its left and to its right.
+//! The score is the share of all characters that are matched: "abcd" and "bcde" share "bcd", and score 6 / 8.
+//!
+//! The code is our own because suggestions must rank exactly as `difflib` ranks them, ties included, and because the
+//! bounds, which rule out nearly all candidates, share their tables with the score.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
+/// In a name of this many characters or more, `difflib` starts no block at one that makes up over 1% of it.
+const MIN_LEN_FOR_POPULAR: usize = 200;
+const BITS: usize = u128::BITS as usize;
+
 /// How often each of 32 classes of characters occurs, up to 255.
 pub(super) type Histogram = [u8; 32];
 
-/// Letters have a class each. Merging the others can only raise a bound.
+/// The 26 letters have a class each, and all other characters share 6. Sharing a class can only raise a bound.
 fn class(c: char) -> usize {
     if c.is_ascii_lowercase() { c as usize - 'a' as usize } else { 26 + c as usize % 6 }
 }
 
 pub(super) fn histogram(text: &str) -> Histogram {
     let mut counts = [0u8; 32];
-    text.chars().for_each(|c| counts[class(c)] = counts[class(c)].saturating_add(1));
+    for c in text.chars() {
+        counts[class(c)] = counts[class(c)].saturating_add(1);
+    }
     counts
 }
 
-/// A name that many candidates are compared with.
+/// Characters that are the same in a candidate and in the wanted name.
+struct Block {
+    candidate_start: usize,
+    wanted_start: usize,
+    len: usize,
+}
+
+/// A part of a candidate and a part of the wanted name, in which blocks are still to be sought.
+struct Region {
+    candidate: Range<usize>,
+    wanted: Range<usize>,
+}
+
+/// The latest block that ended at some position of the wanted name.
+#[derive(Clone, Copy, Default)]
+struct Ending {
+    candidate_end: usize,
+    len: usize,
+}
+
+/// A name that many candidates are compared with. All positions count characters.
 pub(super) struct Wanted {
     chars: Vec<char>,
     /// Where each character occurs, apart from those too popular to start a block.
-    places: HashMap<char, Vec<usize>>,
+    positions: HashMap<char, Vec<usize>>,
     histogram: Histogram,
-    /// For each character modulo 128, a bit for each of its places among the first 128.
-    bits: [u128; 128],
+    /// For each character modulo 128, a bit for each of its positions among the first [`BITS`].
+    position_bits: [u128; 128],
 }
 
 impl Wanted {
     pub fn new(text: &str) -> Self {
-        let (chars, mut places, mut bits): (Vec<char>, _, _) =
-            (text.chars().collect(), HashMap::<_, Vec<_>>::new(), [0; 128]);
+        let chars: Vec<char> = text.chars().collect();
+        let mut positions: HashMap<char, Vec<usize>> = HashMap::new();
+        let mut position_bits = [0; 128];
         for (at, &c) in chars.iter().enumerate() {
-            places.entry(c).or_default().push(at);
-            bits[c as usize % 128] |= 1u128.checked_shl(at as u32).unwrap_or(0);
+            positions.entry(c).or_default().push(at);
+            if at < BITS {
+                position_bits[c as usize % 128] |= 1 << at;
+            }
         }
-        places.retain(|_, own| chars.len() < 200 || own.len() <= chars.len() / 100 + 1);
-        Self { histogram: histogram(text), chars, places, bits }
+        if chars.len() >= MIN_LEN_FOR_POPULAR {
+            positions.retain(|_, own| own.len() <= chars.len() / 100 + 1);
+        }
+        Self { histogram: histogram(text), chars, positions, position_bits }
     }
 
     /// The score of a candidate of `len` characters of which `matched` match.
     pub fn score(&self, matched: usize, len: usize) -> f64 {
-        if len + self.chars.len() == 0 { 1.0 } else { 2.0 * matched as f64 / (len + self.chars.len()) as f64 }
+        let total = len + self.chars.len();
+        if total == 0 { 1.0 } else { 2.0 * matched as f64 / total as f64 }
     }
 
-    /// At least as many characters as can match, whatever their order.
+    /// An upper bound on [`Self::matched`] for a candidate of `len` characters: those it shares, in whatever order.
     #[inline]
-    pub fn shared(&self, other: &Histogram, len: usize) -> usize {
-        let shared = self.histogram.iter().zip(other).map(|(a, b)| u16::from(*a.min(b))).sum::<u16>();
-        if len < 255 { usize::from(shared) } else { len.min(self.chars.len()) }
+    pub fn bound_by_counts(&self, candidate: &Histogram, len: usize) -> usize {
+        let shared = self.histogram.iter().zip(candidate).map(|(a, b)| u16::from(*a.min(b))).sum::<u16>();
+        // The histogram of a longer candidate may have saturated.
+        if len < usize::from(u8::MAX) { usize::from(shared) } else { len.min(self.chars.len()) }
     }
 
-    /// At least the longest common subsequence, by the bit-vector method of Allison, Dix and Hyyrö.
-    pub fn in_order(&self, candidate: &str) -> usize {
-        let step = |row: u128, c: char| {
-            let hits = row & self.bits[c as usize % 128];
-            row.wrapping_add(hits) | (row - hits)
-        };
-        candidate.chars().fold(u128::MAX, step).count_zeros() as usize + self.chars.len().saturating_sub(128)
+    /// A tighter upper bound on [`Self::matched`]: the longest common subsequence, by the bit-vector method of Allison,
+    /// Dix and Hyyrö. Characters of the wanted name beyond the first [`BITS`] are assumed to match.
+    pub fn bound_by_order(&self, candidate: &str) -> usize {
+        // A zero marks each position of the wanted name at which the common subsequence grows by one.
+        let mut row = u128::MAX;
+        for c in candidate.chars() {
+            let hits = row & self.position_bits[c as usize % 128];
+            row = row.wrapping_add(hits) | (row - hits);
+        }
+        row.count_zeros() as usize + self.chars.len().saturating_sub(BITS)
     }
 
-    /// The characters in the longest common block, and then in those to its left and to its right.
+    /// How many characters are in the longest common block, and in those found likewise to its left and to its right.
     pub fn matched(&self, candidate: &str) -> usize {
-        let own: Vec<char> = candidate.chars().collect();
-        let (mut pending, mut total) = (vec![(0..own.len(), 0..self.chars.len())], 0);
-        while let Some((a, b)) = pending.pop() {
-            let (i, j, len) = self.longest_block(&own, a.clone(), b.clone());
-            if len > 0 {
-                total += len;
-                pending.extend([(a.start..i, b.start..j), (i + len..a.end, j + len..b.end)]);
+        let candidate: Vec<char> = candidate.chars().collect();
+        let mut pending = vec![Region { candidate: 0..candidate.len(), wanted: 0..self.chars.len() }];
+        let mut total = 0;
+        while let Some(region) = pending.pop() {
+            let Block { candidate_start, wanted_start, len } = self.longest_block(&candidate, &region);
+            if len == 0 {
+                continue;
             }
+            total += len;
+            pending.push(Region {
+                candidate: region.candidate.start..candidate_start,
+                wanted: region.wanted.start..wanted_start,
+            });
+            pending.push(Region {
+                candidate: candidate_start + len..region.candidate.end,
+                wanted: wanted_start + len..region.wanted.end,
+            });
         }
         total
     }
 
-    fn longest_block(&self, own: &[char], a: Range<usize>, b: Range<usize>) -> (usize, usize, usize) {
-        let (mut i, mut j, mut len) = (a.start, b.start, 0);
-        // For each place in `b`: one more than the place in `a` where a block last ended there, and its length.
-        let mut ending = vec![(0, 0); b.len() + 1];
-        for at in a.clone() {
-            for &place in self.places.get(&own[at]).into_iter().flatten().rev().filter(|place| b.contains(place)) {
-                let before = ending[place - b.start];
-                let here = if before.0 == at { before.1 + 1 } else { 1 };
-                ending[place - b.start + 1] = (at + 1, here);
-                if here > len || (here == len && at + 1 - here == i) {
-                    (i, j, len) = (at + 1 - here, place + 1 - here, here);
+    /// Among equally long blocks, the earliest in the candidate wins, and then the earliest in the wanted name.
+    fn longest_block(&self, candidate: &[char], region: &Region) -> Block {
+        let mut best = Block { candidate_start: region.candidate.start, wanted_start: region.wanted.start, len: 0 };
+        let mut endings = vec![Ending::default(); region.wanted.len() + 1];
+        for at in region.candidate.clone() {
+            let Some(positions) = self.positions.get(&candidate[at]) else { continue };
+            // Going backwards, each ending is read before this character overwrites it.
+            for &position in positions.iter().rev().filter(|position| region.wanted.contains(position)) {
+                let offset = position - region.wanted.start;
+                let before = endings[offset];
+                let len = if before.candidate_end == at { before.len + 1 } else { 1 };
+                endings[offset + 1] = Ending { candidate_end: at + 1, len };
+                let candidate_start = at + 1 - len;
+                if len > best.len || (len == best.len && candidate_start == best.candidate_start) {
+                    best = Block { candidate_start, wanted_start: position + 1 - len, len };
                 }
             }
         }
-        while i > a.start && j > b.start && own[i - 1] == self.chars[j - 1] {
-            (i, j, len) = (i - 1, j - 1, len + 1);
-        }
-        while i + len < a.end && j + len < b.end && own[i + len] == self.chars[j + len] {
+        self.widen(best, candidate, region)
+    }
+
+    /// Extends a block on both sides over popular characters, which the search leaves out.
+    fn widen(&self, block: Block, candidate: &[char], region: &Region) -> Block {
+        let Block { mut candidate_start, mut wanted_start, mut len } = block;
+        while candidate_start > region.candidate.start
+            && wanted_start > region.wanted.start
+            && candidate[candidate_start - 1] == self.chars[wanted_start - 1]
+        {
+            candidate_start -= 1;
+            wanted_start -= 1;
             len += 1;
         }
-        (i, j, len)
+        while candidate_start + len < region.candidate.end
+            && wanted_start + len < region.wanted.end
+            && candidate[candidate_start + len] == self.chars[wanted_start + len]
+        {
+            len += 1;
+        }
+        Block { candidate_start, wanted_start, len }
     }
 }
 
@@ -108,11 +177,14 @@ mod tests {
         #![proptest_config(spanloom_core::seeded!(500))]
 
         #[test]
-        fn the_bounds_never_rule_out_a_match(wanted in "[abé 1]{0,20}|[ab]{120,600}", candidate in "[abci 7]{0,20}|[ab]{120,600}") {
+        fn the_bounds_never_rule_out_a_match(
+            wanted in "[abé 1]{0,20}|[ab]{120,600}",
+            candidate in "[abci 7]{0,20}|[ab]{120,600}",
+        ) {
             let wanted = Wanted::new(&wanted);
             let matched = wanted.matched(&candidate);
-            prop_assert!(matched <= wanted.in_order(&candidate));
-            prop_assert!(matched <= wanted.shared(&histogram(&candidate), candidate.chars().count()));
+            prop_assert!(matched <= wanted.bound_by_order(&candidate));
+            prop_assert!(matched <= wanted.bound_by_counts(&histogram(&candidate), candidate.chars().count()));
         }
     }
 }

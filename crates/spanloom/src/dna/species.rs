@@ -12,6 +12,13 @@ use crate::choice::choice;
 use crate::text::is_space;
 use crate::{Error, ErrorKind, Result, bad_input, cancel};
 
+/// How to ask for inference, as messages give it.
+pub(super) const INFER_OPTION: &str = "unknown_species='infer' (UnknownSpecies::Infer in Rust)";
+/// The most suggestions for an unknown name.
+pub(super) const SUGGESTIONS: usize = 5;
+/// The most characters of a name that a message shows.
+const MAX_SHOWN_CHARS: usize = 300;
+
 choice! {
     /// How a name was found.
     Match, "match" {
@@ -47,16 +54,28 @@ pub struct SpeciesIds {
 }
 
 /// Names of species. A name's row is its id.
+///
+/// ```
+/// use spanloom::dna::{Match, SpeciesTable};
+///
+/// let table = SpeciesTable::from_text("Bacillus subtilis\nEscherichia coli\n");
+/// assert_eq!(table.find("escherichia_coli"), Some((1, Match::Loose)));
+/// assert_eq!(table.find("E. coli"), None);
+/// assert_eq!(table.suggest("E. coli", 1), ["Escherichia coli"]);
+/// ```
 #[derive(Default)]
 pub struct SpeciesTable {
     names: Vec<String>,
     exact: HashMap<String, u32>,
+    /// The rows by [`loose_key`].
     pub(super) loose: HashMap<String, u32>,
-    /// By [`metaphlan_keys`]. A key that two species share has no row. It is built when a name is first missed.
+    /// The rows by [`metaphlan_keys`], built when a name is first missed. A key that two species share has no row.
     metaphlan: OnceBox<HashMap<String, Option<u32>>>,
     pub(super) suggester: OnceBox<Suggester>,
 }
 
+/// A name in lower case and NFC, without brackets, and with one space between words: `[Eubacterium]_rectale` gives
+/// `eubacterium rectale`.
 pub(super) fn loose_key(name: &str) -> String {
     let mut plain = if name.is_ascii() { name.to_owned() } else { name.nfc().collect() };
     plain.retain(|c| c != '[' && c != ']');
@@ -100,13 +119,15 @@ fn metaphlan_index(names: &[String]) -> HashMap<String, Option<u32>> {
 /// What follows the only `s__` of a lineage.
 pub(super) fn species_field(name: &str) -> Option<&str> {
     let mut fields = name.split(['|', ';']).filter_map(|part| part.trim_matches(is_space).strip_prefix("s__"));
-    fields.next().filter(|_| fields.next().is_none())
+    let first = fields.next()?;
+    fields.next().is_none().then_some(first)
 }
 
 impl SpeciesTable {
     /// A table of these names. Of equal names the first counts, and a blank one keeps its row but matches nothing.
     pub fn new(names: Vec<String>) -> Self {
-        let (mut exact, mut loose) = (HashMap::with_capacity(names.len()), HashMap::with_capacity(names.len()));
+        let mut exact = HashMap::with_capacity(names.len());
+        let mut loose = HashMap::with_capacity(names.len());
         for (row, name) in (0..).zip(&names).filter(|(_, name)| !name.trim_matches(is_space).is_empty()) {
             exact.entry(name.clone()).or_insert(row);
             loose.entry(loose_key(name)).or_insert(row);
@@ -138,26 +159,33 @@ impl SpeciesTable {
 
     /// The SHA-256 of the names with line feeds between them, which ties a table to a model. An empty table has none.
     pub fn sha256(&self) -> Option<String> {
-        (!self.is_empty())
-            .then(|| Sha256::digest(self.names.join("\n")).iter().map(|byte| format!("{byte:02x}")).collect())
+        if self.is_empty() {
+            return None;
+        }
+        let digest = Sha256::digest(self.names.join("\n"));
+        Some(digest.iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
     /// The id of a name, and how it was found.
     pub fn find(&self, name: &str) -> Option<(u32, Match)> {
-        let find = |name: &str| {
-            let exact = self.exact.get(name).map(|&row| (row, Match::Exact));
-            exact.or_else(|| Some((*self.loose.get(&loose_key(name))?, Match::Loose)))
-        };
-        if let Some(found) = find(name) {
+        if let Some(found) = self.find_exact_or_loose(name) {
             return Some(found);
         }
-        match species_field(name) {
-            Some(field) => {
-                let row = find(field).map(|(row, _)| row).or_else(|| self.find_as_in_metaphlan(field))?;
-                Some((row, Match::Lineage))
-            }
-            None => Some((self.find_as_in_metaphlan(name)?, Match::Loose)),
+        let Some(field) = species_field(name) else {
+            return Some((self.find_as_in_metaphlan(name)?, Match::Loose));
+        };
+        let row = match self.find_exact_or_loose(field) {
+            Some((row, _)) => row,
+            None => self.find_as_in_metaphlan(field)?,
+        };
+        Some((row, Match::Lineage))
+    }
+
+    fn find_exact_or_loose(&self, name: &str) -> Option<(u32, Match)> {
+        if let Some(&row) = self.exact.get(name) {
+            return Some((row, Match::Exact));
         }
+        self.loose.get(&loose_key(name)).map(|&row| (row, Match::Loose))
     }
 
     fn find_as_in_metaphlan(&self, name: &str) -> Option<u32> {
@@ -165,48 +193,62 @@ impl SpeciesTable {
         *index.get(&loose_key(name))?
     }
 
-    /// The id of each name. A missing name has none.
+    /// The id of each name. `None` gets no id, which leaves the species to the model.
     pub fn ids<'a>(
         &self,
         names: impl IntoIterator<Item = Option<&'a str>>,
         unknown: UnknownSpecies,
     ) -> Result<SpeciesIds> {
-        let (mut found, mut reported) = (SpeciesIds::default(), HashSet::new());
+        let mut found = SpeciesIds::default();
+        let mut reported = HashSet::new();
         for name in names {
             cancel::tick(256);
-            let id = name.and_then(|name| Some(self.find(name)?.0));
-            match (name.filter(|_| id.is_none()), unknown) {
-                (Some(name), _) if self.is_empty() => {
-                    return Err(bad_input!(
-                        "the species {name:?} was given, but this model has no species_vocab.txt; leave the species out"
-                    ));
+            let id = name.and_then(|name| self.find(name)).map(|(id, _)| id);
+            if id.is_none()
+                && let Some(name) = name
+            {
+                self.check_miss_is_allowed(name, unknown)?;
+                if reported.insert(name) {
+                    found.warnings.push(format!("{}; the model will infer it", self.describe_miss(name)));
                 }
-                (Some(name), UnknownSpecies::Raise) => {
-                    let advice = "pass None, or unknown_species='infer', to let the model infer it";
-                    return Err(Error::new(ErrorKind::UnknownKey, format!("{}; {advice}", self.describe_miss(name))));
-                }
-                (Some(name), _) if reported.insert(name) => {
-                    found.warnings.push(format!("{}; the model will infer it", self.describe_miss(name)))
-                }
-                _ => {}
             }
             found.ids.push(id);
         }
         Ok(found)
     }
 
-    fn describe_miss(&self, name: &str) -> String {
-        let digits = self.names.len().to_string();
-        let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-        let suggestions: Vec<_> = self.suggest(name, 5).into_iter().map(|name| super::escaped(name, 300)).collect();
-        let hint = if suggestions.is_empty() {
-            String::new()
-        } else {
-            format!(" (did you mean '{}'?)", suggestions.join("', '"))
-        };
-        let name = super::escaped(name, 300);
-        format!("'{name}' is not among the {} species of this model{hint}", groups.join(","))
+    /// Fails for a name that is not in the table, unless the model can and may infer the species.
+    fn check_miss_is_allowed(&self, name: &str, unknown: UnknownSpecies) -> Result<()> {
+        if self.is_empty() {
+            return Err(bad_input!(
+                "the species {name:?} was given, but this model has no species_vocab.txt; leave the species out"
+            ));
+        }
+        if unknown == UnknownSpecies::Raise {
+            let message =
+                format!("{}; pass None, or {INFER_OPTION}, to let the model infer it", self.describe_miss(name));
+            return Err(Error::new(ErrorKind::UnknownKey, message));
+        }
+        Ok(())
     }
+
+    fn describe_miss(&self, name: &str) -> String {
+        let shown = |name: &str| super::escaped(name, MAX_SHOWN_CHARS);
+        let total = with_thousands_commas(self.names.len());
+        let mut message = format!("'{}' is not among the {total} species of this model", shown(name));
+        let suggestions: Vec<_> = self.suggest(name, SUGGESTIONS).into_iter().map(shown).collect();
+        if !suggestions.is_empty() {
+            message += &format!(" (did you mean '{}'?)", suggestions.join("', '"));
+        }
+        message
+    }
+}
+
+/// 3565 gives "3,565".
+fn with_thousands_commas(number: usize) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
 }
 
 impl fmt::Debug for SpeciesTable {

@@ -1,10 +1,20 @@
 //! What learned phrases are made of, and the cheapest way to cover a text with them.
+//!
+//! A text is cut into *atoms*: "Depth: 2.5 mm" has `Depth`, `:`, ` 2.5` and ` mm`. Equal atoms share a *symbol*, and so
+//! do all numbers. A phrase is a sequence of symbols. It costs one token, plus those of its numbers.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-/// The atoms that stand for any number, without a space before it and with one.
-pub(super) const NUMBERS: [&str; 2] = ["0", " 0"];
+use super::numbers::pieces;
+use crate::{Options, Result, Tokenizer};
+
+/// The key of any number without a space before it.
+pub(super) const NUMBER: &str = "0";
+/// The key of any number with a space before it.
+pub(super) const SPACED_NUMBER: &str = " 0";
+/// The blocks of Chinese and Japanese start here.
+const FIRST_UNSPACED_CHAR: char = '\u{2E80}';
 
 #[derive(Clone, Copy, PartialEq)]
 enum Class {
@@ -18,7 +28,7 @@ enum Class {
 fn class(c: char) -> Class {
     match c {
         '0'..='9' => Class::Digit,
-        _ if c.is_whitespace() || c >= '\u{2E80}' => Class::Single,
+        _ if c.is_whitespace() || c >= FIRST_UNSPACED_CHAR => Class::Single,
         _ if c.is_ascii_punctuation() => Class::Mark,
         _ => Class::Letter,
     }
@@ -27,97 +37,154 @@ fn class(c: char) -> Class {
 /// A word, a number or a run of punctuation, with any one space before it; or else a single character.
 pub(super) struct Atom<'a> {
     pub bytes: Range<usize>,
-    /// Its text, or for a number one of [`NUMBERS`].
+    /// What decides its symbol: its text, or else [`NUMBER`] or [`SPACED_NUMBER`].
     pub key: &'a str,
-    /// Empty unless it is a number.
+    /// Its digits and point. It is empty unless the atom is a number.
     pub number: &'a str,
 }
 
-/// The atoms tile the text.
-pub(super) fn atoms(text: &str) -> impl Iterator<Item = Atom<'_>> {
+/// The atom that starts at a byte, or `None` at the end of the text.
+#[inline]
+fn atom_at(text: &str, start: usize) -> Option<Atom<'_>> {
     let run_end = |at: usize, wanted: Class| text.len() - text[at..].trim_start_matches(|c| class(c) == wanted).len();
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        let start = at;
-        let body = start
-            + usize::from(
-                text[start..].strip_prefix(' ').is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace())),
-            );
-        let first = text[body..].chars().next()?;
-        at = if class(first) == Class::Single { body + first.len_utf8() } else { run_end(body, class(first)) };
-        if class(first) != Class::Digit {
-            return Some(Atom { bytes: start..at, key: &text[start..at], number: "" });
-        }
-        if let [b'.', b'0'..=b'9', ..] = text.as_bytes()[at..] {
-            at = run_end(at + 1, Class::Digit);
-        }
-        Some(Atom { bytes: start..at, key: NUMBERS[body - start], number: &text[body..at] })
-    })
+    let has_space = text[start..].strip_prefix(' ').is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace()));
+    let body = start + usize::from(has_space);
+    let first = text[body..].chars().next()?;
+    let first_class = class(first);
+    let mut end = if first_class == Class::Single { body + first.len_utf8() } else { run_end(body, first_class) };
+    if first_class != Class::Digit {
+        return Some(Atom { bytes: start..end, key: &text[start..end], number: "" });
+    }
+    if let [b'.', b'0'..=b'9', ..] = text.as_bytes()[end..] {
+        end = run_end(end + 1, Class::Digit);
+    }
+    let key = if has_space { SPACED_NUMBER } else { NUMBER };
+    Some(Atom { bytes: start..end, key, number: &text[body..end] })
 }
 
-/// An atom as the search sees it.
+/// The atoms of a text, which cover it without gaps.
+pub(super) fn atoms(text: &str) -> impl Iterator<Item = Atom<'_>> {
+    std::iter::successors(atom_at(text, 0), |atom| atom_at(text, atom.bytes.end))
+}
+
+/// An atom as the search for the cheapest cover sees it.
 #[derive(Clone, Copy)]
 pub(super) struct Step {
     pub symbol: u32,
-    /// Its tokens outside a phrase, and inside one.
-    pub costs: [u32; 2],
+    /// The tokens that the fallback needs for it.
+    cost_outside_phrase: u32,
+    /// The pieces of a number. Any other atom is free.
+    cost_inside_phrase: u32,
 }
+
+/// The step for each atom of a text. `symbol_of` is given the atom's key.
+pub(super) fn steps(
+    text: &str,
+    atoms: &[Atom],
+    fallback: &Tokenizer,
+    options: &Options,
+    mut symbol_of: impl FnMut(&str) -> u32,
+) -> Result<Vec<Step>> {
+    let texts: Vec<&str> = atoms.iter().map(|atom| &text[atom.bytes.clone()]).collect();
+    let fallback_costs = fallback.count(&texts, options)?;
+    let steps = atoms.iter().zip(fallback_costs).map(|(atom, cost_outside_phrase)| Step {
+        symbol: symbol_of(atom.key),
+        cost_outside_phrase,
+        cost_inside_phrase: pieces(atom.number).count() as u32,
+    });
+    Ok(steps.collect())
+}
+
+/// A phrase in the cover of a text.
+pub(super) struct Occurrence {
+    pub phrase: u32,
+    /// The indices of the atoms that it covers.
+    pub atoms: Range<usize>,
+}
+
+/// The best way to go on from some atom.
+#[derive(Clone, Copy)]
+struct Choice {
+    /// The tokens for all the rest of the text.
+    cost: u32,
+    /// The phrase to take, or `None` to give one atom to the fallback.
+    phrase: Option<u32>,
+    /// How many atoms that passes.
+    len: usize,
+}
+
+const ROOT: u32 = 0;
 
 /// Phrases by their symbols.
 #[derive(Default)]
 pub(super) struct PhraseTrie {
+    /// The child of each node for each symbol.
     children: HashMap<(u32, u32), u32, foldhash::fast::RandomState>,
-    /// The phrase that ends at each node after the root.
+    /// The phrase that ends at each node. The root has no entry, so node `n` is at `n - 1`.
     phrases: Vec<Option<u32>>,
 }
 
 impl PhraseTrie {
+    /// Of phrases with the same symbols, the first is kept.
     pub fn insert(&mut self, symbols: &[u32], phrase: u32) {
-        let node = symbols.iter().fold(0, |node, &symbol| {
-            *self
-                .children
-                .entry((node, symbol))
-                .or_insert_with(|| (self.phrases.push(None), self.phrases.len() as u32).1)
-        });
-        if let Some(last) = (node as usize).checked_sub(1) {
-            self.phrases[last].get_or_insert(phrase);
+        let mut node = ROOT;
+        for &symbol in symbols {
+            node = *self.children.entry((node, symbol)).or_insert_with(|| {
+                self.phrases.push(None);
+                self.phrases.len() as u32
+            });
+        }
+        if node != ROOT {
+            self.phrases[node as usize - 1].get_or_insert(phrase);
         }
     }
 
-    /// For each of the first atoms, for as long as some phrase starts with them: the phrase that ends there.
+    /// Follows the steps for as long as some phrase starts with them, and gives for each the phrase that ends there.
     #[inline]
     pub fn walk(&self, steps: &[Step]) -> impl Iterator<Item = Option<u32>> {
-        steps.iter().scan(0, |node, step| {
+        steps.iter().scan(ROOT, |node, step| {
             *node = *self.children.get(&(*node, step.symbol))?;
             Some(self.phrases[*node as usize - 1])
         })
     }
 
-    /// For each place: the fewest tokens for the rest, and the phrase to take there with its length.
-    pub fn plan(&self, steps: &[Step], banned: Option<u32>) -> Vec<(u32, Option<(u32, usize)>)> {
-        let mut best = vec![(0, None); steps.len() + 1];
+    /// The best choice at each atom and at the end, found from the end backwards. A tie goes to the longest phrase.
+    fn plan(&self, steps: &[Step], banned: Option<u32>) -> Vec<Choice> {
+        let mut best = vec![Choice { cost: 0, phrase: None, len: 0 }; steps.len() + 1];
         for at in (0..steps.len()).rev() {
-            best[at] = (steps[at].costs[0] + best[at + 1].0, None);
-            let mut cost = 1;
+            best[at] = Choice { cost: steps[at].cost_outside_phrase + best[at + 1].cost, phrase: None, len: 1 };
+            let mut phrase_cost = 1;
             for (len, phrase) in (1..).zip(self.walk(&steps[at..])) {
-                cost += steps[at + len - 1].costs[1];
-                match phrase {
-                    Some(phrase) if Some(phrase) != banned && cost + best[at + len].0 <= best[at].0 => {
-                        best[at] = (cost + best[at + len].0, Some((phrase, len)))
-                    }
-                    _ => {}
+                phrase_cost += steps[at + len - 1].cost_inside_phrase;
+                if phrase.is_none() || phrase == banned {
+                    continue;
+                }
+                let cost = phrase_cost + best[at + len].cost;
+                if cost <= best[at].cost {
+                    best[at] = Choice { cost, phrase, len };
                 }
             }
         }
         best
     }
 
-    /// The phrases of the cheapest cover, each with its atoms.
-    pub fn cover(&self, steps: &[Step]) -> Vec<(u32, Range<usize>)> {
-        let (plan, mut found, mut at) = (self.plan(steps, None), Vec::new(), 0);
+    /// The fewest tokens for the steps, without the `banned` phrase.
+    pub fn cost(&self, steps: &[Step], banned: Option<u32>) -> u32 {
+        self.plan(steps, banned)[0].cost
+    }
+
+    /// The phrases of the cheapest cover, in order.
+    pub fn cover(&self, steps: &[Step]) -> Vec<Occurrence> {
+        let plan = self.plan(steps, None);
+        let mut found = Vec::new();
+        let mut at = 0;
         while at < steps.len() {
-            found.extend(plan[at].1.map(|(phrase, len)| (phrase, at..at + len)));
-            at += plan[at].1.map_or(1, |(_, len)| len);
+            let Choice { phrase, len, .. } = plan[at];
+            debug_assert!(len > 0, "only the end has no choice");
+            if let Some(phrase) = phrase {
+                found.push(Occurrence { phrase, atoms: at..at + len });
+            }
+            at += len;
         }
         found
     }

@@ -7,6 +7,16 @@ use crate::tally::Tally;
 use crate::{Result, Span, Unit};
 
 /// Sums up reports as they come. Make one with [`TemplateTokenizer::coverage`].
+///
+/// ```
+/// use spanloom::template::{LENGTH, Rules, TemplateTokenizer};
+///
+/// let phrases = TemplateTokenizer::from_phrases(vec!["OIL LEAK. ".into()], Rules::echo(), false)?;
+/// let mut coverage = phrases.coverage(LENGTH);
+/// coverage.feed(&["Oil leak. Tread is 4 mm.", "Tread is 7 mm."])?;
+/// assert_eq!(coverage.unmatched(1), [("Tread is <#> mm.", 2)]);
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Coverage {
@@ -18,6 +28,7 @@ pub struct Coverage {
     visible_chars: usize,
     /// The visible characters outside phrases.
     unmatched_chars: usize,
+    /// The sentences outside phrases, with slots for their numbers.
     sentences: Tally,
 }
 
@@ -104,11 +115,7 @@ impl Coverage {
 
     /// The `n` commonest sentences, or parts of them, outside phrases, with slots for their numbers.
     pub fn unmatched(&self, n: usize) -> Vec<(&str, u64)> {
-        self.sentences
-            .ranked()
-            .into_iter()
-            .take(n)
-            .map(|id| (self.sentences.word(id), self.sentences.counts[id as usize]))
-            .collect()
+        let commonest = self.sentences.ranked().into_iter().take(n);
+        commonest.map(|id| (self.sentences.word(id), self.sentences.count(id))).collect()
     }
 }

@@ -46,6 +46,7 @@ static SECTIONS: WordSet = WordSet::new(
      diagnoses comments notes observations remarks defects faults problems report",
 );
 
+/// Slashes and apostrophes stay inside words, as in "w/o" and "isn't".
 fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '/' | '\'' | '’')).filter(|word| !word.is_empty())
 }
@@ -60,6 +61,7 @@ pub(super) fn denies(heading: &str) -> bool {
     let mut words = words(heading).peekable();
     while let Some(word) = words.next() {
         let next = words.peek().copied().unwrap_or_default();
+        // In "No. 5" the word means "number".
         let is_number_sign = word.eq_ignore_ascii_case("no") && next.starts_with(char::is_numeric);
         let is_search = next.eq_ignore_ascii_case("for") && SEARCHES.contains(word);
         if (is_denial(word) && !is_number_sign) || is_search {

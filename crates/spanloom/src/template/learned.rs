@@ -4,34 +4,49 @@
 //! ids: the fallback's | pad, begin, end | 256 bytes | 3330 pieces of numbers | the phrases
 //! ```
 //!
-//! A piece of a number is one to three digits, and says whether the number ends, goes on, or goes on after a point. So
-//! slots need no separator. Bytes serve only where a byte-level fallback would not give a stretch back as it was.
+//! A phrase's id is followed by the [pieces](super::numbers) of its numbers. The bytes serve only where a byte-level
+//! fallback would not give a stretch back as it was. All spans here are in bytes.
 
+use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use spanloom_core::spec::{Decoder, Model};
 
-use super::atoms::{Atom, NUMBERS, PhraseTrie, Step, atoms};
-use super::{Report, SLOT, Slot};
+use super::atoms::{Atom, NUMBER, PhraseTrie, SPACED_NUMBER, atoms, steps};
+use super::numbers::{self, pieces};
+use super::{MAX_PHRASES, Report, SLOT, Slot};
 use crate::tally::Tally;
 use crate::{Column, Options, Result, Span, Special, Tokenizer, bad_input};
 
 /// The most atoms in a phrase.
 pub(super) const MAX_ATOMS: usize = 256;
-/// The strings of one, two and three digits, numbered in that order.
-const DIGITS: u32 = 1110;
-const FIRST_OF_LEN: [u32; 3] = [0, 10, 110];
-const BYTES: u32 = 3;
-const PIECES: u32 = BYTES + 256;
-const PHRASES: u32 = PIECES + 3 * DIGITS;
+/// The symbol of an atom that is in no phrase.
+const UNKNOWN_SYMBOL: u32 = u32::MAX;
+
+// The vocabulary's own ids, counted from the first after the fallback's.
+const SPECIALS: [&str; 3] = ["[PAD]", "[BOS]", "[EOS]"];
+const FIRST_BYTE: u32 = SPECIALS.len() as u32;
+const FIRST_PIECE: u32 = FIRST_BYTE + 256;
+const FIRST_PHRASE: u32 = FIRST_PIECE + numbers::PIECE_COUNT;
+
+/// What an id stands for.
+enum Meaning {
+    Fallback,
+    Special(&'static str),
+    Byte(u8),
+    Piece(u32),
+    Phrase,
+}
 
 pub(super) struct Learned {
-    /// Each as its text between the slots.
+    /// Each phrase is given as its texts between the slots: `["Depth: ", " mm"]`.
     pub phrases: Vec<Vec<String>>,
     pub fallback: Tokenizer,
     /// The first id after the fallback's.
     pub base: u32,
+    /// Whether the fallback can spell any byte, so that decoding is promised to give the report back.
     is_byte_level: bool,
+    /// The keys of the atoms in phrases. Their ids are the symbols.
     symbols: Tally,
     trie: PhraseTrie,
 }
@@ -41,54 +56,50 @@ pub(super) fn plain_text() -> Options {
     Options::new().add_special_tokens(false).special(Special::Split).columns(&[Column::Spans])
 }
 
-/// A token for each byte, and no others.
+/// A tokenizer with a token for each byte, and no others.
 pub(super) fn byte_tokenizer() -> Result<Tokenizer> {
     let vocab: serde_json::Map<_, _> =
         (0..=255).map(|byte| (spanloom_core::spell_byte(byte).into(), byte.into())).collect();
     let bytes = serde_json::json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false});
-    serde_json::json!({"pre_tokenizer": bytes, "decoder": bytes, "model": {"type": "BPE", "vocab": vocab, "merges": []}}).to_string().parse()
+    let model = serde_json::json!({"type": "BPE", "vocab": vocab, "merges": []});
+    serde_json::json!({"pre_tokenizer": bytes, "decoder": bytes, "model": model}).to_string().parse()
 }
 
-/// The pieces of a number, each with its bytes.
-pub(super) fn pieces(number: &str) -> impl Iterator<Item = (u32, Range<usize>)> {
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        let (start, digits) = (at, number[at..].bytes().take(3).take_while(u8::is_ascii_digit));
-        let (len, value) =
-            digits.fold((0usize, 0), |(len, value), digit| (len + 1, 10 * value + u32::from(digit - b'0')));
-        let index = FIRST_OF_LEN[len.checked_sub(1)?] + value;
-        let sequel = number.as_bytes().get(at + len).map_or(0, |&next| if next == b'.' { 2 } else { 1 });
-        at += len + usize::from(sequel == 2);
-        Some((sequel * DIGITS + index, start..at))
-    })
-}
-
-/// A piece's text, and whether it ends its number.
-fn piece_text(piece: u32) -> (String, bool) {
-    let len = FIRST_OF_LEN.partition_point(|&first| first <= piece % DIGITS);
-    let point = if piece >= 2 * DIGITS { "." } else { "" };
-    (format!("{:0len$}{point}", piece % DIGITS - FIRST_OF_LEN[len - 1]), piece < DIGITS)
+/// The symbols of a phrase, which is given as its texts between the slots. New ones are entered in `symbols`.
+fn symbols_of(parts: &[String], symbols: &mut Tally) -> Vec<u32> {
+    let mut own = Vec::new();
+    let Some((last, before_slots)) = parts.split_last() else { return own };
+    for part in before_slots {
+        // A space before a slot belongs to the number's atom.
+        let (text, number) = match part.strip_suffix(' ') {
+            Some(text) => (text, SPACED_NUMBER),
+            None => (part.as_str(), NUMBER),
+        };
+        for atom in atoms(text) {
+            own.push(symbols.add(atom.key, 1));
+        }
+        own.push(symbols.add(number, 1));
+    }
+    for atom in atoms(last) {
+        own.push(symbols.add(atom.key, 1));
+    }
+    own
 }
 
 impl Learned {
     pub fn new(phrases: Vec<Vec<String>>, fallback: Tokenizer) -> Result<Self> {
-        let (mut symbols, mut trie) = (Tally::default(), PhraseTrie::default());
-        for (index, parts) in (0..).zip(&phrases) {
-            let mut own = Vec::new();
-            for (nth, part) in (1..).zip(parts) {
-                let before_slot = part.strip_suffix(' ').filter(|_| nth < parts.len());
-                own.extend(atoms(before_slot.unwrap_or(part)).map(|atom| symbols.add(atom.key, 1)));
-                own.extend((nth < parts.len()).then(|| symbols.add(NUMBERS[usize::from(before_slot.is_some())], 1)));
-            }
-            if !(1..=MAX_ATOMS).contains(&own.len())
-                || index as usize >= super::MAX_PHRASES
-                || parts.iter().any(|part| part.contains(|c: char| c.is_ascii_digit()))
-            {
+        let mut symbols = Tally::default();
+        let mut trie = PhraseTrie::default();
+        for (index, parts) in phrases.iter().enumerate() {
+            let own = symbols_of(parts, &mut symbols);
+            let has_digit = parts.iter().any(|part| part.contains(|c: char| c.is_ascii_digit()));
+            if own.is_empty() || own.len() > MAX_ATOMS || index >= MAX_PHRASES || has_digit {
                 return Err(bad_input!(
-                    "phrase {index} is empty, has over {MAX_ATOMS} words, or has a digit outside a slot; remove or repair it"
+                    "phrase {index} is empty, has over {MAX_ATOMS} words, or has a digit outside a slot; \
+                     remove or repair it"
                 ));
             }
-            trie.insert(&own, index);
+            trie.insert(&own, index as u32);
         }
         let spec = fallback.engine().spec();
         let is_byte_level = matches!(spec.decoder, Some(Decoder::ByteLevel(_)))
@@ -98,123 +109,159 @@ impl Learned {
     }
 
     pub fn vocab_size(&self) -> usize {
-        (self.base + PHRASES) as usize + self.phrases.len()
+        (self.base + FIRST_PHRASE) as usize + self.phrases.len()
     }
 
     pub fn phrase(&self, id: u32) -> Option<&[String]> {
-        self.phrases.get(id.checked_sub(self.base + PHRASES)? as usize).map(Vec::as_slice)
+        let index = id.checked_sub(self.base + FIRST_PHRASE)?;
+        self.phrases.get(index as usize).map(Vec::as_slice)
+    }
+
+    fn meaning(&self, id: u32) -> Meaning {
+        match id.checked_sub(self.base) {
+            None => Meaning::Fallback,
+            Some(own @ ..FIRST_BYTE) => Meaning::Special(SPECIALS[own as usize]),
+            Some(own @ ..FIRST_PIECE) => Meaning::Byte((own - FIRST_BYTE) as u8),
+            Some(own @ ..FIRST_PHRASE) => Meaning::Piece(own - FIRST_PIECE),
+            Some(_) => Meaning::Phrase,
+        }
     }
 
     pub fn label(&self, id: u32) -> Option<String> {
-        match id.checked_sub(self.base) {
-            None => self.fallback.id_to_token(id).map(String::from),
-            Some(own @ ..BYTES) => Some(["[PAD]", "[BOS]", "[EOS]"][own as usize].into()),
-            Some(own @ ..PIECES) => Some(format!("<0x{:02X}>", own - BYTES)),
-            Some(own @ ..PHRASES) => Some(format!("<{}>", piece_text(own - PIECES).0)),
-            Some(_) => Some(format!("[{}]", self.phrase(id)?.join(SLOT))),
-        }
+        Some(match self.meaning(id) {
+            Meaning::Fallback => self.fallback.id_to_token(id)?.into(),
+            Meaning::Special(name) => name.into(),
+            Meaning::Byte(byte) => format!("<0x{byte:02X}>"),
+            Meaning::Piece(piece) => format!("<{}>", numbers::piece_text(piece)),
+            Meaning::Phrase => format!("[{}]", self.phrase(id)?.join(SLOT)),
+        })
     }
 
-    /// Spans are in bytes.
     pub fn encode(&self, report: &str, max_tokens: usize) -> Result<Report> {
-        let (all, options): (Vec<Atom>, _) =
-            (atoms(report).collect(), plain_text().threads(std::num::NonZeroUsize::new(1)));
-        let costs =
-            self.fallback.count(&all.iter().map(|atom| &report[atom.bytes.clone()]).collect::<Vec<_>>(), &options)?;
-        let step = |(atom, cost): (&Atom, u32)| Step {
-            symbol: self.symbols.id(atom.key).unwrap_or(u32::MAX),
-            costs: [cost, pieces(atom.number).count() as u32],
-        };
-        let (mut encoded, mut done) = (Report::default(), 0);
-        for (phrase, own) in self.trie.cover(&all.iter().zip(costs).map(step).collect::<Vec<_>>()) {
-            let bytes = all[own.start].bytes.start..all[own.end - 1].bytes.end;
-            self.encode_other(report, std::mem::replace(&mut done, bytes.end)..bytes.start, max_tokens, &mut encoded)?;
-            let (span, token, slots) = (trimmed(report, bytes), encoded.ids.len(), encoded.slots.len());
-            encoded.push(self.base + PHRASES + phrase, span);
-            for atom in all[own].iter().filter(|atom| !atom.number.is_empty()) {
-                let start = atom.bytes.end - atom.number.len();
-                pieces(atom.number).for_each(|(piece, part)| {
-                    encoded.push(self.base + PIECES + piece, (start + part.start..start + part.end).into())
-                });
-                encoded.slots.push(Slot { value: atom.number.into(), span: (start..atom.bytes.end).into(), token });
-            }
-            encoded.close_phrase(span, token, slots, max_tokens);
+        let atoms: Vec<Atom> = atoms(report).collect();
+        // Threads share out whole reports, so one report stays on one thread.
+        let options = plain_text().threads(Some(NonZeroUsize::MIN));
+        let symbol_of = |key: &str| self.symbols.id(key).unwrap_or(UNKNOWN_SYMBOL);
+        let steps = steps(report, &atoms, &self.fallback, &options, symbol_of)?;
+
+        let mut encoded = Report::default();
+        let mut done = 0;
+        for occurrence in self.trie.cover(&steps) {
+            let own = &atoms[occurrence.atoms];
+            let bytes = own[0].bytes.start..own[own.len() - 1].bytes.end;
+            self.encode_gap(report, done..bytes.start, max_tokens, &mut encoded)?;
+            done = bytes.end;
+            self.encode_phrase(occurrence.phrase, own, trimmed(report, bytes), max_tokens, &mut encoded);
         }
-        self.encode_other(report, done..report.len(), max_tokens, &mut encoded)?;
+        self.encode_gap(report, done..report.len(), max_tokens, &mut encoded)?;
         Ok(encoded)
     }
 
-    fn encode_other(&self, report: &str, bytes: Range<usize>, max_tokens: usize, encoded: &mut Report) -> Result<()> {
+    /// Adds a phrase and the numbers among its atoms.
+    fn encode_phrase(&self, phrase: u32, atoms: &[Atom], span: Span, max_tokens: usize, encoded: &mut Report) {
+        let token = encoded.ids.len();
+        let first_slot = encoded.slots.len();
+        encoded.push(self.base + FIRST_PHRASE + phrase, span);
+        for atom in atoms.iter().filter(|atom| !atom.number.is_empty()) {
+            let start = atom.bytes.end - atom.number.len();
+            for piece in pieces(atom.number) {
+                let bytes = start + piece.bytes.start..start + piece.bytes.end;
+                encoded.push(self.base + FIRST_PIECE + piece.index, bytes.into());
+            }
+            encoded.slots.push(Slot { value: atom.number.into(), span: (start..atom.bytes.end).into(), token });
+        }
+        encoded.close_phrase(span, token, first_slot, max_tokens);
+    }
+
+    /// Adds the text between two phrases, as far as it fits.
+    fn encode_gap(&self, report: &str, bytes: Range<usize>, max_tokens: usize, encoded: &mut Report) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
-        let (text, start, first) = (&report[bytes.clone()], bytes.start as u32, encoded.ids.len());
-        encoded.unmatched.extend((!text.trim().is_empty()).then(|| trimmed(report, bytes.clone())));
+        let text = &report[bytes.clone()];
+        let first_token = encoded.ids.len();
+        if !text.trim().is_empty() {
+            encoded.unmatched.push(trimmed(report, bytes.clone()));
+        }
         let tokens = self.fallback.encode(text, &plain_text())?;
         if self.is_byte_level && self.fallback.decode(tokens.ids(), false)? != text {
-            let char_of = |at: usize| Span::from(report.floor_char_boundary(at)..report.ceil_char_boundary(at + 1));
-            bytes
-                .clone()
-                .for_each(|at| encoded.push(self.base + BYTES + u32::from(report.as_bytes()[at]), char_of(at)));
+            for at in bytes.clone() {
+                let character = report.floor_char_boundary(at)..report.ceil_char_boundary(at + 1);
+                encoded.push(self.base + FIRST_BYTE + u32::from(report.as_bytes()[at]), character.into());
+            }
         } else {
-            tokens
-                .ids()
-                .iter()
-                .zip(tokens.spans()?)
-                .for_each(|(&id, span)| encoded.push(id, Span::new(start + span.start, start + span.end)));
+            let start = bytes.start as u32;
+            for (&id, span) in tokens.ids().iter().zip(tokens.spans()?) {
+                encoded.push(id, Span::new(start + span.start, start + span.end));
+            }
         }
-        // A cut never parts the tokens of one character.
-        let mut kept = if encoded.truncated.is_empty() { max_tokens } else { first };
-        while kept > first && encoded.spans.get(kept).is_some_and(|span| span.start < encoded.spans[kept - 1].end) {
+
+        // Once anything has been left out, nothing later is kept. A cut never parts the tokens of one character.
+        let mut kept = if encoded.truncated.is_empty() { max_tokens } else { first_token };
+        let spans = &encoded.spans;
+        while kept > first_token && spans.get(kept).is_some_and(|span| span.start < spans[kept - 1].end) {
             kept -= 1;
         }
-        if let Some(cut) = encoded.spans.get(kept) {
-            encoded.close_phrase(
-                Span::new(cut.start, trimmed(report, bytes).end.max(cut.end)),
-                kept,
-                encoded.slots.len(),
-                0,
-            );
+        if let Some(first_lost) = spans.get(kept) {
+            let lost = Span::new(first_lost.start, trimmed(report, bytes).end.max(first_lost.end));
+            encoded.cut_off(lost, kept, encoded.slots.len());
         }
         Ok(())
     }
 
     pub fn decode(&self, ids: &[u32]) -> Result<String> {
-        let (mut bytes, mut parts) = (Vec::new(), [].iter());
+        let mut bytes = Vec::new();
+        // The texts of the latest phrase that are still to come. Each waits for the number before it.
+        let mut waiting_parts: std::slice::Iter<String> = [].iter();
+        // The fallback decodes a run of its ids together. Any other id is a group of its own.
         for group in ids.chunk_by(|&a, &b| a < self.base && b < self.base) {
-            match group[0].checked_sub(self.base) {
-                Some(own @ PIECES..PHRASES) => {
-                    let (text, is_last) = piece_text(own - PIECES);
-                    bytes.extend(
-                        text.bytes().chain(is_last.then(|| parts.next()).flatten().map_or("", String::as_str).bytes()),
-                    );
+            let id = group[0];
+            match self.meaning(id) {
+                Meaning::Piece(piece) => {
+                    bytes.extend(numbers::piece_text(piece).bytes());
+                    if numbers::ends_number(piece)
+                        && let Some(part) = waiting_parts.next()
+                    {
+                        bytes.extend(part.bytes());
+                    }
                 }
-                _ if parts.len() > 0 => {
+                _ if waiting_parts.len() > 0 => {
                     return Err(bad_input!(
-                        "the id {} stands where a phrase still needs a number; keep phrases whole",
-                        group[0]
+                        "the id {id} stands where a phrase still needs a number; keep phrases whole"
                     ));
                 }
-                None if self.is_byte_level || bytes.is_empty() => {
-                    bytes.extend(self.fallback.decode(group, false)?.bytes())
+                Meaning::Fallback => {
+                    // A fallback that is not byte-level has lost the space before its first word.
+                    if !self.is_byte_level && !bytes.is_empty() {
+                        bytes.push(b' ');
+                    }
+                    bytes.extend(self.fallback.decode(group, false)?.bytes());
                 }
-                None => bytes.extend([" ", &self.fallback.decode(group, false)?].concat().bytes()),
-                Some(..BYTES) => {}
-                Some(own @ ..PIECES) => bytes.push((own - BYTES) as u8),
-                Some(_) => {
-                    parts = self.phrase(group[0]).unwrap_or_default().iter();
-                    bytes.extend(parts.next().map_or("", String::as_str).bytes());
+                Meaning::Special(_) => {}
+                Meaning::Byte(byte) => bytes.push(byte),
+                Meaning::Phrase => {
+                    waiting_parts = self.phrase(id).unwrap_or_default().iter();
+                    if let Some(first_part) = waiting_parts.next() {
+                        bytes.extend(first_part.bytes());
+                    }
                 }
             }
         }
-        bytes.extend(parts.flat_map(|part| [SLOT, part]).flat_map(str::bytes));
+        // If the ids end inside a phrase, its other slots stay empty.
+        for part in waiting_parts {
+            bytes.extend(SLOT.bytes());
+            bytes.extend(part.bytes());
+        }
         Ok(String::from_utf8_lossy(&bytes).into())
     }
 }
 
-/// Without the whitespace at its ends, unless that is all of it.
+/// The span of some bytes without the whitespace at their ends, unless that is all of them.
 fn trimmed(text: &str, bytes: Range<usize>) -> Span {
-    let (own, solid) = (&text[bytes.clone()], text[bytes.clone()].trim());
-    let start = bytes.end - own.trim_start().len();
-    if solid.is_empty() { bytes } else { start..start + solid.len() }.into()
+    let without_start = text[bytes.clone()].trim_start();
+    if without_start.is_empty() {
+        return bytes.into();
+    }
+    let start = bytes.end - without_start.len();
+    Span::from(start..start + without_start.trim_end().len())
 }

@@ -1,4 +1,10 @@
 //! The published scheme: a list of phrases, a fixed set of tokens for their variables, and nothing for other text.
+//!
+//! ```text
+//! ids: 5 special tokens | the phrases | the tokens of values | begin, end
+//! ```
+//!
+//! A phrase's id is followed by the tokens of its values, with a separator between two values.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -7,19 +13,23 @@ use once_cell::race::OnceBox;
 use spanloom_core::Trie;
 
 use super::parse::{Found, Matching, Parse, Value};
-use super::{Report, Rules, SLOT, Slot, pad_or_trunc};
+use super::{MAX_PHRASES, Report, Rules, SLOT, Slot, pad_or_trunc};
 use crate::{Result, Span, bad_input};
 
 const MAX_PHRASE_LEN: usize = 1 << 14;
 
 const SPECIALS: [&str; 5] = ["[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]"];
 const SEPARATOR: &str = "‡";
+/// The numbers from 0 up to this have a token each.
+const MAX_WHOLE_NUMBER: u32 = 100;
+/// The index of `[UNK]` among the tokens of values.
+const UNKNOWN_VALUE: u32 = 0;
 
 /// The tokens that values are spelled with.
 struct ValueTokens {
-    /// In the order of their ids.
+    /// They are in the order of their ids, and start with a second copy of the special tokens.
     tokens: Vec<String>,
-    /// Of those that are matched, which the special ones are not.
+    /// Finds all tokens but the special ones.
     trie: Trie,
 }
 
@@ -27,9 +37,10 @@ fn value_tokens() -> &'static ValueTokens {
     static TOKENS: OnceBox<ValueTokens> = OnceBox::new();
     TOKENS.get_or_init(|| {
         let mut tokens: Vec<String> = SPECIALS.map(String::from).into();
-        tokens.extend((0..=100).map(|number| number.to_string()));
+        tokens.extend((0..=MAX_WHOLE_NUMBER).map(|number| number.to_string()));
         tokens.extend([SEPARATOR, "MILD", "MODERATE", "SEVERE", "MILD/MODERATE", "MODERATE/SEVERE"].map(String::from));
-        tokens.extend(['.', '0'].into_iter().flat_map(|first| (0..10).map(move |digit| format!("{first}{digit}"))));
+        tokens.extend((0..10).map(|digit| format!(".{digit}")));
+        tokens.extend((0..10).map(|digit| format!("0{digit}")));
         let trie = Trie::new(tokens.iter().map(String::as_bytes).zip(0..).skip(SPECIALS.len()));
         Box::new(ValueTokens { tokens, trie })
     })
@@ -39,8 +50,9 @@ pub(super) struct PhraseList {
     pub phrases: Vec<String>,
     pub rules: Rules,
     pub legacy: bool,
-    /// How many each phrase has.
+    /// How many slots each phrase has.
     pub slots: Vec<usize>,
+    /// Finds the index of a phrase.
     pub trie: Trie,
 }
 
@@ -49,11 +61,10 @@ impl PhraseList {
     pub fn new(mut phrases: Vec<String>, rules: Rules, legacy: bool) -> Result<Self> {
         let mut seen = HashSet::new();
         phrases.retain(|phrase| !phrase.is_empty() && seen.insert(phrase.clone()));
-        if !(1..=super::MAX_PHRASES).contains(&phrases.len()) {
+        let count = phrases.len();
+        if !(1..=MAX_PHRASES).contains(&count) {
             return Err(bad_input!(
-                "there are {} phrases, but must be from 1 to {}; put one on each line",
-                phrases.len(),
-                super::MAX_PHRASES
+                "there are {count} phrases, but must be from 1 to {MAX_PHRASES}; put one on each line"
             ));
         }
         if let Some(long) = phrases.iter().find(|phrase| phrase.len() > MAX_PHRASE_LEN) {
@@ -69,27 +80,33 @@ impl PhraseList {
 
     /// Why phrases may fail to match.
     pub fn warnings(&self) -> Vec<String> {
-        let cleaned = self.rules.clean("ab").unwrap_or_default();
-        let count = |is_odd: fn(&&String) -> bool| self.phrases.iter().filter(is_odd).count();
-        let (bare, lower) =
-            (count(|phrase| !phrase.ends_with(' ')), count(|phrase| phrase.contains(char::is_lowercase)));
-        let stripped = format!(
-            "{bare} phrases do not end in a space, so the phrase after one cannot match; an editor may have stripped trailing spaces, so put them back"
-        );
-        let small =
-            format!("{lower} phrases have lower-case letters and cannot match, since reports are put in capitals");
+        // Cleaning a sample shows what the rules do to every report.
+        let sample = self.rules.clean("ab").unwrap_or_default();
+        let appends_space = sample.ends_with(' ');
+        let capitalizes = sample.starts_with('A');
+        let count = |is_odd: fn(&str) -> bool| self.phrases.iter().filter(|phrase| is_odd(phrase)).count();
+
+        let mut warnings = Vec::new();
         let blank = count(|phrase| phrase.trim().is_empty() || phrase.ends_with("  "));
-        let spaces =
-            format!("{blank} phrases are only spaces or end in two, yet each takes an id; remove the extra spaces");
-        [
-            (blank > 0, spaces),
-            (cleaned.ends_with(' ') && bare > 0, stripped),
-            (cleaned.starts_with('A') && lower > 0, small),
-        ]
-        .into_iter()
-        .filter(|warning| warning.0)
-        .map(|warning| warning.1)
-        .collect()
+        if blank > 0 {
+            warnings.push(format!(
+                "{blank} phrases are only spaces or end in two, yet each takes an id; remove the extra spaces"
+            ));
+        }
+        let bare = count(|phrase| !phrase.ends_with(' '));
+        if appends_space && bare > 0 {
+            warnings.push(format!(
+                "{bare} phrases do not end in a space, so the phrase after one cannot match; \
+                 an editor may have stripped trailing spaces, so put them back"
+            ));
+        }
+        let lower = count(|phrase| phrase.contains(char::is_lowercase));
+        if capitalizes && lower > 0 {
+            warnings.push(format!(
+                "{lower} phrases have lower-case letters and cannot match, since reports are put in capitals"
+            ));
+        }
+        warnings
     }
 
     fn first_value_id(&self) -> u32 {
@@ -98,6 +115,10 @@ impl PhraseList {
 
     pub fn bos_id(&self) -> u32 {
         self.first_value_id() + value_tokens().tokens.len() as u32
+    }
+
+    pub fn eos_id(&self) -> u32 {
+        self.bos_id() + 1
     }
 
     pub fn phrase(&self, id: u32) -> Option<&str> {
@@ -109,23 +130,32 @@ impl PhraseList {
     }
 
     pub fn label(&self, id: u32) -> Option<String> {
-        let special = SPECIALS.get(id as usize).map(|&special| if id == 0 && !self.legacy { "PAD" } else { special });
-        let edge = || ["BOS", "EOS"].get(id.checked_sub(self.bos_id())? as usize).copied();
-        special
-            .or(self.phrase(id))
-            .or_else(edge)
-            .map(|name| format!("[{name}]"))
-            .or_else(|| Some(format!("<{}>", self.value(id)?)))
+        if let Some(value) = self.value(id) {
+            return Some(format!("<{value}>"));
+        }
+        let name = match id {
+            // Rows are padded with 0, which the published scheme labels as its unknown token.
+            0 if !self.legacy => "PAD",
+            _ if id == self.bos_id() => "BOS",
+            _ if id == self.eos_id() => "EOS",
+            _ => SPECIALS.get(id as usize).copied().or(self.phrase(id))?,
+        };
+        Some(format!("[{name}]"))
     }
 
-    /// The phrases with their slots filled.
+    /// The phrases with their slots filled. A slot without a value stays as it is.
     pub fn decode(&self, ids: &[u32]) -> String {
         let mut text = String::new();
+        // A group is one id and the tokens of values that follow it.
         for group in ids.chunk_by(|_, &id| self.value(id).is_some()) {
+            let Some(phrase) = self.phrase(group[0]) else { continue };
             let joined: String = group.iter().filter_map(|&id| self.value(id)).collect();
             let mut values = joined.split(SEPARATOR).filter(|value| !value.is_empty());
-            for (index, part) in self.phrase(group[0]).into_iter().flat_map(|phrase| phrase.split(SLOT)).enumerate() {
-                text.extend([if index == 0 { "" } else { values.next().unwrap_or(SLOT) }, part]);
+            for (index, part) in phrase.split(SLOT).enumerate() {
+                if index > 0 {
+                    text.push_str(values.next().unwrap_or(SLOT));
+                }
+                text.push_str(part);
             }
         }
         text
@@ -138,14 +168,15 @@ impl PhraseList {
         let unknown_len = |at: usize| (at..value.len()).take_while(|&at| longest(at).is_none()).count();
         let mut at = 0;
         while at < value.len() {
-            let (len, index) = longest(at).unwrap_or_else(|| (unknown_len(at), 0));
+            let (len, index) = longest(at).unwrap_or_else(|| (unknown_len(at), UNKNOWN_VALUE));
             token(self.first_value_id() + index, at..at + len);
             at += len;
         }
     }
 
     fn separator_id(&self) -> u32 {
-        self.first_value_id() + SPECIALS.len() as u32 + 101
+        let whole_numbers = MAX_WHOLE_NUMBER + 1;
+        self.first_value_id() + SPECIALS.len() as u32 + whole_numbers
     }
 
     /// The fixed number of ids, and what the caller should know of them.
@@ -164,12 +195,13 @@ impl PhraseList {
                 self.spell_value(&parse.cleaned[value.cleaned.clone()], |id, _| ids.push(id));
             }
             if ids.len() >= length {
+                // The published scheme cuts inside a phrase. Otherwise the phrase is left out whole.
                 ids.truncate(if self.legacy { length } else { before });
                 break;
             }
             kept += 1;
         }
-        ids.push(self.bos_id() + 1);
+        ids.push(self.eos_id());
 
         let mut warnings = Vec::new();
         if let Some(doubtful) = self.first_doubtful(report, &parse)?.filter(|&nth| nth < kept) {
@@ -187,7 +219,7 @@ impl PhraseList {
         Ok((pad_or_trunc(ids, length)?, warnings))
     }
 
-    /// Spans are in bytes.
+    /// Encodes the phrases that stand alone, between the begin and end ids. Spans are in bytes.
     pub fn encode(&self, report: &str, max_tokens: usize) -> Result<Report> {
         if max_tokens < 2 {
             return Err(bad_input!("max_tokens is {max_tokens}, but the begin and end ids alone take 2"));
@@ -201,7 +233,9 @@ impl PhraseList {
         for Found { phrase, place, values: own_values } in found {
             let span = masked.span(place.clone());
             let masked_gap = &masked.text()[masked_end..place.start];
-            encoded.unmatched.extend(unmatched(report, source_end..span.start as usize, masked_gap));
+            if let Some(gap) = unmatched(report, source_end..span.start as usize, masked_gap) {
+                encoded.unmatched.push(gap);
+            }
             masked_end = place.end;
             source_end = span.end as usize;
 
@@ -219,8 +253,10 @@ impl PhraseList {
             // The end id needs the last place.
             encoded.close_phrase(span, token, first_slot, max_tokens - 1);
         }
-        encoded.unmatched.extend(unmatched(report, source_end..report.len(), &masked.text()[masked_end..]));
-        encoded.push(self.bos_id() + 1, Span::default());
+        if let Some(gap) = unmatched(report, source_end..report.len(), &masked.text()[masked_end..]) {
+            encoded.unmatched.push(gap);
+        }
+        encoded.push(self.eos_id(), Span::default());
         Ok(encoded)
     }
 
@@ -239,6 +275,9 @@ impl PhraseList {
 /// The span of what lies between two phrases, unless that is only whitespace, or marks that cleaning deleted.
 fn unmatched(report: &str, source: Range<usize>, masked_gap: &str) -> Option<Span> {
     let gap = report.get(source.clone()).filter(|gap| !gap.trim().is_empty())?;
+    // Some exports write the word "CRLF" for a line break.
     let is_text = !masked_gap.trim().is_empty() || gap.replace("CRLF", "").contains(char::is_alphanumeric);
-    is_text.then(|| (source.end - gap.trim_start().len()..source.start + gap.trim_end().len()).into())
+    let start = source.end - gap.trim_start().len();
+    let end = source.start + gap.trim_end().len();
+    is_text.then(|| Span::from(start..end))
 }

@@ -4,128 +4,175 @@
 //! length. Then, round by round, the reports are covered as cheaply as possible, and the phrases that would be missed
 //! least are let go.
 
-use super::atoms::{NUMBERS, PhraseTrie, Step, atoms};
-use super::learned::{MAX_ATOMS, pieces, plain_text};
+use super::atoms::{NUMBER, PhraseTrie, SPACED_NUMBER, Step, atoms, steps};
+use super::learned::{MAX_ATOMS, plain_text};
 use crate::tally::Tally;
 use crate::train::bpe::Merger;
 use crate::{Result, Tokenizer, bad_input, cancel};
 
-/// Candidates for each phrase wanted.
+/// How many candidates are proposed for each phrase wanted.
 const SURPLUS: usize = 10;
+/// Candidates are proposed as if at least this many phrases were wanted.
+const MIN_WANTED: usize = 100;
 /// What a use counts for in a report that has used the phrase already. Such repeats say less about other reports.
-const REPEAT: f64 = 0.5;
+const REPEAT_WEIGHT: f64 = 0.5;
+/// This is taken off the uses of each phrase, since the first report would have had its phrase by chance alone.
+const CHANCE_WEIGHT: f64 = 0.9;
+/// The weight of the tokens that a phrase would save if longer ones were not there.
+const RESERVE_WEIGHT: f64 = 0.01;
 
-/// What the tokens count for that a phrase would save if longer ones were not there.
-const RESERVE: f64 = 0.01;
+/// A phrase that may be kept.
+struct Candidate {
+    symbols: Vec<u32>,
+    /// What it is worth even while longer phrases hide it.
+    reserve: f64,
+    /// Its reserve, plus the tokens that it saved in the latest round.
+    worth: f64,
+}
 
-/// The phrases, most useful first, each as its text between the slots.
+/// The phrases, most useful first, each as its texts between the slots.
 pub(super) fn mine(
-    reports: &[impl AsRef<str>],
+    reports: &[&str],
     fallback: &Tokenizer,
     max_phrases: usize,
     min_reports: usize,
 ) -> Result<Vec<Vec<String>>> {
-    let (mut symbols, mut rows) = (Tally::default(), Vec::new());
-    NUMBERS.iter().for_each(|number| _ = symbols.add(number, 0));
-    for report in reports.iter().map(AsRef::as_ref) {
-        let all: Vec<_> = atoms(report).collect();
-        let costs =
-            fallback.count(&all.iter().map(|atom| &report[atom.bytes.clone()]).collect::<Vec<_>>(), &plain_text())?;
-        let step = |(atom, cost): (&super::atoms::Atom, u32)| Step {
-            symbol: symbols.add(atom.key, 1),
-            costs: [cost, pieces(atom.number).count() as u32],
-        };
-        rows.push(all.iter().zip(costs).map(step).collect::<Vec<_>>());
+    let mut symbols = Tally::default();
+    symbols.add(NUMBER, 0);
+    symbols.add(SPACED_NUMBER, 0);
+    let mut rows = Vec::new();
+    for report in reports {
+        let atoms: Vec<_> = atoms(report).collect();
+        rows.push(steps(report, &atoms, fallback, &plain_text(), |key| symbols.add(key, 1))?);
     }
     if rows.iter().filter(|row| !row.is_empty()).count() < min_reports {
         return Err(bad_input!(
             "a phrase must occur in {min_reports} reports, but fewer have any text; give more, or lower min_reports"
         ));
     }
-    let mut merger = Merger::new(symbols.len(), MAX_ATOMS, rows.iter().map(Vec::len).sum())?;
-    rows.iter().for_each(|row| merger.push(row.iter().map(|step| step.symbol), 1));
-    let mut phrases: Vec<Vec<u32>> = (0..symbols.len() as u32).map(|symbol| vec![symbol]).collect();
-    let merges: Vec<_> =
-        std::iter::from_fn(|| merger.merge(min_reports as u64)).take(SURPLUS * max_phrases.max(100)).collect();
-    drop(merger);
-    merges.iter().for_each(|pair| phrases.push(pair.map(|symbol| &phrases[symbol as usize][..]).concat()));
+    let merges = learn_merges(&rows, symbols.len(), SURPLUS * max_phrases.max(MIN_WANTED), min_reports)?;
+    let candidates = propose(&rows, symbols.len(), &merges, min_reports);
+    let kept = prune(&rows, candidates, max_phrases);
+    Ok(kept.iter().map(|phrase| spell(&phrase.symbols, &symbols)).collect())
+}
+
+/// At most `limit` merges of pairs that occur `min_count` times or more.
+fn learn_merges(rows: &[Vec<Step>], alphabet_size: usize, limit: usize, min_count: usize) -> Result<Vec<[u32; 2]>> {
+    let mut merger = Merger::new(alphabet_size, MAX_ATOMS, rows.iter().map(Vec::len).sum())?;
+    for row in rows {
+        merger.push(row.iter().map(|step| step.symbol), 1);
+    }
+    Ok(std::iter::from_fn(|| merger.merge(min_count as u64)).take(limit).collect())
+}
+
+/// The single atoms and the products of merges that occur in enough reports.
+fn propose(rows: &[Vec<Step>], alphabet_size: usize, merges: &[[u32; 2]], min_reports: usize) -> Vec<Candidate> {
+    let mut phrases: Vec<Vec<u32>> = (0..alphabet_size as u32).map(|symbol| vec![symbol]).collect();
+    for &[left, right] in merges {
+        let product = [&phrases[left as usize][..], &phrases[right as usize][..]].concat();
+        phrases.push(product);
+    }
+    let report_counts = count_reports(rows, &phrases);
 
     // A phrase that longer ones hide is still the one to keep if there is room, provided that it also stands without
-    // each of them: new reports put the same sentences in new orders.
-    let (reports, mut longer) = (occurrences(&rows, &phrases), vec![0; phrases.len()]);
-    for (pair, &count) in merges.iter().zip(&reports[symbols.len()..]) {
-        pair.iter().for_each(|&half| longer[half as usize] = count.max(longer[half as usize]));
-    }
-    let in_reserve =
-        |index: usize| RESERVE * (reports[index].saturating_sub(longer[index]) * (phrases[index].len() - 1)) as f64;
-    let common: Vec<_> = (0..phrases.len())
-        .filter(|&index| reports[index] >= min_reports)
-        .map(|index| (index, in_reserve(index)))
-        .collect();
-    let (mut phrases, mut reserve): (Vec<_>, Vec<_>) =
-        common.into_iter().map(|(index, value)| (std::mem::take(&mut phrases[index]), value)).unzip();
-
-    loop {
-        let mut worth = worth(&rows, &phrases);
-        worth.iter_mut().for_each(|(value, index)| *value += reserve[*index]);
-        // A phrase that is not used now may be needed once a longer one has gone, so only some go in each round.
-        worth.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| phrases[a.1].len().cmp(&phrases[b.1].len())));
-        let is_last = worth.len() <= max_phrases;
-        let kept = if is_last {
-            worth.iter().take_while(|phrase| phrase.0 > 0.0).count()
-        } else {
-            max_phrases.max(worth.len() * 7 / 8)
-        };
-        (phrases, reserve) =
-            worth[..kept].iter().map(|&(_, index)| (std::mem::take(&mut phrases[index]), reserve[index])).unzip();
-        if is_last {
-            return Ok(phrases.iter().map(|phrase| spell(phrase, &symbols)).collect());
+    // each of them: new reports put the same sentences in new orders. So each phrase is compared with the commonest
+    // product that it is a half of.
+    let mut in_longer = vec![0; phrases.len()];
+    for (halves, &count) in merges.iter().zip(&report_counts[alphabet_size..]) {
+        for &half in halves {
+            in_longer[half as usize] = count.max(in_longer[half as usize]);
         }
     }
+    let mut candidates = Vec::new();
+    for (index, symbols) in phrases.into_iter().enumerate() {
+        if report_counts[index] >= min_reports {
+            let reports_alone = report_counts[index].saturating_sub(in_longer[index]);
+            let reserve = RESERVE_WEIGHT * (reports_alone * (symbols.len() - 1)) as f64;
+            candidates.push(Candidate { symbols, reserve, worth: 0.0 });
+        }
+    }
+    candidates
+}
+
+/// At most `max_phrases` candidates that are worth anything, the most useful first.
+fn prune(rows: &[Vec<Step>], mut candidates: Vec<Candidate>, max_phrases: usize) -> Vec<Candidate> {
+    loop {
+        update_worth(rows, &mut candidates);
+        candidates.sort_by(|a, b| b.worth.total_cmp(&a.worth).then_with(|| a.symbols.len().cmp(&b.symbols.len())));
+        if candidates.len() <= max_phrases {
+            candidates.retain(|candidate| candidate.worth > 0.0);
+            return candidates;
+        }
+        // A phrase that is not used now may be needed once a longer one has gone, so only an eighth go in each round.
+        candidates.truncate(max_phrases.max(candidates.len() * 7 / 8));
+    }
+}
+
+fn trie_of<'a>(phrases: impl Iterator<Item = &'a Vec<u32>>) -> PhraseTrie {
+    let mut trie = PhraseTrie::default();
+    for (index, symbols) in (0..).zip(phrases) {
+        trie.insert(symbols, index);
+    }
+    trie
 }
 
 /// In how many reports each phrase occurs.
-fn occurrences(rows: &[Vec<Step>], phrases: &[Vec<u32>]) -> Vec<usize> {
-    let (mut trie, mut seen) = (PhraseTrie::default(), vec![(0, 0); phrases.len()]);
-    (0..).zip(phrases).for_each(|(index, phrase)| trie.insert(phrase, index));
+fn count_reports(rows: &[Vec<Step>], phrases: &[Vec<u32>]) -> Vec<usize> {
+    #[derive(Clone, Copy, Default)]
+    struct Seen {
+        reports: usize,
+        /// Reports are numbered from 1, so 0 means none.
+        last_report: usize,
+    }
+
+    let trie = trie_of(phrases.iter());
+    let mut all_seen = vec![Seen::default(); phrases.len()];
     for (report, row) in (1..).zip(rows) {
         cancel::tick(32 * row.len());
-        for phrase in (0..row.len()).flat_map(|at| trie.walk(&row[at..])).flatten() {
-            let (count, last) = &mut seen[phrase as usize];
-            *count += usize::from(std::mem::replace(last, report) != report);
+        for at in 0..row.len() {
+            for phrase in trie.walk(&row[at..]).flatten() {
+                let seen = &mut all_seen[phrase as usize];
+                seen.reports += usize::from(seen.last_report != report);
+                seen.last_report = report;
+            }
         }
     }
-    seen.into_iter().map(|seen| seen.0).collect()
+    all_seen.into_iter().map(|seen| seen.reports).collect()
 }
 
-/// Each phrase's index, with how many tokens it saves.
-fn worth(rows: &[Vec<Step>], phrases: &[Vec<u32>]) -> Vec<(f64, usize)> {
+/// Covers all reports with the candidates, and credits each with the tokens that it saves.
+fn update_worth(rows: &[Vec<Step>], candidates: &mut [Candidate]) {
     #[derive(Clone, Copy, Default)]
-    struct Use {
-        reports: usize,
+    struct Usage {
+        /// Reports are numbered from 1, so 0 means none.
         last_report: usize,
         weight: f64,
+        /// How many more tokens its first occurrence would take without it.
         saving: u32,
     }
-    let (mut trie, mut uses) = (PhraseTrie::default(), vec![Use::default(); phrases.len()]);
-    (0..).zip(phrases).for_each(|(index, phrase)| trie.insert(phrase, index));
+
+    let trie = trie_of(candidates.iter().map(|candidate| &candidate.symbols));
+    let mut usages = vec![Usage::default(); candidates.len()];
     for (report, row) in (1..).zip(rows) {
         cancel::tick(32 * row.len());
-        for (phrase, own) in trie.cover(row) {
-            let used = &mut uses[phrase as usize];
-            if used.reports == 0 {
-                used.saving = trie.plan(&row[own.clone()], Some(phrase))[0].0 - trie.plan(&row[own], None)[0].0;
+        for occurrence in trie.cover(row) {
+            let usage = &mut usages[occurrence.phrase as usize];
+            if usage.last_report == 0 {
+                let steps = &row[occurrence.atoms];
+                usage.saving = trie.cost(steps, Some(occurrence.phrase)) - trie.cost(steps, None);
             }
-            let is_new = std::mem::replace(&mut used.last_report, report) != report;
-            (used.reports, used.weight) =
-                (used.reports + usize::from(is_new), used.weight + if is_new { 1.0 } else { REPEAT });
+            usage.weight += if usage.last_report == report { REPEAT_WEIGHT } else { 1.0 };
+            usage.last_report = report;
         }
     }
-    // The first report would have had its phrase by chance alone.
-    let value = |used: &Use| (used.weight - 0.9).max(0.0) * f64::from(used.saving);
-    uses.iter().map(value).zip(0..).collect()
+    for (candidate, usage) in candidates.iter_mut().zip(usages) {
+        let saved = (usage.weight - CHANCE_WEIGHT).max(0.0) * f64::from(usage.saving);
+        candidate.worth = saved + candidate.reserve;
+    }
 }
 
+/// A phrase's texts between the slots. Only the keys of numbers have a digit, so splitting finds just those.
 fn spell(phrase: &[u32], symbols: &Tally) -> Vec<String> {
-    phrase.iter().map(|&symbol| symbols.word(symbol)).collect::<String>().split(NUMBERS[0]).map(String::from).collect()
+    let text: String = phrase.iter().map(|&symbol| symbols.word(symbol)).collect();
+    text.split(NUMBER).map(String::from).collect()
 }

@@ -1,12 +1,20 @@
 //! One token for each stock phrase of a report, with its numbers kept apart.
 //!
+//! There are two kinds of vocabulary. A *list* follows the published scheme of EchoCLIP-R: a report is cleaned by
+//! [`Rules`], the listed phrases are matched, and other text is dropped. A *learned* vocabulary finds its phrases in
+//! reports, and gives other text to a fallback tokenizer.
+//!
 //! ```
-//! use spanloom::Unit;
 //! use spanloom::template::{Rules, TemplateTokenizer};
+//! use spanloom::{Span, Unit};
 //!
 //! let phrases = TemplateTokenizer::from_phrases(vec!["OIL LEAK. ".into()], Rules::echo(), false)?;
-//! let report = phrases.encode("No oil leak.", None, Unit::Char)?;
-//! assert_eq!((report.ids.len(), report.unmatched), (2, vec![spanloom::Span::new(0, 12)]));
+//! let report = phrases.encode("Oil leak.", None, Unit::Utf8)?;
+//! assert_eq!(phrases.detokenize(&report.ids)?, ["[BOS]", "[OIL LEAK. ]", "[EOS]"]);
+//!
+//! // The end of a longer statement is not taken for the phrase.
+//! let report = phrases.encode("No oil leak.", None, Unit::Utf8)?;
+//! assert_eq!(report.unmatched, [Span::new(0, 12)]);
 //! # Ok::<(), spanloom::Error>(())
 //! ```
 
@@ -16,10 +24,13 @@ mod headings;
 mod learned;
 mod list;
 mod mining;
+mod numbers;
 mod outline;
 mod parse;
+mod report;
 mod rules;
 mod stored;
+mod variables;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -27,30 +38,21 @@ use std::sync::Arc;
 pub use coverage::Coverage;
 use learned::Learned;
 use list::PhraseList;
+pub use report::{Report, Slot};
 pub use rules::Rules;
+pub use variables::{extract_variables, fill};
 
-use crate::{Error, ErrorKind, Result, Span, Tokenizer, Unit, UnitCursor, bad_input, threads};
+use crate::{Error, ErrorKind, Result, Tokenizer, Unit, bad_input, threads};
 
 /// Where a phrase takes a variable.
 pub const SLOT: &str = "<#>";
 /// The length of the published scheme's rows.
 pub const LENGTH: usize = 77;
 const MAX_PHRASES: usize = 1_000_000;
+/// The longest row of ids that may be asked for.
 const MAX_LENGTH: usize = 1 << 24;
-
-/// The numbers and severity words of a text, and the text with a [`SLOT`] for each.
-/// With `legacy`, a number swallows a full stop after it.
-pub fn extract_variables(text: &str, legacy: bool) -> (Vec<&str>, String) {
-    let mut values = Vec::new();
-    let mut masked = String::new();
-    let mut done = 0;
-    for place in rules::variables(text, legacy) {
-        masked.extend([&text[done..place.start], SLOT]);
-        done = place.end;
-        values.push(&text[place]);
-    }
-    (values, masked + &text[done..])
-}
+/// The reports that a thread takes at a time.
+const REPORTS_PER_TASK: usize = 64;
 
 /// Fills a list up with zeros, or cuts it and keeps its last id at the end.
 pub fn pad_or_trunc<T: Copy + Default>(mut ids: Vec<T>, length: usize) -> Result<Vec<T>> {
@@ -69,53 +71,12 @@ pub fn legacy_pad_or_trunc<T: Copy + Default + Ord>(mut ids: Vec<T>, length: usi
     if length == 0 && !ids.is_empty() {
         return Err(Error::legacy("the length is 0"));
     }
-    ids.extend(ids.iter().max().copied().filter(|_| ids.len() > length));
+    if ids.len() > length
+        && let Some(&largest) = ids.iter().max()
+    {
+        ids.push(largest);
+    }
     pad_or_trunc(ids, length)
-}
-
-/// The value in one slot of a phrase.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Slot {
-    /// As it reads after cleaning.
-    pub value: String,
-    /// In the raw report.
-    pub span: Span,
-    /// The index of its phrase among the ids.
-    pub token: usize,
-}
-
-/// An encoded report. All spans point into the raw report.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Report {
-    /// A phrase is followed by the tokens of its values.
-    pub ids: Vec<u32>,
-    /// One for each id. A phrase's span holds those of its values.
-    pub spans: Vec<Span>,
-    /// The values of the phrases, in order.
-    pub slots: Vec<Slot>,
-    /// The stretches outside phrases. A phrase list drops them; a learned vocabulary gives them to its fallback.
-    pub unmatched: Vec<Span>,
-    /// What `max_tokens` left out.
-    pub truncated: Vec<Span>,
-}
-
-impl Report {
-    fn push(&mut self, id: u32, span: Span) {
-        self.ids.push(id);
-        self.spans.push(span);
-    }
-
-    /// Takes back the phrase that starts at `token` and `slot`, if it does not fit or an earlier one did not.
-    fn close_phrase(&mut self, span: Span, token: usize, slot: usize, max_tokens: usize) {
-        if self.ids.len() > max_tokens || !self.truncated.is_empty() {
-            self.ids.truncate(token);
-            self.spans.truncate(token);
-            self.slots.truncate(slot);
-            self.truncated.push(span);
-        }
-    }
 }
 
 enum Kind {
@@ -124,6 +85,20 @@ enum Kind {
 }
 
 /// A vocabulary of phrases: a given list, or one learned from reports. It never changes, and clones are cheap.
+///
+/// ```
+/// use spanloom::Unit;
+/// use spanloom::template::TemplateTokenizer;
+///
+/// let reports = ["Tread depth is 4 mm.", "Tread depth is 7 mm.", "Tread depth is 2.5 mm."];
+/// let learned = TemplateTokenizer::learn(&reports, 1, 2, None)?;
+/// assert_eq!(learned.phrases(), ["Tread depth is <#> mm."]);
+///
+/// let report = learned.encode("Tread depth is 12 mm. Worn!", None, Unit::Utf8)?;
+/// assert_eq!(report.slots[0].value, "12");
+/// assert_eq!(learned.decode(&report.ids)?, "Tread depth is 12 mm. Worn!");
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct TemplateTokenizer(Arc<Kind>);
 
@@ -148,11 +123,13 @@ impl TemplateTokenizer {
         if !(1..=MAX_PHRASES).contains(&max_phrases) || min_reports == 0 {
             return Err(bad_input!("max_phrases must be from 1 to {MAX_PHRASES}, and min_reports at least 1"));
         }
-        let fallback = fallback.map_or_else(learned::byte_tokenizer, Ok)?;
-        Ok(Self::new(Kind::Learned(Learned::new(
-            mining::mine(reports, &fallback, max_phrases, min_reports)?,
-            fallback,
-        )?)))
+        let fallback = match fallback {
+            Some(fallback) => fallback,
+            None => learned::byte_tokenizer()?,
+        };
+        let reports: Vec<&str> = reports.iter().map(AsRef::as_ref).collect();
+        let phrases = mining::mine(&reports, &fallback, max_phrases, min_reports)?;
+        Ok(Self::new(Kind::Learned(Learned::new(phrases, fallback)?)))
     }
 
     /// Why some phrases of a list may fail to match.
@@ -176,19 +153,25 @@ impl TemplateTokenizer {
     /// One more than the largest id.
     pub fn vocab_size(&self) -> usize {
         match &*self.0 {
-            Kind::List(list) => list.bos_id() as usize + 2,
+            Kind::List(list) => list.eos_id() as usize + 1,
             Kind::Learned(learned) => learned.vocab_size(),
         }
     }
 
     /// The id that fills short rows.
     pub fn pad_id(&self) -> u32 {
-        if let Kind::Learned(learned) = &*self.0 { learned.base } else { 0 }
+        match &*self.0 {
+            Kind::List(_) => 0,
+            Kind::Learned(learned) => learned.base,
+        }
     }
 
     /// The id that begins a row.
     pub fn bos_id(&self) -> u32 {
-        if let Kind::List(list) = &*self.0 { list.bos_id() } else { self.pad_id() + 1 }
+        match &*self.0 {
+            Kind::List(list) => list.bos_id(),
+            Kind::Learned(learned) => learned.base + 1,
+        }
     }
 
     /// The id that ends a row.
@@ -207,51 +190,44 @@ impl TemplateTokenizer {
         let encoded = self.encode(report, Some(length - 2), Unit::Utf8)?;
         let mut ids = [&[self.bos_id()], &encoded.ids[..], &[self.eos_id()]].concat();
         ids.resize(length, self.pad_id());
-        Ok((
-            ids,
-            Vec::from_iter(
-                (!encoded.truncated.is_empty())
-                    .then(|| format!("the report does not fit {length} ids, and its end is cut off")),
-            ),
-        ))
+        let mut warnings = Vec::new();
+        if !encoded.truncated.is_empty() {
+            warnings.push(format!("the report does not fit {length} ids, and its end is cut off"));
+        }
+        Ok((ids, warnings))
     }
 
     /// A label for each id: a phrase in square brackets, a value in angle brackets, a fallback token as it is.
     pub fn detokenize(&self, ids: &[u32]) -> Result<Vec<String>> {
-        let label = |&id: &u32| match &*self.0 {
+        ids.iter().map(|&id| self.label(id)).collect()
+    }
+
+    fn label(&self, id: u32) -> Result<String> {
+        let label = match &*self.0 {
             Kind::List(list) => list.label(id),
             Kind::Learned(learned) => learned.label(id),
         };
-        let unknown = |id| {
-            Error::new(
-                ErrorKind::UnknownKey,
-                format!(
-                    "the id {id} is not among the {} of this vocabulary; check that the ids are from it",
-                    self.vocab_size()
-                ),
-            )
-        };
-        ids.iter().map(|id| label(id).ok_or_else(|| unknown(id))).collect()
+        label.ok_or_else(|| {
+            let size = self.vocab_size();
+            let message =
+                format!("the id {id} is not among the {size} of this vocabulary; check that the ids are from it");
+            Error::new(ErrorKind::UnknownKey, message)
+        })
     }
 
     /// Encodes a report and tells what became of all of it. Truncation keeps phrases whole.
     ///
     /// A list frames the ids. It matches a phrase only where a sentence or a list's item starts, after a heading or
-    /// after another phrase, and not under a heading that denies it. A learned vocabulary drops nothing and adds no frame.
+    /// after another phrase, and not under a heading that denies it. A learned vocabulary drops nothing and adds no
+    /// frame.
     pub fn encode(&self, report: &str, max_tokens: Option<usize>, unit: Unit) -> Result<Report> {
         spanloom_core::check_len(report)?;
+        let max_tokens = max_tokens.unwrap_or(usize::MAX);
         let mut encoded = match &*self.0 {
-            Kind::List(list) => list.encode(report, max_tokens.unwrap_or(usize::MAX))?,
-            Kind::Learned(learned) => learned.encode(report, max_tokens.unwrap_or(usize::MAX))?,
+            Kind::List(list) => list.encode(report, max_tokens)?,
+            Kind::Learned(learned) => learned.encode(report, max_tokens)?,
         };
-        let Report { spans, slots, unmatched, truncated, .. } = &mut encoded;
-        let slot_spans = slots.iter_mut().map(|slot| &mut slot.span);
-        // Many tokens may share one long span, so starts and ends each have a cursor that need not go back.
-        let mut starts = UnitCursor::new(report, unit);
-        let mut ends = starts.clone();
-        for span in spans.iter_mut().chain(slot_spans).chain(unmatched).chain(truncated) {
-            *span = Span::new(starts.position(span.start as usize), ends.position(span.end as usize));
-        }
+        encoded.convert_spans(report, unit);
         Ok(encoded)
     }
 
@@ -263,15 +239,29 @@ impl TemplateTokenizer {
         unit: Unit,
         threads: Option<NonZeroUsize>,
     ) -> Result<Vec<Report>> {
-        let parts = threads::map(reports.chunks(64).collect(), threads::thread_count(threads), |reports| {
-            reports.iter().map(|report| self.encode(report.as_ref(), max_tokens, unit)).collect::<Vec<_>>()
+        let reports: Vec<&str> = reports.iter().map(AsRef::as_ref).collect();
+        self.encode_all(&reports, max_tokens, unit, threads::thread_count(threads))
+    }
+
+    fn encode_all(
+        &self,
+        reports: &[&str],
+        max_tokens: Option<usize>,
+        unit: Unit,
+        threads: usize,
+    ) -> Result<Vec<Report>> {
+        let tasks = reports.chunks(REPORTS_PER_TASK).collect();
+        let parts = threads::map(tasks, threads, |reports| {
+            reports.iter().map(|report| self.encode(report, max_tokens, unit)).collect::<Vec<_>>()
         });
-        parts.into_iter().flatten().enumerate().map(|(row, report)| report.map_err(|error| error.in_row(row))).collect()
+        let rows = parts.into_iter().flatten().enumerate();
+        rows.map(|(row, report)| report.map_err(|error| error.in_row(row))).collect()
     }
 
     /// The text of some ids. From a list it is the cleaned phrases with their values. From a learned vocabulary with a
     /// byte-level fallback it is the report, byte for byte.
     pub fn decode(&self, ids: &[u32]) -> Result<String> {
+        // An id without a label is not of this vocabulary, and is refused.
         self.detokenize(ids)?;
         match &*self.0 {
             Kind::List(list) => Ok(list.decode(ids)),
@@ -286,19 +276,6 @@ impl TemplateTokenizer {
             Kind::Learned(learned) => learned.phrase(id).map(|parts| parts.join(SLOT)),
         }
     }
-}
-
-/// A phrase with its slots filled, such as a prompt. One value fills all slots; otherwise there is one for each.
-pub fn fill(phrase: &str, values: &[impl AsRef<str>]) -> Result<String> {
-    let slots = phrase.matches(SLOT).count();
-    if slots == 0 || (values.len() != 1 && values.len() != slots) {
-        return Err(bad_input!(
-            "the phrase {phrase:?} has {slots} slots, which {} values cannot fill; a slot is written {SLOT}",
-            values.len()
-        ));
-    }
-    let values = [""].into_iter().chain(values.iter().map(AsRef::as_ref).cycle());
-    Ok(values.zip(phrase.split(SLOT)).flat_map(|(value, part)| [value, part]).collect())
 }
 
 impl std::fmt::Debug for TemplateTokenizer {

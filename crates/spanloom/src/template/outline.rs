@@ -51,13 +51,30 @@ enum Extent {
     Section,
 }
 
+/// What a line break means after words that have no stop.
+#[derive(Clone, Copy, PartialEq)]
+enum LineEnd {
+    /// The line is only wrapped, and its statement goes on.
+    Wrapped,
+    EndsStatement,
+    EndsHeading,
+}
+
+impl LineEnd {
+    fn ending(is_heading: bool) -> Self {
+        if is_heading { Self::EndsHeading } else { Self::EndsStatement }
+    }
+}
+
 /// A denial whose end is still to come.
 struct OpenDenial {
     heading_end: usize,
     extent: Extent,
+    /// The [`Opening::depth`] of the heading.
     depth: usize,
     /// The indentation of the list item that the heading is in. That item's siblings are not under it.
     own_item: Option<usize>,
+    /// Whether anything but headings and rules has stood under it.
     has_content: bool,
     /// The indentation of the last list item under it.
     item_indent: Option<usize>,
@@ -65,7 +82,7 @@ struct OpenDenial {
 
 /// A sentence, a heading or an item of a list.
 struct Statement {
-    /// After any marker.
+    /// Its bytes after any marker, and without the mark that ends it.
     words: Range<usize>,
     /// Where the search for the next statement goes on.
     end: usize,
@@ -76,7 +93,7 @@ struct Statement {
 #[derive(Clone, Copy, Default)]
 struct Opening {
     line_breaks: usize,
-    /// Of the line that it is in.
+    /// The indentation of the line that the statement is in.
     indent: usize,
     is_item: bool,
     /// The number of Markdown's `#`.
@@ -85,6 +102,7 @@ struct Opening {
 }
 
 impl Opening {
+    /// How deeply a heading here is nested. Markdown's headings enclose all plain ones.
     fn depth(&self) -> usize {
         if self.level > 0 { self.level } else { PLAIN_DEPTH + self.indent }
     }
@@ -125,6 +143,7 @@ impl OpenDenial {
     }
 }
 
+/// Builds an outline, one statement after another.
 struct Reader<'a> {
     report: &'a str,
     outline: Outline,
@@ -133,11 +152,13 @@ struct Reader<'a> {
     item: Option<usize>,
 }
 
+/// How many blanks end the whitespace before a line's first word.
 fn indentation(gap: &str) -> usize {
     gap.chars().rev().take_while(|&c| is_blank(c)).count()
 }
 
 impl Reader<'_> {
+    /// The first position from `at` on whose character is not skipped.
     fn skip(&self, at: usize, is_skipped: impl Fn(char) -> bool) -> usize {
         self.report.len() - self.report[at..].trim_start_matches(is_skipped).len()
     }
@@ -161,6 +182,8 @@ impl Reader<'_> {
         }
     }
 
+    /// Whether what looks like the marker of a list item is one.
+    ///
     /// In "Score: 2. Rust." the number is a value, and in "N. oil leak" the letter is a word cut short.
     fn is_marker(&self, marker: Range<usize>, opening: &Opening) -> bool {
         if !self.report[marker.clone()].ends_with('.') {
@@ -168,6 +191,7 @@ impl Reader<'_> {
         }
         let is_letter = self.report[marker.clone()].starts_with(char::is_alphabetic);
         if is_letter && self.report[self.skip(marker.end, is_blank)..].starts_with(char::is_lowercase) {
+            // Only the first few letters, and the Roman one, are likely to number an item.
             return self.report[marker].starts_with(['a', 'b', 'c', 'd', 'e', 'f', 'i']);
         }
         !opening.follows_colon || sentences::end_at(self.report, marker.end - 1).is_none()
@@ -187,8 +211,9 @@ impl Reader<'_> {
             cancel::tick(64 + found);
             if rest.starts_with(is_line_break) {
                 at = self.skip(mark, char::is_whitespace);
-                if let Some(is_heading) = self.judge_line_end(start..mark, at, opening) {
-                    return statement(mark, mark, is_heading);
+                let line_end = self.judge_line_end(start..mark, at, opening);
+                if line_end != LineEnd::Wrapped {
+                    return statement(mark, mark, line_end == LineEnd::EndsHeading);
                 }
             } else if let Some(len) = headings::colon_len(&report[start..mark], rest) {
                 // Markdown's emphasis may close after the colon.
@@ -204,36 +229,40 @@ impl Reader<'_> {
         statement(report.len(), report.len(), false)
     }
 
-    /// For words that end their line without a stop: whether they are a heading, or `None` if the line is only wrapped.
-    fn judge_line_end(&self, words: Range<usize>, next: usize, opening: &Opening) -> Option<bool> {
+    /// Judges the line break after `words`. The following line starts at `next`.
+    fn judge_line_end(&self, words: Range<usize>, next: usize, opening: &Opening) -> LineEnd {
         let gap = &self.report[words.end..next];
         let line = self.report[words].trim_end();
         let following = &self.report[next..self.report.floor_char_boundary(next + MAX_HEADING)];
         let following = following.split(is_line_break).next().unwrap_or(following);
 
         if opening.level > 0 || headings::is_rule(following) {
-            return Some(true);
+            return LineEnd::EndsHeading;
         }
         if line.is_empty() || (line.len() <= MAX_HEADING && headings::is_rule(line)) || following.starts_with("# ") {
-            return Some(false);
+            return LineEnd::EndsStatement;
         }
         let is_value = opening.follows_colon && headings::is_whole_value(line);
         if marker_len(following).is_some() {
             let has_sublist = indentation(gap) > opening.indent;
-            return Some(!is_value && (has_sublist || !opening.is_item));
+            return LineEnd::ending(!is_value && (has_sublist || !opening.is_item));
         }
         if sentences::line_breaks(gap) > 1 {
             let is_title = !opening.is_item && !opening.follows_colon && headings::is_title(line);
             let is_double_spaced = following.starts_with(char::is_lowercase) && !is_title;
-            return (!is_double_spaced).then(|| is_unfinished(line) || (is_title && !denies(line)));
+            if is_double_spaced {
+                return LineEnd::Wrapped;
+            }
+            return LineEnd::ending(is_unfinished(line) || (is_title && !denies(line)));
         }
         if headings::starts_with_field(following) && (opening.follows_colon || !is_unfinished(line)) {
-            return Some(false);
+            return LineEnd::EndsStatement;
         }
         if is_value && headings::is_capitalized(following) && !denies(line) {
-            return Some(false);
+            return LineEnd::EndsStatement;
         }
-        (!opening.is_item && !opening.follows_colon && headings::stands_over(line, following)).then_some(true)
+        let is_heading = !opening.is_item && !opening.follows_colon && headings::stands_over(line, following);
+        if is_heading { LineEnd::EndsHeading } else { LineEnd::Wrapped }
     }
 
     fn close_denial(&mut self, end: usize) {
@@ -295,6 +324,7 @@ impl Outline {
                 return reader.outline;
             }
             let gap = &report[done..at];
+            // The start of the report counts as a line break.
             let line_breaks = sentences::line_breaks(gap).max(usize::from(done == 0));
             if line_breaks > 0 {
                 indent = indentation(gap);

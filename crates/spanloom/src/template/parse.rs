@@ -10,7 +10,8 @@ use spanloom_core::Tracked;
 use super::SLOT;
 use super::list::PhraseList;
 use super::outline::Outline;
-use super::rules::{is_letter, variables};
+use super::rules::is_letter;
+use super::variables::variables;
 use crate::{Error, Result, Span};
 
 /// Where phrases match, and whether their places in the report are needed.
@@ -18,7 +19,7 @@ use crate::{Error, Result, Span};
 pub(super) enum Matching {
     /// After any word, as in the published scheme. Spans are empty, which is faster.
     Anywhere,
-    /// The same with spans.
+    /// After any word too, but with spans.
     AnywhereWithSpans,
     /// Only where a phrase stands alone. See [`Judge::stands_alone`].
     Alone,
@@ -94,10 +95,12 @@ impl<'a> Judge<'a> {
         }
         // What cleaning deleted, such as a date, may stand between the start of the statement and the phrase.
         let previous = self.source(last);
+        // A cleaning rule may have put a stop where the report has none.
         let is_stop_of_a_rule = mark == '.' && before.ends_with(' ') && !self.report[previous.clone()].contains('.');
         is_stop_of_a_rule || self.outline.has_start_in(previous.end..start)
     }
 
+    /// Notes that a phrase was matched at these bytes of the masked text.
     fn take(&mut self, place: Range<usize>) {
         self.taken_end = place.end;
         if self.outline.denials.is_empty() {
@@ -143,7 +146,11 @@ impl PhraseList {
             .map(|place| Value { span: masked.span(place.clone()), cleaned: place })
             .collect();
         let cleaned = masked.text().to_owned();
-        masked.edit(|_, put| values.iter().for_each(|value| put(value.cleaned.clone(), SLOT)))?;
+        masked.edit(|_, put| {
+            for value in &values {
+                put(value.cleaned.clone(), SLOT);
+            }
+        })?;
         self.rules.rewrite(&mut masked)?;
 
         let outline = (matching == Matching::Alone).then(|| Outline::of(report));
@@ -157,7 +164,8 @@ impl PhraseList {
         let mut found = Vec::new();
         let mut at = 0;
         let mut last_end = 0;
-        let mut dealt_values = 0;
+        // How many values lie before `last_end`.
+        let mut passed_values = 0;
         while at < text.len() {
             let (before, rest) = text.split_at(at);
             let is_inside_word = || before.ends_with(is_letter) && rest.starts_with(is_letter);
@@ -166,14 +174,15 @@ impl PhraseList {
                 None => self.legacy || !is_inside_word(),
             };
             let longest = if may_start { self.trie.longest_prefix(rest.as_bytes()) } else { None };
-            let Some((len, phrase)) = longest.filter(|_| judge.as_ref().is_none_or(|judge| judge.stands_alone(at)))
-            else {
+            let accepted = longest.filter(|_| judge.as_ref().is_none_or(|judge| judge.stands_alone(at)));
+            let Some((len, phrase)) = accepted else {
                 at = text.ceil_char_boundary(at + 1);
                 continue;
             };
-            let first_value = dealt_values + count_slots(&text.as_bytes()[last_end..at]);
-            dealt_values = first_value + self.slots[phrase as usize];
-            if dealt_values > values && dealt_values > first_value {
+            let first_value = passed_values + count_slots(&text.as_bytes()[last_end..at]);
+            passed_values = first_value + self.slots[phrase as usize];
+            // The published scheme takes a typed slot for a real one, and then runs out of values.
+            if passed_values > values && passed_values > first_value {
                 return Err(Error::legacy("the report holds a typed <#>"));
             }
             let place = at..at + len;
@@ -185,7 +194,7 @@ impl PhraseList {
             found.push(Found {
                 phrase: phrase as usize,
                 place,
-                values: first_value.min(values)..dealt_values.min(values),
+                values: first_value.min(values)..passed_values.min(values),
             });
         }
         Ok(found)
@@ -196,6 +205,7 @@ impl PhraseList {
         let text = parse.masked.text();
         let mut follows_dropped_text = false;
         let mut first_after_open_text = None;
+        // The first phrase whose own sentence goes on in dropped text.
         let mut goes_on = None;
         let mut last_end = 0;
         for (nth, found) in parse.found.iter().enumerate() {

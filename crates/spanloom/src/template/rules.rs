@@ -1,4 +1,4 @@
-//! Cleaning rules as data, and lifting the variables out of a cleaned report.
+//! Cleaning rules as data. Each step edits a tracked text, so spans still point into the raw report afterwards.
 
 use std::ops::Range;
 use std::str::FromStr;
@@ -15,14 +15,25 @@ use crate::flags::pairs_where;
 use crate::text::is_space;
 use crate::{Error, Result, bad_input, cancel};
 
-/// Bytes of all compiled patterns.
+/// The most bytes for all compiled patterns together, and for any one of them.
 const MAX_COMPILED: usize = 1 << 28;
+const MAX_COMPILED_EACH: usize = 10 << 20;
 const MAX_STEPS: usize = 1000;
-const SEVERITIES: [&str; 6] = ["MODERATE/SEVERE", "MILD/MODERATE", "MILD", "MODERATE", "SEVERE", "VERY SEVERE"];
+/// A match that is turned down is searched again from its second character, which can take quadratic time. So a rule
+/// may search again only this many times the length of the text, plus an allowance for short texts.
+const MAX_SEARCHES_AGAIN: usize = 64;
+const SEARCH_ALLOWANCE: usize = 1 << 20;
 
+const PLAIN_RULES: &str =
+    r#"{"clean": [{"step": "upper"}, {"step": "squeeze"}, {"step": "trim"}, {"step": "append", "text": " "}]}"#;
+
+/// Replaces some bytes of the text that is being edited.
+type Put<'a> = &'a mut dyn FnMut(Range<usize>, &str);
+
+/// Where a match must stand to be replaced.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Place {
+enum Context {
     #[default]
     Anywhere,
     WholeWords,
@@ -45,17 +56,19 @@ enum Step {
         pattern: String,
         with: String,
         #[serde(default, rename = "where")]
-        place: Place,
+        context: Context,
     },
+    /// Puts a full stop after each of these phrases, unless it has one. A slot in a phrase stands for any number.
     StopAfter {
         phrases: Vec<String>,
     },
 }
 
+/// Rules as their JSON has them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Written {
-    /// Of this format. Rules that do not say are of version 1.
+    /// The version of this format. Rules that do not say are of version 1.
     #[serde(default, skip_serializing)]
     version: Option<u32>,
     clean: Vec<Step>,
@@ -65,10 +78,28 @@ pub(super) struct Written {
 }
 
 /// How a report is cleaned before phrases are matched. `docs/templates.md` has the steps.
+///
+/// ```
+/// use spanloom::template::Rules;
+///
+/// let rules: Rules = "plain".parse()?;
+/// assert_eq!(rules.clean(" oil   leak.")?, "OIL LEAK. ");
+/// # Ok::<(), spanloom::Error>(())
+/// ```
 #[derive(Clone, Debug)]
-pub struct Rules(Arc<(Written, Vec<Option<Regex>>)>);
+pub struct Rules(Arc<Compiled>);
 
-fn is_digit(c: char) -> bool {
+#[derive(Debug)]
+struct Compiled {
+    written: Written,
+    /// For each cleaning step, its pattern if it has one.
+    patterns: Vec<Option<Regex>>,
+}
+
+/// A rule gave up, since it would have searched a text too often.
+struct TooMuchWork;
+
+pub(super) fn is_digit(c: char) -> bool {
     c.is_ascii_digit() || (!c.is_ascii() && get_general_category(c) == GeneralCategory::DecimalNumber)
 }
 
@@ -83,15 +114,48 @@ impl FromStr for Rules {
     fn from_str(rules: &str) -> Result<Self> {
         let json = match rules {
             "echo" => return Ok(Self::echo()),
-            "plain" => {
-                r#"{"clean": [{"step": "upper"}, {"step": "squeeze"}, {"step": "trim"}, {"step": "append", "text": " "}]}"#
-            }
+            "plain" => PLAIN_RULES,
             json => json,
         };
-        Self::new(
-            serde_json::from_str(json)
-                .map_err(|error| bad_input!("the rules are not \"echo\", \"plain\" or valid JSON rules: {error}"))?,
-        )
+        let written = serde_json::from_str(json)
+            .map_err(|error| bad_input!("the rules are not \"echo\", \"plain\" or valid JSON rules: {error}"))?;
+        Self::new(written)
+    }
+}
+
+impl Step {
+    fn pattern(&self) -> Option<String> {
+        match self {
+            Self::Replace { pattern, .. } => Some(pattern.clone()),
+            Self::StopAfter { phrases } if !phrases.is_empty() => {
+                let with_numbers =
+                    |phrase: &String| phrase.split(SLOT).map(regex::escape).collect::<Vec<_>>().join(r"\d+\.?\d*");
+                let any_phrase = phrases.iter().map(with_numbers).collect::<Vec<_>>().join("|");
+                // The empty group is what gets replaced by the stop.
+                Some(format!("(?:{any_phrase})()(?:[^.]|$)"))
+            }
+            _ => None,
+        }
+    }
+
+    fn compile(&self, size_limit: usize) -> Result<Option<Regex>> {
+        let Some(pattern) = self.pattern() else { return Ok(None) };
+        let regex = RegexBuilder::new(&pattern).size_limit(size_limit).build();
+        regex.map(Some).map_err(|error| bad_input!("the pattern of a rule is not valid: {error}"))
+    }
+
+    /// Edits a text. `regex` is what [`Self::compile`] gave.
+    fn run(&self, regex: Option<&Regex>, text: &str, put: Put) -> Result<(), TooMuchWork> {
+        match (self, regex) {
+            (Self::Upper, _) => upper(text, put),
+            (Self::Trim, _) => trim(text, put),
+            (Self::Squeeze, _) => squeeze(text, put),
+            (Self::Append { text: tail }, _) => put(text.len()..text.len(), tail),
+            (Self::Replace { with, context, .. }, Some(regex)) => replace(text, regex, *context, with, put)?,
+            (Self::StopAfter { .. }, Some(regex)) => replace(text, regex, Context::Anywhere, ".", put)?,
+            (Self::Replace { .. } | Self::StopAfter { .. }, None) => {}
+        }
+        Ok(())
     }
 }
 
@@ -109,35 +173,18 @@ impl Rules {
         if written.clean.len() + written.rewrite.len() > MAX_STEPS {
             return Err(bad_input!("there may be at most {MAX_STEPS} rules"));
         }
-        if let Some((old, _)) = written
-            .rewrite
-            .iter()
-            .find(|(old, new)| old.is_empty() || old.matches(SLOT).count() != new.matches(SLOT).count())
-        {
-            return Err(bad_input!("the rewrite of {old:?} must find something, and keep its number of slots"));
+        for (old, new) in &written.rewrite {
+            if old.is_empty() || old.matches(SLOT).count() != new.matches(SLOT).count() {
+                return Err(bad_input!("the rewrite of {old:?} must find something, and keep its number of slots"));
+            }
         }
-        let compile = |step: &Step| {
-            let pattern = match step {
-                Step::Replace { pattern, .. } => pattern.clone(),
-                Step::StopAfter { phrases } if !phrases.is_empty() => {
-                    let with_numbers =
-                        |phrase: &String| phrase.split(SLOT).map(regex::escape).collect::<Vec<_>>().join(r"\d+\.?\d*");
-                    format!("(?:{})()(?:[^.]|$)", phrases.iter().map(with_numbers).collect::<Vec<_>>().join("|"))
-                }
-                _ => return Ok(None),
-            };
-            RegexBuilder::new(&pattern)
-                .size_limit((MAX_COMPILED / written.clean.len()).min(10 << 20))
-                .build()
-                .map(Some)
-                .map_err(|error| bad_input!("the pattern of a rule is not valid: {error}"))
-        };
-        let patterns = written.clean.iter().map(compile).collect::<Result<_>>()?;
-        Ok(Self(Arc::new((written, patterns))))
+        let size_limit = (MAX_COMPILED / written.clean.len().max(1)).min(MAX_COMPILED_EACH);
+        let patterns = written.clean.iter().map(|step| step.compile(size_limit)).collect::<Result<_>>()?;
+        Ok(Self(Arc::new(Compiled { written, patterns })))
     }
 
     pub(super) fn written(&self) -> &Written {
-        &self.0.0
+        &self.0.written
     }
 
     /// The cleaned text. One of fewer than two characters stays as it is.
@@ -145,114 +192,120 @@ impl Rules {
         Ok(self.apply(Tracked::without_spans(text))?.text().into())
     }
 
+    /// Runs the cleaning steps.
     pub(super) fn apply<'a>(&self, mut tracked: Tracked<'a>) -> Result<Tracked<'a>> {
-        let is_long_enough = tracked.text().chars().nth(1).is_some();
-        for (step, regex) in self.0.0.clean.iter().zip(&self.0.1).filter(|_| is_long_enough) {
+        if tracked.text().chars().nth(1).is_none() {
+            return Ok(tracked);
+        }
+        for (step, regex) in self.0.written.clean.iter().zip(&self.0.patterns) {
             cancel::tick(tracked.text().len());
-            let mut is_done = true;
-            tracked.edit(|text, put| match (step, regex) {
-                (Step::Upper, _) if text.is_ascii() => put(0..text.len(), &text.to_ascii_uppercase()),
-                (Step::Upper, _) => {
-                    for (at, c) in text.char_indices().filter(|&(_, c)| !c.to_uppercase().eq([c])) {
-                        put(at..at + c.len_utf8(), &c.to_uppercase().to_string());
-                    }
-                }
-                (Step::Trim, _) => {
-                    let end = text.trim_end_matches(is_space).len();
-                    let blanks = [0..end - text[..end].trim_start_matches(is_space).len(), end..text.len()];
-                    blanks.into_iter().filter(|blank| !blank.is_empty()).for_each(|blank| put(blank, ""));
-                }
-                (Step::Squeeze, _) => squeeze(text, put),
-                (Step::Append { text: tail }, _) => put(text.len()..text.len(), tail),
-                (Step::Replace { with, place, .. }, Some(regex)) => {
-                    is_done = replace(text, regex, *place, |found| put(found, with))
-                }
-                (Step::StopAfter { .. }, Some(regex)) => {
-                    is_done = replace(text, regex, Place::Anywhere, |end| put(end, "."))
-                }
-                _ => {}
-            })?;
-            if let Some(regex) = regex.as_ref().filter(|_| !is_done) {
+            let mut outcome = Ok(());
+            tracked.edit(|text, put| outcome = step.run(regex.as_ref(), text, put))?;
+            if let (Err(TooMuchWork), Some(regex)) = (outcome, regex) {
                 return Err(bad_input!("the rule `{regex:.200}` is over its limit of work on this text; simplify it"));
             }
         }
         Ok(tracked)
     }
 
+    /// Makes the literal replacements in a text whose variables have become slots.
     pub(super) fn rewrite(&self, masked: &mut Tracked) -> Result<()> {
-        for (old, new) in &self.0.0.rewrite {
-            if masked.text().len() >= old.len() && masked.text().contains(&old[..old.floor_char_boundary(16)]) {
-                masked.edit(|text, put| text.match_indices(old).for_each(|(at, _)| put(at..at + old.len(), new)))?;
+        for (old, new) in &self.0.written.rewrite {
+            // Most rewrites find nothing, and searching for a short start tells that fastest.
+            let start = &old[..old.floor_char_boundary(16)];
+            if masked.text().len() < old.len() || !masked.text().contains(start) {
+                continue;
             }
+            masked.edit(|text, put| {
+                for (at, _) in text.match_indices(old) {
+                    put(at..at + old.len(), new);
+                }
+            })?;
         }
         Ok(())
     }
 }
 
-fn squeeze(text: &str, put: &mut dyn FnMut(Range<usize>, &str)) {
+fn upper(text: &str, put: Put) {
+    if text.is_ascii() {
+        put(0..text.len(), &text.to_ascii_uppercase());
+        return;
+    }
+    for (at, c) in text.char_indices() {
+        if !c.to_uppercase().eq([c]) {
+            put(at..at + c.len_utf8(), &c.to_uppercase().to_string());
+        }
+    }
+}
+
+fn trim(text: &str, put: Put) {
+    let end = text.trim_end_matches(is_space).len();
+    let start = end - text[..end].trim_start_matches(is_space).len();
+    if start > 0 {
+        put(0..start, "");
+    }
+    if end < text.len() {
+        put(end..text.len(), "");
+    }
+}
+
+fn squeeze(text: &str, put: Put) {
     // A single space before a visible character, by far the commonest case, is passed over.
-    let is_odd = |own: u8, next: u8| !(own.is_ascii_graphic() | ((own == b' ') & next.is_ascii_graphic()));
+    let may_need_edit = |byte: u8, next: u8| !(byte.is_ascii_graphic() | ((byte == b' ') & next.is_ascii_graphic()));
+    let last_byte = text.len().checked_sub(1);
     let mut done = 0;
-    for at in pairs_where(text.as_bytes(), is_odd).chain(text.len().checked_sub(1)) {
-        if let Some(rest) = text.get(at..).filter(|rest| at >= done && rest.starts_with(is_space)) {
+    for at in pairs_where(text.as_bytes(), may_need_edit).chain(last_byte) {
+        if at >= done
+            && let Some(rest) = text.get(at..)
+            && rest.starts_with(is_space)
+        {
             done = text.len() - rest.trim_start_matches(is_space).len();
             put(at..done, " ");
         }
     }
 }
 
-/// Returns `false` if the matches that are turned down, and so searched again, come to 64 times the text.
-fn replace(text: &str, regex: &Regex, place: Place, mut found: impl FnMut(Range<usize>)) -> bool {
-    let (mut at, mut groups, mut again) = (0, None, 0);
-    while let Some(whole) = (at <= text.len()).then(|| regex.find_at(text, at)).flatten() {
-        let mut range = whole.range();
+impl Context {
+    fn allows(self, text: &str, found: Range<usize>) -> bool {
+        let before = text[..found.start].chars().next_back();
+        let after = text[found.end..].chars().next();
+        let mut neighbours = before.into_iter().chain(after);
+        match self {
+            Self::Anywhere => true,
+            Self::WholeWords => !neighbours.any(|c| is_letter(c) || c.is_numeric() || c == '_'),
+            Self::OutsideNumbers => !neighbours.all(is_digit),
+        }
+    }
+}
+
+/// Replaces each match that its context allows. If the pattern has groups, only the first that took part is replaced.
+fn replace(text: &str, regex: &Regex, context: Context, with: &str, put: Put) -> Result<(), TooMuchWork> {
+    let mut at = 0;
+    let mut groups = None;
+    let mut searched_again = 0;
+    while at <= text.len()
+        && let Some(whole) = regex.find_at(text, at)
+    {
+        let mut found = whole.range();
         if regex.captures_len() > 1 {
             let groups = groups.get_or_insert_with(|| regex.capture_locations());
             regex.captures_read_at(groups, text, whole.start());
-            range = (1..groups.len()).find_map(|group| groups.get(group)).map_or(range, |(start, end)| start..end);
+            if let Some((start, end)) = (1..groups.len()).find_map(|group| groups.get(group)) {
+                found = start..end;
+            }
         }
-        let mut sides =
-            [text[..range.start].chars().next_back(), text[range.end..].chars().next()].into_iter().flatten();
-        let fits = match place {
-            Place::Anywhere => true,
-            Place::WholeWords => !sides.any(|c| is_letter(c) || c.is_numeric() || c == '_'),
-            Place::OutsideNumbers => !sides.all(is_digit),
-        };
-        let after_first = whole.start() + text[whole.start()..].chars().next().map_or(1, char::len_utf8);
-        at = if fits { range.end.max(after_first) } else { after_first };
-        again += whole.end().saturating_sub(at);
-        if again > 64 * text.len() + (1 << 20) {
-            return false;
+        let is_allowed = context.allows(text, found.clone());
+        // The search always moves on by a character, even after an empty match.
+        let second_char = whole.start() + text[whole.start()..].chars().next().map_or(1, char::len_utf8);
+        at = if is_allowed { found.end.max(second_char) } else { second_char };
+        searched_again += whole.end().saturating_sub(at);
+        if searched_again > MAX_SEARCHES_AGAIN * text.len() + SEARCH_ALLOWANCE {
+            return Err(TooMuchWork);
         }
         cancel::tick(256);
-        if fits {
-            found(range);
+        if is_allowed {
+            put(found, with);
         }
     }
-    true
-}
-
-/// The numbers and severity words of a text. With `legacy`, a number swallows a full stop after it.
-pub(super) fn variables(text: &str, legacy: bool) -> Vec<Range<usize>> {
-    let (bytes, mut found, mut done) = (text.as_bytes(), Vec::new(), 0);
-    let digits_end = |at: usize| text.len() - text[at..].trim_start_matches(is_digit).len();
-    let may_start = |before: u8, own: u8| {
-        let opens_severity =
-            ((own == b'M') | (own == b'S') | (own == b'V')) & ((before | 0x20).wrapping_sub(b'a') >= 26);
-        own.is_ascii_digit() | (own >= 0xC0) | opens_severity
-    };
-    for at in (0..bytes.len().min(1)).chain(pairs_where(bytes, may_start).map(|before| before + 1)) {
-        if at < done {
-            continue;
-        }
-        let mut end = digits_end(at);
-        if end == at {
-            end += SEVERITIES.iter().find(|word| text[at..].starts_with(**word)).map_or(0, |word| word.len());
-        } else if text[end..].starts_with('.') && (legacy || digits_end(end + 1) > end + 1) {
-            end = digits_end(end + 1);
-        }
-        found.extend((end > at).then_some(at..end));
-        done = end;
-    }
-    found
+    Ok(())
 }

@@ -17,6 +17,7 @@ use crate::{Error, Result, bad_input};
 const FORMAT: &str = "spanloom-template";
 const VERSION: u32 = 1;
 
+/// What is read first, so that a file of another version is named as such and not as damaged.
 #[derive(Deserialize)]
 struct Header {
     format: String,
@@ -45,7 +46,7 @@ struct List {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Phrases {
-    /// Each is a list of the texts between its slots, kept on one line.
+    /// Each is a list of the texts between its slots. As raw JSON, it stays on one line when the file is indented.
     phrases: Vec<Box<RawValue>>,
     fallback: Box<RawValue>,
 }
@@ -56,16 +57,50 @@ fn read_vocabulary(path: &Path, charset: Option<Charset>) -> Result<String> {
     if charset.is_none() {
         return files::read_text(path, MAX_FILE_BYTES);
     }
+    // With UTF-8 named, the bytes are only unpacked, and never taken for text in some other encoding.
     let unpacked = Input::open(path, Some("utf-8".parse()?))?;
     let mut bytes = Vec::new();
-    unpacked
-        .reader
-        .take(MAX_FILE_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)
-        .map_err(Error::from)
-        .map_err(at_path(path))?;
-    let charset = charset.filter(|_| str::from_utf8(&bytes).is_err());
+    let mut limited = unpacked.reader.take(MAX_FILE_BYTES as u64 + 1);
+    limited.read_to_end(&mut bytes).map_err(Error::from).map_err(at_path(path))?;
+    let charset = if str::from_utf8(&bytes).is_ok() { None } else { charset };
     Input::new(unpacked.name, Box::new(Cursor::new(bytes)), charset)?.read_all(MAX_FILE_BYTES)
+}
+
+/// Whether a text starts like a JSON object, even one that is cut off. A listed phrase may start with a brace too.
+fn is_saved_form(text: &str) -> bool {
+    let Some(rest) = text.trim_start().strip_prefix('{') else { return false };
+    let rest = rest.trim_start();
+    rest.is_empty() || rest.starts_with('"')
+}
+
+fn parse_json<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| {
+        bad_input!("this is not a whole template vocabulary ({error}); copy it again, or learn it again")
+    })
+}
+
+impl List {
+    fn of(list: &PhraseList) -> Self {
+        Self { legacy: list.legacy, rules: list.rules.written().clone(), phrases: list.phrases.clone() }
+    }
+
+    fn build(self) -> Result<PhraseList> {
+        PhraseList::new(self.phrases, Rules::new(self.rules)?, self.legacy)
+    }
+}
+
+impl Phrases {
+    fn of(learned: &Learned) -> Self {
+        let to_raw = |parts| serde_json::value::to_raw_value(parts).expect("only strings");
+        let fallback = RawValue::from_string(learned.fallback.to_json()).expect("it is JSON");
+        Self { phrases: learned.phrases.iter().map(to_raw).collect(), fallback }
+    }
+
+    fn build(self) -> Result<Learned> {
+        let phrases = self.phrases.iter().map(|phrase| parse_json(phrase.get())).collect::<Result<_>>()?;
+        let fallback = self.fallback.get().parse().map_err(|error: Error| error.at("fallback"))?;
+        Learned::new(phrases, fallback)
+    }
 }
 
 impl TemplateTokenizer {
@@ -75,17 +110,13 @@ impl TemplateTokenizer {
         Self::from_file_in(path.as_ref(), None, rules, legacy)
     }
 
-    /// The same for a file that has this encoding if it is not Unicode.
+    /// Like [`TemplateTokenizer::from_file`], but a file that is not Unicode is read in this encoding.
     #[doc(hidden)]
     pub fn from_file_in(path: &Path, charset: Option<Charset>, rules: Rules, legacy: bool) -> Result<Self> {
         let text = read_vocabulary(path, charset)?;
-        let is_saved = text
-            .trim_start()
-            .strip_prefix('{')
-            .is_some_and(|rest| rest.trim_start().is_empty() || rest.trim_start().starts_with('"'));
-        if !is_saved {
-            return Self::from_phrases(text.split(['\n', '\r']).map(String::from).collect(), rules, legacy)
-                .map_err(at_path(path));
+        if !is_saved_form(&text) {
+            let phrases = text.split(['\n', '\r']).map(String::from).collect();
+            return Self::from_phrases(phrases, rules, legacy).map_err(at_path(path));
         }
         let saved = Self::from_json(&text).map_err(at_path(path))?;
         if legacy && !matches!(&*saved.0, Kind::List(list) if list.legacy) {
@@ -99,60 +130,29 @@ impl TemplateTokenizer {
 
     /// Reads what [`TemplateTokenizer::to_json`] gave.
     pub fn from_json(json: &str) -> Result<Self> {
-        let damaged = |error: serde_json::Error| {
-            bad_input!("this is not a whole template vocabulary ({error}); copy it again, or learn it again")
-        };
-        match serde_json::from_str(json).map_err(damaged)? {
-            Header { format, .. } if format != FORMAT => {
-                return Err(bad_input!("the format is {format:?}, not {FORMAT:?}"));
-            }
-            Header { version: VERSION, .. } => {}
-            Header { version, .. } => {
-                return Err(bad_input!(
-                    "this vocabulary has version {version}, and only {VERSION} is known; upgrade spanloom"
-                ));
-            }
+        let Header { format, version } = parse_json(json)?;
+        if format != FORMAT {
+            return Err(bad_input!("the format is {format:?}, not {FORMAT:?}"));
         }
-        Ok(Self::new(match serde_json::from_str(json).map_err(damaged)? {
-            File { list: Some(List { legacy, rules, phrases }), learned: None, .. } => {
-                Kind::List(PhraseList::new(phrases, Rules::new(rules)?, legacy)?)
-            }
-            File { learned: Some(Phrases { phrases, fallback }), list: None, .. } => {
-                let phrases = phrases
-                    .iter()
-                    .map(|phrase| serde_json::from_str(phrase.get()).map_err(damaged))
-                    .collect::<Result<_>>()?;
-                Kind::Learned(Learned::new(
-                    phrases,
-                    fallback.get().parse().map_err(|error: Error| error.at("fallback"))?,
-                )?)
-            }
+        if version != VERSION {
+            return Err(bad_input!(
+                "this vocabulary has version {version}, and only {VERSION} is known; upgrade spanloom"
+            ));
+        }
+        let kind = match parse_json(json)? {
+            File { list: Some(list), learned: None, .. } => Kind::List(list.build()?),
+            File { learned: Some(learned), list: None, .. } => Kind::Learned(learned.build()?),
             _ => return Err(bad_input!("a template vocabulary has either `list` or `learned`")),
-        }))
+        };
+        Ok(Self::new(kind))
     }
 
     /// The saved form: readable JSON that holds the phrases, and the rules or the fallback.
     pub fn to_json(&self) -> String {
         let mut file = File { format: FORMAT.into(), version: VERSION, list: None, learned: None };
         match &*self.0 {
-            Kind::List(list) => {
-                file.list = Some(List {
-                    legacy: list.legacy,
-                    rules: list.rules.written().clone(),
-                    phrases: list.phrases.clone(),
-                })
-            }
-            Kind::Learned(learned) => {
-                let phrases = learned
-                    .phrases
-                    .iter()
-                    .map(|parts| serde_json::value::to_raw_value(parts).expect("only strings"))
-                    .collect();
-                file.learned = Some(Phrases {
-                    phrases,
-                    fallback: RawValue::from_string(learned.fallback.to_json()).expect("it is JSON"),
-                });
-            }
+            Kind::List(list) => file.list = Some(List::of(list)),
+            Kind::Learned(learned) => file.learned = Some(Phrases::of(learned)),
         }
         serde_json::to_string_pretty(&file).expect("only string keys") + "\n"
     }
