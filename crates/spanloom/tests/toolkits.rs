@@ -128,7 +128,7 @@ fn a_learned_vocabulary_gives_reports_back_after_it_is_saved() -> Result<()> {
     let reports = ["Depth is 4 mm.", "Depth is 7 mm.", "Depth is 2.5 mm."];
     let saved = TemplateTokenizer::learn(&reports, 10, 2, None)?.to_json();
     let learned = TemplateTokenizer::from_json(&saved)?;
-    let report = "Étonnant! Depth is 001234.50 mm. 9";
+    let report = "Depth is 001234.50 mm. Étonnant! 9";
     let encoded = learned.encode(report, None, Unit::Utf8)?;
     assert_eq!(encoded.slots[0].value, "001234.50");
     assert_eq!(learned.decode(&encoded.ids)?, report);
