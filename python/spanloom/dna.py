@@ -14,8 +14,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from spanloom import _calls, _native, _pickles
+from spanloom import _native, _pickles
 from spanloom._errors import OutOfRangeError
+from spanloom._hf import calls as _calls
 from spanloom._native import GenomeBatch
 
 __all__ = ["DnaTokenizer", "GenomeBatch", "Resolution"]

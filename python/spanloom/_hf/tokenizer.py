@@ -11,7 +11,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from spanloom import _calls, _native, _pickles, _transformers_settings
+from spanloom import _native, _pickles
+from spanloom._hf import calls as _calls
+from spanloom._hf import settings as _transformers_settings
 
 _INSTALL = "pip install 'spanloom[transformers]'"
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from spanloom import _native
-from spanloom._transformers_rows import Page, Row
+from spanloom._hf.rows import Page, Row
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from spanloom import _calls, _transformers
+from spanloom._hf import calls as _calls
+from spanloom._hf import tokenizer as _transformers
 from spanloom.dna import DnaTokenizer
 
 _SPECIES_METHODS = (
