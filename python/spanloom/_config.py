@@ -12,6 +12,7 @@ from typing import Any
 from spanloom import _native
 
 _MAX_BYTES = 1 << 20
+_MAX_JOINED_CHARACTERS = 16 * _MAX_BYTES
 _MAX_BITS = 4096
 _MAX_KEY_ITEMS = 1000
 # Python's declaration of a file's encoding: a comment in the first line, or in the second after a comment or a blank.
@@ -75,10 +76,12 @@ class _NotADict(TypeError, ValueError):
 
 
 class _Reader:
+    """Evaluates the statements of a file one by one, within limits that keep a hostile file from taking long."""
+
     def __init__(self) -> None:
         self.settings: dict[str, Any] = {}
         self.lines: dict[str, int] = {}
-        self.joined = 0
+        self.joined_characters = 0
 
     def assign(self, statement: ast.stmt) -> None:
         match statement:
@@ -149,9 +152,9 @@ class _Reader:
 
     def calculate(self, node: ast.expr, sign: ast.AST, *operands: Any) -> Any:
         if isinstance(sign, ast.Add) and all(isinstance(operand, str) for operand in operands):
-            self.joined += sum(map(len, operands))
-            if self.joined > 16 * _MAX_BYTES:
-                raise _Refusal(node, f"joined strings may have at most {16 * _MAX_BYTES} characters in all")
+            self.joined_characters += sum(map(len, operands))
+            if self.joined_characters > _MAX_JOINED_CHARACTERS:
+                raise _Refusal(node, f"joined strings may have at most {_MAX_JOINED_CHARACTERS} characters in all")
             return "".join(operands)
         if not all(isinstance(operand, (int, float, complex)) for operand in operands):
             raise _Refusal(node, "arithmetic needs numbers, and + between strings needs a string on each side")
@@ -195,12 +198,19 @@ def load_config(path: str | os.PathLike[str], use_default: bool = False) -> Simp
         raise ValueError(f"{path}: a value is nested too deeply") from None
     except ValueError as error:
         raise ValueError(f"{path}, {error}") from None
-    for name, default in copy.deepcopy(_DEFAULTS).items() if use_default else ():
-        given = reader.settings.setdefault(name, default)
-        if isinstance(default, dict):
-            if not isinstance(given, dict):
-                raise _NotADict(
-                    f"{path}, line {reader.lines[name]}: {name} must be a dict, so that defaults can complete it"
-                )
-            given.update({key: value for key, value in default.items() if key not in given})
+    if use_default:
+        _fill_in_defaults(reader, path)
     return SimpleNamespace(**reader.settings)
+
+
+def _fill_in_defaults(reader: _Reader, path: str | os.PathLike[str]) -> None:
+    """Adds each missing setting, and each missing key of a setting that is a dict."""
+    for name, default in copy.deepcopy(_DEFAULTS).items():
+        given = reader.settings.setdefault(name, default)
+        if not isinstance(default, dict):
+            continue
+        if not isinstance(given, dict):
+            line = reader.lines[name]
+            raise _NotADict(f"{path}, line {line}: {name} must be a dict, so that defaults can complete it")
+        for key, value in default.items():
+            given.setdefault(key, value)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+# The methods by which a list can be changed.
 _CHANGING = (
     *("append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort"),
     *("__delitem__", "__iadd__", "__imul__", "__setitem__"),
@@ -19,6 +20,7 @@ class WatchedList(list[Any]):
 
 
 def _watched(name: str) -> Callable[..., Any]:
+    """The method `name` of a list, made to note the change."""
     change = getattr(list, name)
 
     def method(self: WatchedList, *arguments: Any, **keywords: Any) -> Any:

@@ -1,3 +1,5 @@
+# The docstrings are copied from the extension by `python tests/test_stub.py`. Edit them in crates/spanloom-py.
+
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, SupportsIndex, TypeAlias, TypedDict, TypeVar, final, type_check_only
@@ -33,6 +35,10 @@ class _StoredLimits(TypedDict):
 
 @final
 class Tokenizer:
+    """A model's tokenizer. Load one with `from_pretrained`, `from_file` or `from_str`.
+
+    It never changes, so threads, forks and pickling are safe.
+    """
     @staticmethod
     def from_pretrained(
         model: _Path,
@@ -41,11 +47,22 @@ class Tokenizer:
         token: str | bool | None = None,
         cache_dir: _Path | None = None,
         local_files_only: bool = False,
-    ) -> Tokenizer: ...
+    ) -> Tokenizer:
+        """Loads a model's tokenizer.
+
+        Args:
+            model: A name on the Hugging Face Hub, a folder or a file.
+            revision: The branch, tag or commit on the Hub.
+            token: An access token for the Hub. By default the saved one is sent, and with False none is.
+            cache_dir: Where downloads are kept. By default it is Hugging Face's own cache.
+            local_files_only: Whether to use only the cache, and never the network.
+        """
     @staticmethod
-    def from_file(path: _Path) -> Tokenizer: ...
+    def from_file(path: _Path) -> Tokenizer:
+        """Loads the tokenizer.json at `path`, with the files beside it that name its special tokens."""
     @staticmethod
-    def from_str(json: str) -> Tokenizer: ...
+    def from_str(json: str) -> Tokenizer:
+        """Loads a tokenizer from `json`, the text of a tokenizer.json."""
     def encode(
         self,
         text: str,
@@ -59,7 +76,22 @@ class Tokenizer:
         truncation: _Truncation = "longest_first",
         truncation_side: _Side = "right",
         threads: int | None = None,
-    ) -> Encoding: ...
+    ) -> Encoding:
+        """Encodes a text, or a pair of texts as one row.
+
+        Args:
+            text: The text.
+            pair: A second text for the same row.
+            add_special_tokens: Whether to add the model's framing tokens, such as [CLS] and [SEP].
+            unit: What spans count: "char" as Python's strings do, "utf8" for bytes, or "utf16" as JavaScript does.
+            offsets: "source" gives each token's true span, and "hf" the offsets that `tokenizers` gives.
+            max_length: The most tokens in the row, framing tokens included. `Encoding.truncated` counts what was cut.
+            special: What a special token typed in the text becomes. "token" gives that token. "text" reads it as plain
+                text, which is right for untrusted input. "split" does as transformers' `split_special_tokens` does.
+            truncation: Which text of a pair is cut: "longest_first", "only_first" or "only_second".
+            truncation_side: Which end of a text is cut: "right" or "left".
+            threads: The most threads to use. By default there is one for each core. Results never depend on it.
+        """
     def encode_batch(
         self,
         texts: Iterable[str],
@@ -75,7 +107,18 @@ class Tokenizer:
         truncation: _Truncation = "longest_first",
         truncation_side: _Side = "right",
         overlap: int | None = None,
-    ) -> Batch: ...
+    ) -> Batch:
+        """Encodes many texts in parallel, into flat columns.
+
+        Args:
+            texts: Any iterable of strings, or a column of pyarrow, Polars or pandas, in which a null gives a null row.
+            columns: Which of "ids", "spans" and "word_ids" to compute. By default all are, and fewer are faster.
+            threads: The most threads to use. By default there is one for each core.
+            pairs: A second text for each row.
+            overlap: If given, the tokens that `max_length` cuts off go to further rows, which overlap by this many.
+
+        The other arguments are those of `encode`.
+        """
     def windows(
         self,
         texts: Iterable[str],
@@ -88,7 +131,21 @@ class Tokenizer:
         offsets: _Offsets = "source",
         special: _Special = "token",
         threads: int | None = None,
-    ) -> Batch: ...
+    ) -> Batch:
+        """Cuts each text into overlapping windows of tokens, whose spans still point into the whole text.
+
+        Args:
+            texts: The texts, as for `encode_batch`.
+            max_tokens: The most tokens in a window, with its prefix and framing tokens.
+            overlap: How many tokens a window repeats of the one before. By default it is 128, or a third of the room
+                in windows that have room for no more than that.
+            prefix: For each text, a text such as a question that starts each of its windows.
+
+        The other arguments are those of `encode`.
+
+        Returns:
+            A row for each window. `Batch.source_rows` says which text it is from.
+        """
     def chunks(
         self,
         text: str,
@@ -99,96 +156,197 @@ class Tokenizer:
         unit: _Unit = "char",
         special: _Special = "token",
         threads: int | None = None,
-    ) -> list[Chunk]: ...
-    def for_transformers(self, **settings: Any) -> Any: ...
-    def count(self, texts: Iterable[str], *, special: _Special = "token", threads: int | None = None) -> _Ints: ...
-    def decode(self, ids: _Ids, skip_special_tokens: bool = False) -> str: ...
-    def decode_batch(self, rows: Iterable[_Ids] | Batch, skip_special_tokens: bool = False) -> list[str]: ...
-    def decode_stream(self, skip_special_tokens: bool = False) -> DecodeStream: ...
+    ) -> list[Chunk]:
+        """Cuts a text into slices that each fit a budget of tokens, at the best boundaries in reach.
+
+        Args:
+            text: The text.
+            max_tokens: The most tokens that a slice may have when it is encoded alone.
+            overlap: The most tokens that a slice repeats of the one before.
+            add_special_tokens: Whether framing tokens count towards `max_tokens`.
+
+        The other arguments are those of `encode`.
+        """
+    def for_transformers(self, **settings: Any) -> Any:
+        """A transformers tokenizer that runs on spanloom, for pipelines, collators and the trainer.
+
+        `settings`, such as `padding_side`, overrule those of tokenizer_config.json. One that cannot take effect is a
+        ValueError.
+        """
+    def count(self, texts: Iterable[str], *, special: _Special = "token", threads: int | None = None) -> _Ints:
+        """The number of tokens in each of `texts`, without framing tokens. `special` and `threads` are as for `encode`."""
+    def decode(self, ids: _Ids, skip_special_tokens: bool = False) -> str:
+        """Turns ids back into text.
+
+        Args:
+            ids: A list, an array or a tensor. An unknown id is a ValueError.
+            skip_special_tokens: Whether to leave out special tokens, such as [CLS].
+        """
+    def decode_batch(self, rows: Iterable[_Ids] | Batch, skip_special_tokens: bool = False) -> list[str]:
+        """`decode` for each of `rows`, which are rows of ids or a `Batch`."""
+    def decode_stream(self, skip_special_tokens: bool = False) -> DecodeStream:
+        """A decoder for ids that arrive one by one. `skip_special_tokens` is as for `decode`."""
     @property
-    def pad_id(self) -> int | None: ...
+    def pad_id(self) -> int | None:
+        """The id of the padding token, or None."""
     @property
-    def bos_id(self) -> int | None: ...
+    def bos_id(self) -> int | None:
+        """The id of the token that begins a text, or None."""
     @property
-    def eos_id(self) -> int | None: ...
+    def eos_id(self) -> int | None:
+        """The id of the token that ends a text, or None."""
     @property
-    def unk_id(self) -> int | None: ...
+    def unk_id(self) -> int | None:
+        """The id of the unknown token, or None."""
     @property
-    def cls_id(self) -> int | None: ...
+    def cls_id(self) -> int | None:
+        """The id of the classification token, or None."""
     @property
-    def sep_id(self) -> int | None: ...
+    def sep_id(self) -> int | None:
+        """The id of the separator, or None."""
     @property
-    def mask_id(self) -> int | None: ...
+    def mask_id(self) -> int | None:
+        """The id of the mask token, or None."""
     @property
-    def vocab_size(self) -> int: ...
+    def vocab_size(self) -> int:
+        """The number of distinct tokens, added tokens included."""
     @property
-    def stored_limits(self) -> _StoredLimits: ...
-    def num_special_tokens(self, pair: bool = False) -> int: ...
-    def get_vocab(self) -> dict[str, int]: ...
-    def token_to_id(self, token: str) -> int | None: ...
-    def id_to_token(self, id: SupportsIndex) -> str | None: ...
+    def stored_limits(self) -> _StoredLimits:
+        """The truncation and padding stored in the model's files, as a dict. They are never applied unasked."""
+    def num_special_tokens(self, pair: bool = False) -> int:
+        """How many framing tokens a row gets: a row of one text, or with `pair=True` a row of two."""
+    def get_vocab(self) -> dict[str, int]:
+        """A new dict of every token with its id."""
+    def token_to_id(self, token: str) -> int | None:
+        """The id of `token`, which is spelled as in the vocabulary, or None if there is no such token."""
+    def id_to_token(self, id: SupportsIndex) -> str | None:
+        """The token with this `id` as the vocabulary spells it, or None if there is no such token."""
     def with_added_tokens(
         self, tokens: Iterable[str | Mapping[str, str | bool]], *, special: bool = False
-    ) -> Tokenizer: ...
-    def to_str(self) -> str: ...
-    def save(self, path: _Path) -> None: ...
-    def save_pretrained(self, folder: _Path) -> None: ...
+    ) -> Tokenizer:
+        """A new tokenizer with more added tokens. This one stays as it is.
+
+        Args:
+            tokens: Each is a str, or a dict of "content" and any of the flags "special", "normalized", "single_word",
+                "lstrip" and "rstrip", which mean what they do in `tokenizers`.
+            special: Whether to flag all of them as special.
+        """
+    def clear_cache(self) -> None:
+        """Frees the memory that is kept to make later calls faster. Results do not change."""
+    def to_str(self) -> str:
+        """The text of a tokenizer.json that `tokenizers` 0.23 loads to the same ids."""
+    def save(self, path: _Path) -> None:
+        """Writes a tokenizer.json to `path`, compressed if the name ends in .gz or .zst.
+
+        Given a folder, it does as `save_pretrained` does.
+        """
+    def save_pretrained(self, folder: _Path) -> None:
+        """Writes tokenizer.json into `folder`, with the files that name the special tokens and hold the chat template."""
     def __copy__(self) -> Tokenizer: ...
     def __deepcopy__(self, _memo: object) -> Tokenizer: ...
 
 @final
 class Encoding:
+    """The tokens of one text, pair or window, from `Tokenizer.encode` or as a row of a `Batch`.
+
+    Its columns are int32 arrays, with -1 for "none". Framing tokens are those that the model puts around a text, such
+    as [CLS] and [SEP].
+    """
     @property
-    def ids(self) -> _Ints: ...
+    def ids(self) -> _Ints:
+        """The token ids, read-only."""
     @property
-    def spans(self) -> _Ints: ...
+    def spans(self) -> _Ints:
+        """Each token's (start, end) in its text, read-only, shape (n, 2). Framing tokens have (0, 0)."""
     @property
-    def word_ids(self) -> _Ints: ...
+    def word_ids(self) -> _Ints:
+        """The index of each token's word, as the model's pre-tokenizer counts words; read-only."""
     @property
-    def tokens(self) -> list[str]: ...
+    def tokens(self) -> list[str]:
+        """The tokens as the vocabulary spells them."""
     @property
-    def sequence_ids(self) -> _Ints: ...
+    def sequence_ids(self) -> _Ints:
+        """0 for tokens of the first text, 1 for those of its pair, and -1 for framing tokens."""
     @property
-    def type_ids(self) -> _Ints: ...
+    def type_ids(self) -> _Ints:
+        """The model's token type ids."""
     @property
-    def special_tokens_mask(self) -> _Ints: ...
+    def special_tokens_mask(self) -> _Ints:
+        """1 for framing tokens, and 0 for all others, also for a special token that was typed in the text."""
     @property
-    def extents(self) -> _Ints: ...
+    def extents(self) -> _Ints:
+        """A range of bytes for each token, shape (n, 2). Unlike spans, these never overlap, and together cover the text."""
     @property
-    def dropped(self) -> _Ints: ...
+    def dropped(self) -> _Ints:
+        """The ranges of the text that produced no token, whitespace aside, shape (k, 2)."""
     @property
-    def truncated(self) -> int: ...
-    def dropped_in(self, sequence: int) -> _Ints: ...
+    def truncated(self) -> int:
+        """How many tokens of its texts this row leaves out."""
+    def dropped_in(self, sequence: int) -> _Ints:
+        """`dropped` for one text of a pair. `sequence` is 0 for the first text, and 1 for the second."""
     def _repr_html_(self) -> str | None: ...
-    def tokens_for(
-        self, start: SupportsIndex, end: SupportsIndex, *, sequence: int | None = None
-    ) -> tuple[int, int]: ...
-    def word_tokens(self, word_spans: _Spans, *, sequence: int | None = None) -> _Ints: ...
+    def tokens_for(self, start: SupportsIndex, end: SupportsIndex, *, sequence: int | None = None) -> tuple[int, int]:
+        """Finds the tokens that overlap a range of the text.
+
+        Args:
+            start: The range's first position, in the unit of `spans`.
+            end: The position after its last.
+            sequence: In a pair, 0 for the first text, and 1 for the second.
+
+        Returns:
+            The tokens' (first, last + 1), or an empty range if there is none.
+        """
+    def word_tokens(self, word_spans: _Spans, *, sequence: int | None = None) -> _Ints:
+        """Finds the tokens of each of your own words.
+
+        Args:
+            word_spans: Each word's (start, end), in the unit of `spans`.
+            sequence: In a pair, 0 for the first text, and 1 for the second.
+
+        Returns:
+            Each word's (first, last + 1) among the tokens, shape (words, 2).
+        """
     def __len__(self) -> int: ...
     def __copy__(self) -> Encoding: ...
     def __deepcopy__(self, _memo: object) -> Encoding: ...
 
 class Batch:
+    """Many rows of tokens, from `Tokenizer.encode_batch` or `Tokenizer.windows`.
+
+    Its columns are flat int32 arrays, with the values of one row after another. Row `i` is the slice
+    `row_splits[i]:row_splits[i + 1]` of each, and `batch[i]` gives it as an `Encoding`. pyarrow and Polars take a batch
+    as a table without copying it.
+    """
     @property
-    def ids(self) -> _Ints: ...
+    def ids(self) -> _Ints:
+        """The token ids of all rows, read-only."""
     @property
-    def spans(self) -> _Ints | None: ...
+    def spans(self) -> _Ints | None:
+        """Each token's (start, end) in its own text, read-only, shape (n, 2). None if the column was left out."""
     @property
-    def word_ids(self) -> _Ints | None: ...
+    def word_ids(self) -> _Ints | None:
+        """The index of each token's word in its own text, read-only. None if the column was left out."""
     @property
-    def row_splits(self) -> _Ints: ...
+    def row_splits(self) -> _Ints:
+        """The rows' boundaries in the flat columns, read-only. There is one more of them than there are rows."""
     @property
-    def source_rows(self) -> _Ints: ...
+    def source_rows(self) -> _Ints:
+        """The index of the text that each row came from. The windows of one text all have the same."""
     @property
-    def type_ids(self) -> _Ints: ...
+    def type_ids(self) -> _Ints:
+        """The model's token type ids, for all rows."""
     @property
-    def sequence_ids(self) -> _Ints: ...
+    def sequence_ids(self) -> _Ints:
+        """For all rows: 0 for tokens of the first text, 1 for those of its pair, and -1 for framing tokens."""
     @property
-    def special_tokens_mask(self) -> _Ints: ...
+    def special_tokens_mask(self) -> _Ints:
+        """For all rows: 1 for framing tokens, such as [CLS], and 0 for all others."""
     @property
-    def truncated(self) -> _Ints: ...
+    def truncated(self) -> _Ints:
+        """How many tokens of its texts each row leaves out."""
     @property
-    def nulls(self) -> NDArray[np.bool_]: ...
+    def nulls(self) -> NDArray[np.bool_]:
+        """Whether each row stands for a null text. Such a row has no tokens."""
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
     def __len__(self) -> int: ...
@@ -204,7 +362,20 @@ class Batch:
         multiple_of: int | None = None,
         side: _Side | None = None,
         labels: Labels | _Ids | None = None,
-    ) -> dict[str, NDArray[np.int64]]: ...
+    ) -> dict[str, NDArray[np.int64]]:
+        """The model's inputs as int64 arrays of shape (rows, width), which PyTorch takes without a copy.
+
+        Args:
+            pad_id: The id to pad with. By default it is that of the model's padding token.
+            length: The width. By default it is the longest row's.
+            multiple_of: Rounds the width up to a multiple of this.
+            side: Where the padding goes, "right" or "left". By default it is the model's own side.
+            labels: A `Labels`, or a label id for each token. They are padded with -100.
+
+        Returns:
+            A dict of "input_ids" and "attention_mask", with "token_type_ids" if the model takes them, and with "labels"
+            if they were given.
+        """
     def label(
         self,
         entities: Iterable[Iterable[tuple[int, int, str] | Mapping[str, Any]]],
@@ -213,11 +384,40 @@ class Batch:
         subwords: _Subwords = "all",
         names: _Names | None = None,
         overlaps: Literal["raise", "longest"] = "raise",
-    ) -> Labels: ...
+    ) -> Labels:
+        """Gives each token a label from the entities of its text, for training a tagger.
+
+        Args:
+            entities: For each text, its entities: as (start, end, name), as mappings, or as Label Studio exports them.
+            scheme: The tags to use: "BIO", "BIOES" or "IO".
+            subwords: "all" labels every token. "first" labels each word's first token, and gives the others -100.
+            names: Fixes the label ids. It is a list of all tags or of just the types, or a model's `id2label`.
+            overlaps: For entities that overlap, "raise" is an error, and "longest" keeps the longer one.
+        """
     def entities(
         self, predictions: ArrayLike, names: _Names, *, subwords: _Subwords = "all", side: _Side | None = None
-    ) -> list[list[tuple[int, int, str]]]: ...
-    def locate(self, answer_spans: Iterable[Sequence[int] | None] | _Spans) -> NDArray[np.int64]: ...
+    ) -> list[list[tuple[int, int, str]]]:
+        """Turns a tagger's predictions into entities. The windows of a text are merged.
+
+        Args:
+            predictions: For each token, a label id or a score for each label. An array or a tensor, flat or padded.
+            names: The tag of each label id, as a list or as a model's `id2label`.
+            subwords: "all", or "first" to heed only each word's first token.
+            side: Where the padding is, "right" or "left", if `padded` was given a side.
+
+        Returns:
+            For each text, a list of (start, end, name).
+        """
+    def locate(self, answer_spans: Iterable[Sequence[int] | None] | _Spans) -> NDArray[np.int64]:
+        """Finds the tokens of each text's answer, for training a model to answer questions.
+
+        Args:
+            answer_spans: For each text, its answer's (start, end), or None or (-1, -1) if it has none.
+
+        Returns:
+            An int64 array of shape (rows, 2). A row has the answer's (first, last + 1) among its tokens, or (-1, -1)
+            unless the answer lies wholly inside it.
+        """
     def answers(
         self,
         start_scores: ArrayLike,
@@ -226,47 +426,99 @@ class Batch:
         max_tokens: int | None = None,
         allow_none: bool = False,
         side: _Side | None = None,
-    ) -> list[tuple[int, int, float] | None]: ...
+    ) -> list[tuple[int, int, float] | None]:
+        """Turns a model's scores into the best answer for each text, from any of its windows.
+
+        Args:
+            start_scores: Each token's score as the answer's first. An array or a tensor, flat or padded.
+            end_scores: Each token's score as the answer's last.
+            max_tokens: The most tokens in an answer.
+            allow_none: Whether a text has no answer if the first token of each of its windows scores higher.
+            side: Where the padding is, "right" or "left", if `padded` was given a side.
+
+        Returns:
+            For each text, (start, end, score), or None if it has no answer or no tokens.
+        """
 
 @final
 class Labels:
+    """The label of each token of a batch, from `Batch.label`. Pass it to `Batch.padded` as `labels`.
+
+    It also lists the entities that the labels do not give back exactly, each as (index of the text, start, end, name).
+    """
     @property
-    def ids(self) -> NDArray[np.int64]: ...
+    def ids(self) -> NDArray[np.int64]:
+        """int64, flat like the batch's ids: an index into `names`, or -100 where the loss should ignore the token."""
     @property
-    def names(self) -> list[str]: ...
+    def names(self) -> list[str]:
+        """The tag of each label id, such as "O" or "B-PER" in BIO."""
     @property
-    def misaligned(self) -> list[tuple[int, int, int, str]]: ...
+    def misaligned(self) -> list[tuple[int, int, int, str]]:
+        """The entities with an edge that tags cannot mark. They are tagged on every token or word that they touch.
+
+        Such an edge is inside a token, inside a word with `subwords="first"`, or in IO next to an entity of its type.
+        """
     @property
-    def overlapping(self) -> list[tuple[int, int, int, str]]: ...
+    def overlapping(self) -> list[tuple[int, int, int, str]]:
+        """The entities that gave way to a longer one, under `overlaps="longest"`."""
     @property
-    def truncated(self) -> list[tuple[int, int, int, str]]: ...
+    def truncated(self) -> list[tuple[int, int, int, str]]:
+        """The entities in text that `max_length` cut off."""
 
 @final
 class Chunk:
+    """A slice of a document that fits a budget of tokens. `Tokenizer.chunks` gives these."""
     @property
-    def text(self) -> str: ...
+    def text(self) -> str:
+        """The slice."""
     @property
-    def span(self) -> tuple[int, int]: ...
+    def span(self) -> tuple[int, int]:
+        """The slice's (start, end) in the document, in the `unit` that was asked for."""
     @property
-    def n_tokens(self) -> int: ...
+    def n_tokens(self) -> int:
+        """How many tokens the slice has when it is encoded alone."""
     def __eq__(self, other: object, /) -> bool: ...
     def __hash__(self) -> int: ...
 
 @final
 class DecodeStream:
-    def step(self, id: SupportsIndex) -> str: ...
-    def finish(self) -> str: ...
+    """Decodes ids one by one, as a model generates them. `Tokenizer.decode_stream` gives one."""
+    def step(self, id: SupportsIndex) -> str:
+        """Takes the next `id`, and returns the text that it adds. That is empty while a character is unfinished."""
+    def finish(self) -> str:
+        """Returns what is still held back, with U+FFFD for an unfinished character. Call it after the last id."""
     def __copy__(self) -> DecodeStream: ...
     def __deepcopy__(self, _memo: object) -> DecodeStream: ...
 
-def restore_batch(version: int, fields: tuple[Any, ...]) -> Batch: ...
-def restore_chunk(version: int, fields: tuple[Any, ...]) -> Chunk: ...
-def restore_decode_stream(version: int, fields: tuple[Any, ...]) -> DecodeStream: ...
-def restore_encoding(version: int, fields: tuple[Any, ...]) -> Encoding: ...
-def restore_genome_batch(version: int, fields: tuple[Any, ...]) -> GenomeBatch: ...
-def restore_tokenizer(version: int, files: dict[str, str]) -> Tokenizer: ...
-def run_command(arguments: Sequence[str]) -> int: ...
-def align(enc_a: Encoding, enc_b: Encoding) -> _Ints: ...
+def restore_batch(version: int, fields: tuple[Any, ...]) -> Batch:
+    """Restores a pickled `Batch`. Stored pickles call this by its name."""
+
+def restore_chunk(version: int, fields: tuple[Any, ...]) -> Chunk:
+    """Restores a pickled `Chunk`. Stored pickles call this by its name."""
+
+def restore_decode_stream(version: int, fields: tuple[Any, ...]) -> DecodeStream:
+    """Restores a pickled `DecodeStream`. Stored pickles call this by its name."""
+
+def restore_encoding(version: int, fields: tuple[Any, ...]) -> Encoding:
+    """Restores a pickled `Encoding`. Stored pickles call this by its name."""
+
+def restore_genome_batch(version: int, fields: tuple[Any, ...]) -> GenomeBatch:
+    """Restores a pickled `GenomeBatch`. Stored pickles call this by its name."""
+
+def restore_tokenizer(version: int, files: dict[str, str]) -> Tokenizer:
+    """Restores a pickled `Tokenizer` from the texts of its `files`. Stored pickles call this by its name."""
+
+def run_command(arguments: Sequence[str]) -> int:
+    """Runs the `spanloom` command with `arguments`, of which the first is the program's name. Returns its exit code."""
+
+def align(enc_a: Encoding, enc_b: Encoding) -> _Ints:
+    """Matches up two encodings of one text, such as those of two models.
+
+    Returns:
+        The smallest groups of tokens that cover the same bytes in both, as an int32 array of shape (groups, 4). The
+        row (a_start, a_end, b_start, b_end) matches the tokens a_start:a_end of `enc_a` with b_start:b_end of `enc_b`.
+    """
+
 def encode_presplit(
     tokenizer: Tokenizer,
     texts: Iterable[Iterable[str]],
@@ -277,40 +529,85 @@ def encode_presplit(
     truncation: _Truncation,
     truncation_side: _Side,
     overlap: int | None,
-) -> Batch: ...
-def with_components_of(tokenizer: Tokenizer, json: str) -> Tokenizer: ...
-def without_added_tokens(tokenizer: Tokenizer) -> Tokenizer: ...
-def decode_known(tokenizer: Tokenizer, ids: _Ids, skip_special_tokens: bool) -> str: ...
-def files_of(tokenizer: Tokenizer) -> dict[str, str]: ...
-def join_tokens(tokenizer: Tokenizer, tokens: Sequence[str]) -> str: ...
-def to_html(columns: Sequence[tuple[str, Encoding]], whole: bool) -> str: ...
-def read_text(path: _Path, limit: int) -> str: ...
+) -> Batch:
+    """Like `Tokenizer.encode_batch` with `offsets="hf"`, for rows that are lists of words."""
+
+def with_components_of(tokenizer: Tokenizer, json: str) -> Tokenizer:
+    """A tokenizer with the model of `tokenizer`, and the other components of `json`, the text of a tokenizer.json."""
+
+def without_added_tokens(tokenizer: Tokenizer) -> Tokenizer:
+    """A tokenizer like `tokenizer` that has no added tokens."""
+
+def decode_known(tokenizer: Tokenizer, ids: _Ids, skip_special_tokens: bool) -> str:
+    """Like `Tokenizer.decode`, but it passes over unknown ids, as transformers does."""
+
+def files_of(tokenizer: Tokenizer) -> dict[str, str]:
+    """The text of each file that describes the tokenizer, by the file's name."""
+
+def join_tokens(tokenizer: Tokenizer, tokens: Sequence[str]) -> str:
+    """The text that the tokenizer's decoder makes of `tokens`, which are spelled as in the vocabulary."""
+
+def to_html(columns: Sequence[tuple[str, Encoding]], whole: bool) -> str:
+    """Shows named encodings of one text side by side: as a `whole` page, or else as the part that a notebook shows."""
+
+def read_text(path: _Path, limit: int) -> str:
+    """The text of a file of at most `limit` bytes."""
+
 def save_with_files(
     tokenizer: Tokenizer, folder: _Path, prefix: str | None, others: dict[str, str], further_stale: Sequence[str]
-) -> None: ...
-def write_file(path: _Path, text: str) -> None: ...
+) -> None:
+    """Writes tokenizer.json and further files into a folder, and removes what an earlier save left there.
+
+    Args:
+        prefix: What the files' names start with, as transformers' `filename_prefix`.
+        others: The text of each further file, by its name.
+        further_stale: Names of files to remove besides the usual ones, unless they are written now.
+    """
+
+def write_file(path: _Path, text: str) -> None:
+    """Writes `text` to a file that appears only when it is whole."""
 
 _Pairs: TypeAlias = list[tuple[int, int]]
 _Maps: TypeAlias = tuple[list[str], list[int | None], _Pairs]
 
 @final
 class Subtokenized:
+    """Encoded sentences with the tokens of each word, from `subtokenize_batch`.
+
+    Each read of `texts` or of an array gives a copy, which the caller may change.
+    """
     @property
-    def batch(self) -> Batch: ...
+    def batch(self) -> Batch:
+        """The `Batch`, with a row for each sentence."""
     @property
-    def texts(self) -> list[str]: ...
+    def texts(self) -> list[str]:
+        """The text of each sentence."""
     @property
-    def word_spans(self) -> _Ints: ...
+    def word_spans(self) -> _Ints:
+        """For the words of all sentences: (start, end) in the sentence's text, shape (words, 2)."""
     @property
-    def ranges(self) -> _Ints: ...
+    def ranges(self) -> _Ints:
+        """For the words of all sentences: (first, last + 1) among the tokens of the sentence's row, shape (words, 2)."""
     @property
-    def word_splits(self) -> _Ints: ...
+    def word_splits(self) -> _Ints:
+        """The sentences' boundaries among the words. Sentence `i` has the words `word_splits[i]:word_splits[i + 1]`."""
     def pool(
         self, vectors: ArrayLike, mode: Literal["mean", "first", "last"] = "mean", *, side: _Side | None = None
-    ) -> NDArray[np.float32]: ...
+    ) -> NDArray[np.float32]:
+        """Turns a model's vectors for the tokens into one vector for each word. A word with no tokens gets zeros.
+
+        Args:
+            vectors: An array or a tensor, of shape (tokens, dim) or padded to (rows, width, dim).
+            mode: "mean" averages a word's tokens, and "first" or "last" takes one of them.
+            side: Where the padding is, "right" or "left", if `Batch.padded` was given a side.
+
+        Returns:
+            A float32 array of shape (words, dim).
+        """
 
 @final
 class Sentences:
+    """An iterator over the sentences of a CoNLL file. Each is a tuple of the fields of a `words.Sentence`, in their order."""
     def __new__(
         cls,
         path: _Path,
@@ -323,20 +620,45 @@ class Sentences:
     def __iter__(self) -> Sentences: ...
     def __next__(
         self,
-    ) -> tuple[
-        str, list[str], _Pairs, list[str], list[tuple[int, int, str]], list[list[str]], int, list[tuple[str, str]]
-    ]: ...
+    ) -> tuple[str, list[str], _Pairs, list[str], list[tuple[int, int, str]], list[list[str]], int, dict[str, str]]: ...
     def label(
         self, tokenizer: Tokenizer, max_tokens: int, overlap: int, scheme: str, subwords: str, names: _Names | None
-    ) -> tuple[Batch, Labels]: ...
+    ) -> tuple[Batch, Labels]:
+        """Reads all sentences that are left, and gives their windows and labels."""
 
 def detokenize(
     tokens: Iterable[str], compact_dashes: bool = False, *, lang: str | None = None, legacy: bool = False
-) -> tuple[str, list[tuple[int, int]]]: ...
-def calculate_spans(original_spans: _Spans, encoding_offsets: _Spans, *, legacy: bool = False) -> list[list[int]]: ...
+) -> tuple[str, list[tuple[int, int]]]:
+    """Joins a sentence's tokens into natural text, with spaces only where they belong.
+
+    Args:
+        tokens: The words and punctuation marks.
+        compact_dashes: Whether to close the gaps around every lone hyphen.
+        lang: "ar", "de", "en", "fa", "fr", "hi", "ja", "no", "ru", "th", "ur" or "zh". Without it, a language's rules
+            apply only if the tokens show that language.
+        legacy: Whether to give the values of the code that this replaces, faults included.
+
+    Returns:
+        The text, and a list of each token's (start, end) in it.
+    """
+
+def calculate_spans(original_spans: _Spans, encoding_offsets: _Spans, *, legacy: bool = False) -> list[list[int]]:
+    """Finds the subwords of each word. A subword belongs to each word that it overlaps, or else to the next word.
+
+    Args:
+        original_spans: Each word's (start, end) in the text.
+        encoding_offsets: Each subword's (start, end) in the text.
+        legacy: Whether to give the values of the code that this replaces, faults included.
+
+    Returns:
+        For each word, the numbers of its subwords, counted from 1.
+    """
+
 def subtokenize(
     tokens: Iterable[str], tokenizer: Tokenizer, compact_dashes: bool, lang: str | None, legacy: bool
-) -> tuple[NDArray[np.int64], NDArray[np.bool_]]: ...
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """The ids of the detokenized sentence, and a mask with a row for each id and a column for each word."""
+
 def subtokenize_batch(
     sentences: Iterable[Any],
     tokenizer: Tokenizer,
@@ -344,35 +666,60 @@ def subtokenize_batch(
     lang: str | None,
     max_length: int | None,
     threads: int | None,
-) -> Subtokenized: ...
-def pool(vectors: ArrayLike, ranges: _Spans, mode: str) -> NDArray[np.float32]: ...
-def wordize_and_map(text: str, *, legacy: bool = False) -> _Maps: ...
-def tokenize_and_map(tokenizer: Tokenizer, text: str, legacy: bool) -> _Maps: ...
+) -> Subtokenized:
+    """Encodes sentences, and finds the tokens of each word. `words.subtokenize_batch` documents the arguments."""
+
+def pool(vectors: ArrayLike, ranges: _Spans, mode: str) -> NDArray[np.float32]:
+    """A vector for each of the `ranges` of tokens, from `vectors` of shape (tokens, dim)."""
+
+def wordize_and_map(text: str, *, legacy: bool = False) -> _Maps:
+    """Splits a text into words, which here are runs of ASCII and single other characters.
+
+    Args:
+        text: The text.
+        legacy: Whether to give the values of the code that this replaces, faults included.
+
+    Returns:
+        The words, the index of each character's word or None, and each word's (start, end).
+    """
+
+def tokenize_and_map(tokenizer: Tokenizer, text: str, legacy: bool) -> _Maps:
+    """Like `wordize_and_map`, for the tokens of those words."""
+
 def query_windows(
     tokenizer: Tokenizer, text: str, query_ids: _Ids, window_size: int | None, max_len: int, legacy: bool
-) -> list[tuple[list[int], int, str, _Maps]]: ...
-
-_Resolved: TypeAlias = tuple[
-    str, Literal["exact", "loose", "lineage", "unknown"], int | None, str | None, list[str], bool, str | None, int
-]
+) -> list[tuple[list[int], int, str, _Maps]]:
+    """The fields of a `words.QueryWindow` for each of the characters at `query_ids`."""
 
 @final
 class Dna:
+    """The tokenizer and the table of species behind a `dna.DnaTokenizer`. The constructor takes what `files` gave."""
     def __new__(cls, files: dict[str, str]) -> Dna: ...
     @staticmethod
     def load(
         model: _Path, revision: str | None, token: str | bool | None, cache_dir: _Path | None, local_files_only: bool
-    ) -> Dna: ...
-    def files(self) -> dict[str, str]: ...
-    def save(self, folder: _Path, prefix: str | None) -> None: ...
-    def tokenizer(self) -> Tokenizer: ...
-    def names(self) -> list[str]: ...
-    def sha256(self) -> str | None: ...
-    def find(self, name: str) -> int | None: ...
-    def suggest(self, name: str, n: int) -> list[str]: ...
-    def ids(self, names: Iterable[str | None], unknown_species: str) -> list[int]: ...
-    def resolve(self, names: Iterable[str]) -> list[_Resolved]: ...
-    def resolve_file(self, path: _Path, column: str | None, encoding: str | None) -> list[_Resolved]: ...
+    ) -> Dna:
+        """Loads a model. The arguments are those of `Tokenizer.from_pretrained`."""
+    def files(self) -> dict[str, str]:
+        """The text of each of the model's files, by the file's name."""
+    def save(self, folder: _Path, prefix: str | None) -> None:
+        """Writes the model's files into `folder`, with names that start with `prefix`."""
+    def tokenizer(self) -> Tokenizer:
+        """The tokenizer of the bases."""
+    def names(self) -> list[str]:
+        """The names of the species, in the order of their ids."""
+    def sha256(self) -> str | None:
+        """The checksum of the table of species, or None if there is no table."""
+    def find(self, name: str) -> int | None:
+        """The id of a species, or None."""
+    def suggest(self, name: str, n: int) -> list[str]:
+        """At most `n` names in the table that are like `name`."""
+    def ids(self, names: Iterable[str | None], unknown_species: str) -> list[int]:
+        """The id of each species, with -1 for None."""
+    def resolve(self, names: Iterable[str]) -> list[dict[str, Any]]:
+        """The fields of a `dna.Resolution` for each name."""
+    def resolve_file(self, path: _Path, column: str | None, encoding: str | None) -> list[dict[str, Any]]:
+        """The fields of a `dna.Resolution` for each row of a file."""
     def windows(
         self,
         path: _Path,
@@ -384,20 +731,27 @@ class Dna:
         strand: str,
         batch_size: int,
         threads: int | None,
-    ) -> Iterator[GenomeBatch]: ...
+    ) -> Iterator[GenomeBatch]:
+        """Streams the windows of a genome. `species` is that of all records, and `by_record` has one for each."""
 
 @final
 class GenomeBatch(Batch):
+    """A `Batch` of windows over a genome, with the place and the species of each. `DnaTokenizer.fasta_windows` gives these."""
     @property
-    def records(self) -> list[str]: ...
+    def records(self) -> list[str]:
+        """The name of each window's record: its header up to the first space."""
     @property
-    def starts(self) -> _Ints: ...
+    def starts(self) -> _Ints:
+        """Each window's first base, counted from 0 on the forward strand, whichever strand was read."""
     @property
-    def ends(self) -> _Ints: ...
+    def ends(self) -> _Ints:
+        """The base after each window's last, counted as `starts` is."""
     @property
-    def strands(self) -> list[Literal["+", "-"]]: ...
+    def strands(self) -> list[Literal["+", "-"]]:
+        """ "+" for each window of the forward strand, and "-" for each of the reverse strand."""
     @property
-    def species_ids(self) -> NDArray[np.int64]: ...
+    def species_ids(self) -> NDArray[np.int64]:
+        """The id of each window's species as int64, with -1 where the model should infer the species."""
 
 _Corpus: TypeAlias = Iterable[str | os.PathLike[str]] | os.PathLike[str]
 _Csr: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int32] | NDArray[np.int64]]
@@ -405,30 +759,54 @@ _Report: TypeAlias = tuple[_Ints, _Ints, list[tuple[str, tuple[int, int], int]],
 
 @final
 class Templates:
+    """The vocabulary behind a `template.TemplateTokenizer`, which documents the methods' arguments.
+
+    The constructor takes what `to_json` gave.
+    """
     def __new__(cls, json: str) -> Templates: ...
     @staticmethod
-    def from_file(path: _Path, rules: str, legacy: bool) -> Templates: ...
+    def from_file(path: _Path, rules: str, legacy: bool) -> Templates:
+        """Loads a phrase list or a saved vocabulary, and warns of its flaws."""
     @staticmethod
-    def from_phrases(phrases: Iterable[str], rules: str, legacy: bool) -> Templates: ...
+    def from_phrases(phrases: Iterable[str], rules: str, legacy: bool) -> Templates:
+        """Makes a vocabulary of the given phrases, and warns of its flaws."""
     @staticmethod
-    def learn(reports: _Corpus, max_phrases: int, min_reports: int, fallback: Tokenizer | None) -> Templates: ...
-    def to_json(self) -> str: ...
-    def save(self, path: _Path) -> None: ...
-    def sizes(self) -> tuple[int, int, int, int]: ...
-    def phrases(self) -> list[str]: ...
-    def tokenize(self, report: str, length: int) -> list[int]: ...
-    def detokenize(self, ids: _Ids) -> list[str]: ...
-    def decode(self, ids: _Ids) -> str: ...
-    def encode(
-        self, reports: Iterable[str], max_tokens: int | None, unit: str, threads: int | None
-    ) -> list[_Report]: ...
-    def coverage(
-        self, reports: _Corpus, max_tokens: int, n: int
-    ) -> tuple[float, list[tuple[str, int]], int, int, int]: ...
-    def fill(self, phrase: str | int, values: list[list[str]]) -> list[str]: ...
+    def learn(reports: _Corpus, max_phrases: int, min_reports: int, fallback: Tokenizer | None) -> Templates:
+        """Learns a vocabulary from reports, all of which are held in memory meanwhile."""
+    def to_json(self) -> str:
+        """The text that `save` would write."""
+    def save(self, path: _Path) -> None:
+        """Writes the vocabulary as JSON."""
+    @property
+    def vocab_size(self) -> int:
+        """The number of ids."""
+    @property
+    def pad_id(self) -> int:
+        """The id that pads a report."""
+    @property
+    def bos_id(self) -> int:
+        """The id that begins a report."""
+    @property
+    def eos_id(self) -> int:
+        """The id that ends a report."""
+    def phrases(self) -> list[str]:
+        """The phrases in the order of their ids, as a list of the caller's own."""
+    def tokenize(self, report: str, length: int) -> list[int]:
+        """Exactly `length` ids for a report, with a warning for what is lost."""
+    def detokenize(self, ids: _Ids) -> list[str]:
+        """A label for each id."""
+    def decode(self, ids: _Ids) -> str:
+        """The text of some ids."""
+    def encode(self, reports: Iterable[str], max_tokens: int | None, unit: str, threads: int | None) -> list[_Report]:
+        """The fields of a `template.Report` for each report, in their order."""
+    def coverage(self, reports: _Corpus, max_tokens: int, n: int) -> dict[str, Any]:
+        """The fields of a `template.Coverage`."""
+    def fill(self, phrase: str | int, values: list[list[str]]) -> list[str]:
+        """Fills the slots of a phrase once for each list of values."""
 
 @final
 class Counts:
+    """The counts behind a `corpus.Cooccurrence`. The constructor takes what `stored` gave."""
     def __new__(cls, stored: bytes) -> Counts: ...
     @staticmethod
     def count(
@@ -438,37 +816,82 @@ class Counts:
         threads: int | None,
         tokenizer: Tokenizer | None,
         vocabulary: Iterable[str] | None,
-    ) -> Counts: ...
+    ) -> Counts:
+        """Counts the co-occurrences in a corpus."""
     @staticmethod
-    def load(path: _Path) -> Counts: ...
+    def load(path: _Path) -> Counts:
+        """Reads a file that `save` wrote."""
     @staticmethod
-    def merge(shards: Sequence[Counts]) -> Counts: ...
-    def save(self, path: _Path) -> None: ...
-    def stored(self) -> bytes: ...
-    def tokens(self) -> list[str]: ...
-    def counts(self) -> NDArray[np.uint64]: ...
-    def window(self) -> int: ...
-    def matrix(self) -> _Csr: ...
-    def vectors(self, dim: int, seed: int, threads: int | None) -> RawVectors: ...
+    def merge(shards: Sequence[Counts]) -> Counts:
+        """Adds up the counts of several parts of a corpus."""
+    def save(self, path: _Path) -> None:
+        """Writes the counts to a file."""
+    def stored(self) -> bytes:
+        """The bytes that `save` would write, uncompressed."""
+    def tokens(self) -> list[str]:
+        """The token of each row."""
+    def counts(self) -> NDArray[np.int64]:
+        """How often each token occurs, as an int64 array of the caller's own."""
+    def window(self) -> int:
+        """The greatest distance at which two tokens were counted."""
+    def matrix(self) -> _Csr:
+        """The table as the three arrays of CSR."""
+    def vectors(self, dim: int, seed: int, threads: int | None) -> RawVectors:
+        """Computes a vector for each token."""
 
 @final
 class RawVectors:
+    """The vectors behind a `corpus.Vectors`. The constructor takes `dim` values for each token, in one flat array."""
     def __new__(cls, tokens: list[str], dim: int, values: NDArray[np.float32]) -> RawVectors: ...
-    def tokens(self) -> list[str]: ...
-    def matrix(self) -> NDArray[np.float32]: ...
-    def nearest(self, word: str, n: int) -> list[tuple[str, float]]: ...
-    def save(self, path: _Path, binary: bool | None) -> None: ...
+    def tokens(self) -> list[str]:
+        """The token of each row."""
+    def matrix(self) -> NDArray[np.float32]:
+        """A copy of the vectors, shape (tokens, dim)."""
+    def nearest(self, word: str, n: int) -> list[tuple[str, float]]:
+        """The `n` other tokens with the greatest cosine to `word`, each with its cosine."""
+    def save(self, path: _Path, binary: bool | None) -> None:
+        """Writes one of word2vec's formats. If `binary` is None, the file's name decides which."""
 
-def clean_text(text: str, rules: str) -> str: ...
-def extract_variables(text: str, *, legacy: bool = False) -> tuple[list[str], str]: ...
-def pad_or_trunc(ids: _Ids, length: int, *, legacy: bool = False) -> list[int]: ...
-def corpus_tokenize(text: str, legacy: bool) -> tuple[list[str], _Ints]: ...
-def build_vocabulary(tokens: Iterable[str], min_frequency: float, max_vocab: int | None) -> list[str]: ...
+def clean_text(text: str, rules: str) -> str:
+    """A report as a phrase list sees it. `rules` is the name of a preset, or rules as JSON."""
+
+def extract_variables(text: str, *, legacy: bool = False) -> tuple[list[str], str]:
+    """Takes the numbers and severity words out of a text.
+
+    Args:
+        text: The text.
+        legacy: Whether to give the values of the code that this replaces, faults included.
+
+    Returns:
+        The list of what was taken out, and the text with `<#>` in place of each.
+    """
+
+def pad_or_trunc(ids: _Ids, length: int, *, legacy: bool = False) -> list[int]:
+    """Brings a list of ids to an exact length.
+
+    Args:
+        ids: The ids. Too few are filled up with zeros. Too many are cut, but the last one stays at the end.
+        length: The length of the result.
+        legacy: Whether to give the values of the code that this replaces, faults included.
+    """
+
+def corpus_tokenize(text: str, legacy: bool) -> tuple[list[str], _Ints]:
+    """The words of a text, and each one's (start, end)."""
+
+def build_vocabulary(tokens: Iterable[str], min_frequency: float, max_vocab: int | None) -> list[str]:
+    """The distinct tokens, commonest first."""
+
 def vocabulary_from_counts(
     counts: Iterable[tuple[str, float]], min_frequency: float, max_vocab: int | None
-) -> list[str]: ...
-def build_cooccurrence(ids: _Ids, size: int, window: int, sparse: bool) -> Any: ...
-def count_words(texts: _Corpus, tokenizer: Tokenizer | None, threads: int | None) -> list[tuple[str, int]]: ...
+) -> list[str]:
+    """Like `build_vocabulary`, from pairs (token, count)."""
+
+def build_cooccurrence(ids: _Ids, size: int, window: int, sparse: bool) -> Any:
+    """The co-occurrences of `ids`, as an array of shape (size, size), or if `sparse` as the three arrays of CSR."""
+
+def count_words(texts: _Corpus, tokenizer: Tokenizer | None, threads: int | None) -> list[tuple[str, int]]:
+    """A pair (word, count) for each word of a corpus, commonest first."""
+
 def train(
     texts: _Corpus,
     vocab_size: int = 32000,
@@ -478,4 +901,16 @@ def train(
     special_tokens: Iterable[str] | None = None,
     min_frequency: int = 1,
     lowercase: bool = True,
-) -> Tokenizer: ...
+) -> Tokenizer:
+    """Trains a new tokenizer.
+
+    Args:
+        texts: Any iterable of strings, which is read once. A `pathlib.Path`, alone or among them, stands for the
+            records of its file.
+        vocab_size: How many tokens to learn. If the texts give fewer, there is a warning.
+        preset: The kind of tokenizer: "byte-bpe", "wordpiece" or "dna".
+        threads: The most threads to use. By default there is one for each core.
+        special_tokens: Tokens that get the first ids. Those that the preset needs for framing are added if missing.
+        min_frequency: How often a pair of tokens must occur to be merged.
+        lowercase: Whether a WordPiece tokenizer turns text into lower case.
+    """

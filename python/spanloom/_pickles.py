@@ -1,14 +1,28 @@
 """What all pickles of the package share: a version, and a refusal of those from a later release."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 VERSION = 1
 
 
 def check(version: int) -> None:
+    """Refuses a pickle of a version that this release does not know."""
     if version != VERSION:
         raise ValueError(f"this pickle has version {version}, which is unknown; upgrade spanloom")
+
+
+def stored_in(module: str) -> Callable[[T], T]:
+    """A decorator that makes pickles look for a class or a function in `module`, which must re-export it."""
+
+    def set_module(definition: T) -> T:
+        definition.__module__ = module
+        return definition
+
+    return set_module
 
 
 class Record:

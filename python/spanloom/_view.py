@@ -15,13 +15,15 @@ class View:
 
     def __init__(self, encodings: _native.Encoding | Mapping[str, _native.Encoding]) -> None:
         self._columns = list(encodings.items()) if isinstance(encodings, Mapping) else [("", encodings)]
-        self._fragment = _native.to_html(self._columns, False)
+        self._fragment = _native.to_html(self._columns, whole=False)
 
     @property
     def html(self) -> str:
-        return _native.to_html(self._columns, True)
+        """The whole view as an HTML page."""
+        return _native.to_html(self._columns, whole=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `html` to the file at `path`."""
         _native.write_file(path, self.html)
 
     def _repr_html_(self) -> str:

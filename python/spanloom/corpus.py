@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanloom import _native, _pickles
-from spanloom._foreign import as_tokenizer
+from spanloom._foreign import as_optional_tokenizer
 
 __all__ = [
     "Cooccurrence",
@@ -62,7 +62,7 @@ def build_vocabulary_from_counts(
 
 def count_words(texts: _Texts, *, tokenizer: Any = None, threads: int | None = None) -> dict[str, int]:
     """How often each word, or each token of a tokenizer, occurs; commonest first."""
-    return dict(_native.count_words(texts, None if tokenizer is None else as_tokenizer(tokenizer), threads))
+    return dict(_native.count_words(texts, as_optional_tokenizer(tokenizer), threads))
 
 
 def _scipy_matrix(arrays: Any) -> Any:
@@ -70,7 +70,9 @@ def _scipy_matrix(arrays: Any) -> Any:
         from scipy.sparse import csr_array
     except ImportError as error:
         raise ImportError("a SciPy matrix needs SciPy; install it with: pip install scipy") from error
-    return csr_array(arrays, shape=(len(arrays[2]) - 1,) * 2)
+    _, _, row_splits = arrays
+    size = len(row_splits) - 1
+    return csr_array(arrays, shape=(size, size))
 
 
 def build_cooccurrence_matrix(
@@ -137,10 +139,10 @@ class Cooccurrence:
         """By row, commonest first."""
         return self._native.tokens()
 
-    @functools.cached_property
+    @property
     def counts(self) -> NDArray[np.int64]:
         """How often each token occurs."""
-        return self._native.counts().astype(np.int64)
+        return self._native.counts()
 
     @functools.cached_property
     def csr(self) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[Any]]:
@@ -153,6 +155,7 @@ class Cooccurrence:
         return _scipy_matrix(self.csr)
 
     def vectors(self, dim: int = 200, *, seed: int = 0, threads: int | None = None) -> Vectors:
+        """A vector of `dim` numbers for each token, by smoothed PPMI and a truncated SVD that `seed` fixes."""
         return Vectors(self._native.vectors(dim, seed, threads))
 
     def save(self, path: _Path) -> None:
@@ -161,16 +164,14 @@ class Cooccurrence:
 
     @classmethod
     def load(cls, path: _Path) -> Cooccurrence:
+        """Reads the counts that `save` wrote to `path`."""
         return cls(_native.Counts.load(path))
 
     @classmethod
     def merge(cls, shards: Iterable[Cooccurrence | _Path]) -> Cooccurrence:
         """What one run over the texts of all shards would give. A shard is counts, or the path of saved ones."""
-        return cls(
-            _native.Counts.merge(
-                [shard._native if isinstance(shard, Cooccurrence) else _native.Counts.load(shard) for shard in shards]
-            )
-        )
+        counts = [shard._native if isinstance(shard, Cooccurrence) else _native.Counts.load(shard) for shard in shards]
+        return cls(_native.Counts.merge(counts))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Cooccurrence):
@@ -200,10 +201,8 @@ def cooccurrence(
 
     Tokens that are too rare, or not in `vocabulary`, are deleted, and the gaps close.
     """
-    engine, listed = (
-        None if tokenizer is None else as_tokenizer(tokenizer),
-        list(vocabulary) if isinstance(vocabulary, Mapping) else vocabulary,
-    )
+    engine = as_optional_tokenizer(tokenizer)
+    listed = list(vocabulary) if isinstance(vocabulary, Mapping) else vocabulary
     return Cooccurrence(_native.Counts.count(texts, window, min_frequency, threads, engine, listed))
 
 
@@ -218,9 +217,8 @@ def vectors(
     tokenizer: Any = None,
 ) -> Vectors:
     """Word vectors by smoothed PPMI and a seeded truncated SVD."""
-    return cooccurrence(texts, window, min_frequency, threads, tokenizer=tokenizer).vectors(
-        dim, seed=seed, threads=threads
-    )
+    counts = cooccurrence(texts, window, min_frequency, threads, tokenizer=tokenizer)
+    return counts.vectors(dim, seed=seed, threads=threads)
 
 
 def _restore_counts(stored: bytes) -> Cooccurrence:

@@ -17,17 +17,21 @@ import numpy as np
 from spanloom import _native, _pickles
 from spanloom._errors import OutOfRangeError
 from spanloom._hf import calls as _calls
+from spanloom._hf.padding import Padding, PadToken, padded_width
 from spanloom._native import GenomeBatch
 
 __all__ = ["DnaTokenizer", "GenomeBatch", "Resolution"]
 
 _Path = str | os.PathLike[str]
 _Unknown = Literal["raise", "infer"]
-_CONTEXT = 8192
+_PADDED_COLUMNS = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask", "offset_mapping", "labels")
+_DEFAULT_MAX_LENGTH = 8192
 
 
 @dataclass(frozen=True)
 class Resolution(_pickles.Record):
+    """What a name stands for in the table of species, and how it was found."""
+
     name: str
     status: Literal["exact", "loose", "lineage", "unknown"]
     id: int | None
@@ -71,8 +75,21 @@ def _as_tensors(data: dict[str, Any], kind: str | None) -> _Inputs:
     return _Inputs(arrays)
 
 
+def _as_columns(rows: Any) -> dict[str, list[Any]]:
+    """Plain lists by column, from an encoded batch or a list of encoded rows."""
+    if not isinstance(rows, Mapping):
+        rows = list(rows)
+        if any("species_ids" in row for row in rows):
+            rows = [{"species_ids": -1, **row} for row in rows]
+        names = rows[0] if rows else ["input_ids"]
+        rows = {name: [row[name] for row in rows] for name in names}
+    return {name: [row.tolist() if hasattr(row, "tolist") else row for row in values] for name, values in rows.items()}
+
+
 def _strategy(value: Any, if_true: str, if_false: str, others: tuple[str, ...] = ()) -> str:
-    name = {True: if_true, False: if_false, None: if_false}.get(value, getattr(value, "value", value))
+    """The name of a strategy that is given as a flag, a name or one of transformers' enums."""
+    name_by_flag = {True: if_true, False: if_false, None: if_false}
+    name = name_by_flag.get(value, getattr(value, "value", value))
     if name not in (if_true, if_false, *others):
         raise ValueError(f"{value!r} is not one of True, False, {', '.join(map(repr, (if_true, *others)))}")
     return str(name)
@@ -102,11 +119,12 @@ def _truncation(truncation: Any, max_length: int | None, padding: str) -> str:
     return strategy
 
 
-def _is_one(species: Any) -> bool:
+def _is_one_name(species: Any) -> bool:
     return species is None or isinstance(species, (str, float))
 
 
 def _name(species: Any) -> str | None:
+    """A name, or None for a missing one, which pandas gives as NaN."""
     return None if species is None or (isinstance(species, float) and math.isnan(species)) else str(species)
 
 
@@ -131,7 +149,7 @@ class DnaTokenizer:
         """Use `from_pretrained`."""
         self._native = native
         self.tokenizer = _with_plain_unknown_base(native.tokenizer())
-        self.model_max_length = self.tokenizer.stored_limits["model_max_length"] or _CONTEXT
+        self.model_max_length = self.tokenizer.stored_limits["model_max_length"] or _DEFAULT_MAX_LENGTH
 
     @classmethod
     def from_pretrained(
@@ -147,6 +165,7 @@ class DnaTokenizer:
         return cls(_native.Dna.load(model, revision, token, cache_dir, local_files_only))
 
     def save_pretrained(self, folder: _Path, filename_prefix: str | None = None) -> None:
+        """Writes the tokenizer and its species into `folder`. `filename_prefix` starts the name of each file."""
         self._native.save(folder, filename_prefix or None)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -166,10 +185,12 @@ class DnaTokenizer:
 
     @functools.cached_property
     def species_vocab_sha256(self) -> str | None:
+        """The checksum of the table of species, or None if the model has no table."""
         return self._native.sha256()
 
     @functools.cached_property
     def id_to_species(self) -> dict[int, str]:
+        """The name of each species by its id."""
         return dict(enumerate(self._names))
 
     @functools.cached_property
@@ -178,15 +199,17 @@ class DnaTokenizer:
         return {name: id for id, name in enumerate(self._names) if self._native.find(name) == id}
 
     def has_species(self, name: str) -> bool:
+        """Whether `name` is found in the table, exactly or loosely."""
         return isinstance(name, str) and self._native.find(name) is not None
 
     def suggest_species(self, name: str, n: int = 5) -> list[str]:
+        """At most `n` names in the table that are like `name`."""
         return self._native.suggest(name, n)
 
     def convert_species_to_ids(self, species: Any, unknown_species: _Unknown = "raise") -> Any:
         """The id of a name, or the ids of several. None and NaN give -1, which lets the model infer the species."""
-        ids = self._native.ids(map(_name, [species] if _is_one(species) else species), unknown_species)
-        return ids[0] if _is_one(species) else ids
+        ids = self._native.ids(map(_name, [species] if _is_one_name(species) else species), unknown_species)
+        return ids[0] if _is_one_name(species) else ids
 
     def convert_ids_to_species(self, ids: Any) -> Any:
         """The name of an id, or nested lists of them. A negative id gives None."""
@@ -199,18 +222,18 @@ class DnaTokenizer:
 
     def resolve_species(self, names: Iterable[str]) -> list[Resolution]:
         """Says how each name is found, or what it may have been meant as. It never guesses."""
-        return [Resolution(*fields) for fields in self._native.resolve(names)]
+        return [Resolution(**fields) for fields in self._native.resolve(names)]
 
     def resolve_species_file(
         self, path: _Path, column: str | None = None, *, encoding: str | None = None
     ) -> list[Resolution]:
         """`resolve_species` for each row of a MetaPhlAn profile, a GTDB-Tk summary or a list of names."""
-        return [Resolution(*fields) for fields in self._native.resolve_file(path, column, encoding)]
+        return [Resolution(**fields) for fields in self._native.resolve_file(path, column, encoding)]
 
     def fasta_windows(
         self,
         path: _Path,
-        max_tokens: int = _CONTEXT,
+        max_tokens: int = _DEFAULT_MAX_LENGTH,
         overlap: int = 0,
         species: str | Mapping[str, str | None] | None = None,
         *,
@@ -219,21 +242,35 @@ class DnaTokenizer:
         batch_size: int = 64,
         threads: int | None = None,
     ) -> Iterator[GenomeBatch]:
-        """Streams the windows of a FASTA or FASTQ file. `species` is one name, or a mapping from the records' names."""
-        mapping: Any = None if _is_one(species) else species
-        if mapping is not None and not hasattr(mapping, "items"):
+        """Streams the windows of a FASTA or FASTQ file.
+
+        Args:
+            path: The file, which may be compressed.
+            max_tokens: The most tokens in a window, framing tokens included.
+            overlap: How many tokens a window repeats of the one before.
+            species: One name for all records, or a mapping from the records' names.
+            unknown_species: For a name that is not in the table, "raise" is a KeyError, and "infer" gives the id -1.
+            strand: Which strand to read: "forward", "reverse" or "both".
+            batch_size: The most windows in a batch.
+            threads: The most threads to use. By default there is one for each core.
+        """
+        common_name = None
+        by_record = None
+        if _is_one_name(species):
+            common_name = _name(species)
+        elif species is not None and hasattr(species, "items"):
+            by_record = {str(record): _name(name) for record, name in species.items()}
+        else:
             raise TypeError(f"species must be a name or a mapping from records to names, not {type(species).__name__}")
-        by_record = None if mapping is None else {str(record): _name(name) for record, name in mapping.items()}
-        one = _name(species) if mapping is None else None
         return self._native.windows(
-            path, max_tokens, overlap, one, by_record, unknown_species, strand, batch_size, threads
+            path, max_tokens, overlap, common_name, by_record, unknown_species, strand, batch_size, threads
         )
 
     def _species_ids(
         self, species: Any, unknown: _Unknown, sources: list[int], sequences: int, is_batched: bool
     ) -> list[int]:
-        """An id for each row. `sources` has each row's sequence."""
-        if _is_one(species):
+        """A species id for each row. `sources` has the index of each row's sequence, as several windows may share one."""
+        if _is_one_name(species):
             return [self.convert_species_to_ids(species, unknown)] * len(sources)
         if not is_batched:
             raise ValueError("pass one species name for one sequence")
@@ -297,7 +334,7 @@ class DnaTokenizer:
             pad_to_multiple_of=pad_to_multiple_of,
             padding_side=_side("padding_side", padding_side),
             truncation_side=_side("truncation_side", truncation_side),
-            pad=(self._pad_id(padding), "", 0),
+            pad_token=self._pad_token(padding),
             outputs=frozenset(name for name, is_wanted in wanted.items() if is_wanted),
             as_arrays=return_tensors is not None,
         )
@@ -309,10 +346,10 @@ class DnaTokenizer:
         is_bare = not is_batched and not return_overflowing_tokens and return_tensors is None
         return _as_tensors(_calls.first_row(data) if is_bare else data, return_tensors)
 
-    def _pad_id(self, padding: str) -> int:
+    def _pad_token(self, padding: str) -> PadToken:
         if self.tokenizer.pad_id is None and padding != "do_not_pad":
             raise ValueError("this model has no padding token; name one as pad_token in its tokenizer_config.json")
-        return self.tokenizer.pad_id or 0
+        return PadToken(id=self.tokenizer.pad_id or 0)
 
     def pad(
         self,
@@ -325,49 +362,34 @@ class DnaTokenizer:
         return_tensors: Literal["np", "pt"] | None = None,
     ) -> Mapping[str, Any]:
         """Pads a list of encoded rows, or an encoded batch. `species_ids` and other values for whole rows are kept."""
-        if not isinstance(rows, Mapping):
-            rows = (
-                [{"species_ids": -1, **row} for row in rows]
-                if any("species_ids" in row for row in rows)
-                else list(rows)
-            )
-            rows = {name: [row[name] for row in rows] for name in (rows[0] if rows else ["input_ids"])}
-        data = {
-            name: [row.tolist() if hasattr(row, "tolist") else row for row in values] for name, values in rows.items()
-        }
+        data = _as_columns(rows)
         lengths = list(map(len, data["input_ids"]))
         data.setdefault("attention_mask", [[1] * length for length in lengths])
         padding = _padding(padding, pad_to_multiple_of)
         if max_length is not None and padding != "max_length":
             raise ValueError("max_length has no effect here, since pad() never cuts; pass padding='max_length' with it")
-        pads_left = _side("padding_side", padding_side) == "left"
-        width = _calls.padded_width(
-            len(lengths), max(lengths, default=0), padding, max_length or self.model_max_length, pad_to_multiple_of
-        )
-        fillers = {
-            "input_ids": self._pad_id(padding),
-            "attention_mask": 0,
-            "token_type_ids": 0,
-            "special_tokens_mask": 1,
-            "offset_mapping": (0, 0),
-            "labels": -100,
-        }
-        for name in data.keys() & fillers.keys():
+        side = _side("padding_side", padding_side)
+        longest = max(lengths, default=0)
+        width = padded_width(len(lengths), longest, padding, max_length or self.model_max_length, pad_to_multiple_of)
+        padder = Padding(width, side, self._pad_token(padding))
+        for name in data.keys() & _PADDED_COLUMNS:
             for index, row in enumerate(data[name]):
+                # A label may be one number for the whole row.
                 if isinstance(row, (list, tuple)):
-                    extra = [fillers[name]] * (width - len(row))
-                    data[name][index] = [*extra, *row] if pads_left else [*row, *extra]
+                    data[name][index] = padder.pad_row(name, list(row))
         return _as_tensors(data, return_tensors)
 
     def decode(self, ids: Any, skip_special_tokens: bool = False) -> str:
+        """The sequence of some ids, as `Tokenizer.decode` gives it."""
         return self.tokenizer.decode(ids, skip_special_tokens)
 
     def batch_decode(self, rows: Any, skip_special_tokens: bool = False) -> list[str]:
+        """`decode` for each row of ids."""
         return self.tokenizer.decode_batch(rows, skip_special_tokens)
 
     def for_transformers(self, **settings: Any) -> Any:
         """A transformers tokenizer that also takes `species`, for the collators and the trainer."""
-        from spanloom._transformers_dna import wrap
+        from spanloom._hf.dna import wrap
 
         return wrap(self, **settings)
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from spanloom import _native, corpus
-from spanloom._foreign import as_tokenizer
+from spanloom._foreign import as_optional_tokenizer, as_tokenizer
 
 try:
     import pyarrow as pa
@@ -43,6 +43,7 @@ class _Shared:
 
 
 def _map(dataset: Any, name: str, work: Callable[[Any, Any], Any], shared: Any, map_options: _Options) -> Any:
+    """Adds a step that calls `work(shared, table)` for each block. Ray shows it under `name`."""
     sent = _Shared(shared)
 
     def step(table: Any) -> Any:
@@ -59,13 +60,14 @@ def _column(table: Any, name: str) -> Any:
 
 
 def _joined(kept: Any, new: Any) -> Any:
+    """The columns of two tables side by side."""
     if both := [name for name in new.column_names if name in kept.column_names]:
         raise ValueError(f"the dataset already has the columns {both}; drop or rename them first")
     return pa.table([*kept.columns, *new.columns], names=kept.column_names + new.column_names)
 
 
 def _take(table: Any, rows: Any) -> Any:
-    """pyarrow cannot take rows from views."""
+    """The given rows of a table. pyarrow cannot take rows from columns of views, so these are cast first."""
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
     schema = pa.schema(field.with_type(plain.get(field.type, field.type)) for field in table.schema)
     return (table if schema == table.schema else table.cast(schema)).take(pa.array(rows, pa.int64()))
@@ -82,7 +84,9 @@ def encode(dataset: Any, tokenizer: Any, column: str = "text", *, map_options: _
     `pairs` names the column of second texts.
     """
     pairs = options.pop("pairs", None)
-    engine, options = as_tokenizer(tokenizer), {"threads": 1, **options}
+    engine = as_tokenizer(tokenizer)
+    options = {"threads": 1, **options}
+    # This empty call reports bad options now, and not later from a worker.
     engine.encode_batch([], **options)
 
     def work(engine: _native.Tokenizer, table: Any) -> Any:
@@ -106,7 +110,9 @@ def windows(
     `prefix` names the column of questions. `options` are those of `Tokenizer.windows`, whose default overlap depends
     on each row alone, and so not on how Ray splits the dataset.
     """
-    engine, options = as_tokenizer(tokenizer), {"threads": 1, **options}
+    engine = as_tokenizer(tokenizer)
+    options = {"threads": 1, **options}
+    # This empty call reports bad options now, and not later from a worker.
     engine.windows([], **options)
 
     def work(engine: _native.Tokenizer, table: Any) -> Any:
@@ -122,12 +128,15 @@ def chunk(dataset: Any, tokenizer: Any, column: str = "text", *, map_options: _O
 
     A text that is null or has nothing to chunk gives one row of nulls. `options` are those of `Tokenizer.chunks`.
     """
-    engine, options = as_tokenizer(tokenizer), {"threads": 1, **options}
+    engine = as_tokenizer(tokenizer)
+    options = {"threads": 1, **options}
+    # This empty call reports bad options now, and not later from a worker.
     engine.chunks("", **options)
     schema = pa.schema({column: pa.large_string(), "span": pa.list_(pa.int32()), "n_tokens": pa.int64()})
 
     def work(engine: _native.Tokenizer, table: Any) -> Any:
-        rows, cells = [], list[dict[str, Any]]()
+        rows: list[int] = []
+        cells: list[dict[str, Any]] = []
         for row, text in enumerate(_column(table, column)):
             found = engine.chunks(text.as_py() if text.is_valid else "", **options)
             cells += [{column: one.text, "span": one.span, "n_tokens": one.n_tokens} for one in found] or [{}]
@@ -156,7 +165,8 @@ def count_words(
     def count(engine: _native.Tokenizer | None, table: Any) -> dict[str, int]:
         return corpus.count_words(_column(table, column), tokenizer=engine, threads=1)
 
-    engine, total = None if tokenizer is None else as_tokenizer(tokenizer), collections.Counter[str]()
+    engine = as_optional_tokenizer(tokenizer)
+    total = collections.Counter[str]()
     for shard in _shards(dataset, "count_words", count, engine, map_options):
         total.update(shard)
     return {word: total[word] for word in corpus.build_vocabulary_from_counts(total)[1]}
@@ -176,14 +186,15 @@ def cooccurrence(
 
     The sum is made in this process, so the distinct pairs must fit in its memory.
     """
-    engine = None if tokenizer is None else as_tokenizer(tokenizer)
+    engine = as_optional_tokenizer(tokenizer)
     words = None if vocabulary is None else list(vocabulary)
     if min_frequency > 1:
         counts = count_words(dataset, column, tokenizer=engine, map_options=map_options)
         words = [word for word in (counts if words is None else words) if counts.get(word, 0) >= min_frequency]
 
     def count(shared: Any, table: Any) -> corpus.Cooccurrence | None:
-        (engine, words), texts = shared, _column(table, column)
+        engine, words = shared
+        texts = _column(table, column)
         try:
             return corpus.cooccurrence(texts, window, threads=1, tokenizer=engine, vocabulary=words)
         except ValueError:
@@ -197,7 +208,9 @@ def cooccurrence(
     for total in filter(None, _shards(dataset, "cooccurrence", count, (engine, words), map_options)):
         depth = 0
         while stack and stack[-1][0] == depth:
-            depth, total = depth + 1, corpus.Cooccurrence.merge([stack.pop()[1], total])
+            _, earlier = stack.pop()
+            total = corpus.Cooccurrence.merge([earlier, total])
+            depth += 1
         stack.append((depth, total))
     if not stack:
         raise ValueError("the dataset has no words to count; check the column, or lower min_frequency")

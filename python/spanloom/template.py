@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import os
 from collections.abc import Iterable, Mapping
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanloom import _native, _pickles
-from spanloom._foreign import as_tokenizer
+from spanloom._foreign import as_optional_tokenizer
 from spanloom._native import extract_variables, pad_or_trunc
 
 __all__ = ["Coverage", "Report", "Slot", "TemplateTokenizer", "clean_text", "extract_variables", "pad_or_trunc"]
@@ -25,6 +24,8 @@ _Unit = Literal["char", "utf8", "utf16"]
 
 
 class Slot(NamedTuple):
+    """What stands in the place of a `<#>` in a phrase, and its span in the report."""
+
     value: str
     span: tuple[int, int]
     token: int
@@ -33,7 +34,7 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Report(_pickles.Record):
-    """All spans point into the raw report, and have the shape (n, 2)."""
+    """An encoded report. All spans point into the raw report, and have the shape (n, 2)."""
 
     ids: NDArray[np.int32]
     spans: NDArray[np.int32]
@@ -56,6 +57,8 @@ class Report(_pickles.Record):
 
 @dataclass(frozen=True)
 class Coverage(_pickles.Record):
+    """How well a vocabulary fits some reports. `too_long` counts those that exceed `max_tokens`."""
+
     matched: float
     """The share of visible characters that lie in phrases."""
     unmatched: list[tuple[str, int]]
@@ -65,13 +68,13 @@ class Coverage(_pickles.Record):
     tokens: int
 
 
-def _written(rules: _Rules) -> str:
+def _rules_as_text(rules: _Rules) -> str:
     return rules if isinstance(rules, str) else json.dumps(dict(rules))
 
 
 def clean_text(text: str, rules: _Rules = "echo") -> str:
     """A report as a phrase list sees it. `rules` is a preset's name, or rules as data."""
-    return _native.clean_text(text, _written(rules))
+    return _native.clean_text(text, _rules_as_text(rules))
 
 
 class TemplateTokenizer:
@@ -80,16 +83,20 @@ class TemplateTokenizer:
     def __init__(self, native: _native.Templates) -> None:
         """Use `from_file`, `from_phrases` or `learn`."""
         self._native = native
-        self.vocab_size, self.pad_id, self.bos_id, self.eos_id = native.sizes()
+        self.vocab_size = native.vocab_size
+        self.pad_id = native.pad_id
+        self.bos_id = native.bos_id
+        self.eos_id = native.eos_id
 
     @classmethod
     def from_file(cls, path: _Path, legacy: bool = False, *, rules: _Rules = "echo") -> TemplateTokenizer:
         """Loads a list with a phrase on each line, or a file from `save`. `legacy=True` gives the published ids."""
-        return cls(_native.Templates.from_file(path, _written(rules), legacy))
+        return cls(_native.Templates.from_file(path, _rules_as_text(rules), legacy))
 
     @classmethod
     def from_phrases(cls, phrases: Iterable[str], legacy: bool = False, *, rules: _Rules = "echo") -> TemplateTokenizer:
-        return cls(_native.Templates.from_phrases(phrases, _written(rules), legacy))
+        """Like `from_file`, for phrases in a list. `rules` says how reports are cleaned before matching."""
+        return cls(_native.Templates.from_phrases(phrases, _rules_as_text(rules), legacy))
 
     @classmethod
     def learn(
@@ -99,11 +106,7 @@ class TemplateTokenizer:
 
         Other text goes to the `fallback` tokenizer, or without one becomes its bytes.
         """
-        return cls(
-            _native.Templates.learn(
-                reports, max_phrases, min_reports, None if fallback is None else as_tokenizer(fallback)
-            )
-        )
+        return cls(_native.Templates.learn(reports, max_phrases, min_reports, as_optional_tokenizer(fallback)))
 
     def save(self, path: _Path) -> None:
         """Writes the vocabulary as JSON, compressed if the name ends in .gz or .zst."""
@@ -123,7 +126,7 @@ class TemplateTokenizer:
     def __repr__(self) -> str:
         return f"TemplateTokenizer({len(self.phrases)} phrases, {self.vocab_size} ids)"
 
-    @functools.cached_property
+    @property
     def phrases(self) -> list[str]:
         """In the order of their ids, with `<#>` for each slot."""
         return self._native.phrases()
@@ -143,6 +146,7 @@ class TemplateTokenizer:
     def encode_batch(
         self, reports: Iterable[str], max_tokens: int | None = None, *, unit: _Unit = "char", threads: int | None = None
     ) -> list[Report]:
+        """`encode` for many reports, on at most `threads` threads."""
         encoded = self._native.encode(reports, max_tokens, unit, threads)
         return [
             Report(ids, spans, list(map(Slot._make, slots)), unmatched, cut)
@@ -155,13 +159,12 @@ class TemplateTokenizer:
 
     def coverage(self, reports: _Reports, max_tokens: int = 77, n: int = 20) -> Coverage:
         """How much the phrases match, the `n` sentences missed most often, and how many reports exceed `max_tokens`."""
-        return Coverage(*self._native.coverage(reports, max_tokens, n))
+        return Coverage(**self._native.coverage(reports, max_tokens, n))
 
     def fill(self, phrase: str | int, values: Iterable[Any]) -> list[str]:
         """A phrase, by text or id, filled with each value in turn, as prompts. A tuple has a value for each slot."""
-        return self._native.fill(
-            phrase, [list(map(str, value if isinstance(value, (tuple, list)) else [value])) for value in values]
-        )
+        slot_values = [value if isinstance(value, (tuple, list)) else [value] for value in values]
+        return self._native.fill(phrase, [list(map(str, filling)) for filling in slot_values])
 
 
 def _restore(saved: str) -> TemplateTokenizer:

@@ -40,6 +40,8 @@ _Path = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Sentence(_pickles.Record):
+    """A sentence of a CoNLL file, with its words and their tags."""
+
     text: str
     words: list[str]
     """The syntactic words. Those of one multiword token share its span, unless together they spell it."""
@@ -56,6 +58,8 @@ class Sentence(_pickles.Record):
 
 @dataclass(frozen=True)
 class QueryWindow(_pickles.Record):
+    """A model's input for a question about one character, with maps between its text and its tokens."""
+
     input_ids: list[int]
     position_id: int
     """The index in `input_ids` of the queried character's token."""
@@ -73,7 +77,10 @@ def subtokenize(
     lang: str | None = None,
     legacy: bool = False,
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """The ids of the detokenized sentence, and a mask with a row for each id and a column for each word."""
+    """The ids of the detokenized sentence, and a mask with a row for each id and a column for each word.
+
+    `compact_dashes` and `lang` are as for `detokenize`.
+    """
     return _native.subtokenize(tokens, as_tokenizer(tokenizer), compact_dashes, lang, legacy)
 
 
@@ -95,6 +102,7 @@ def pool(
 ) -> NDArray[np.float32]:
     """A vector for each word, from one for each token. `ranges` has each word's (first, last + 1), or is a mask."""
     if isinstance(ranges, np.ndarray) and ranges.dtype == bool:
+        # A mask has a column for each word, in which its tokens are one run.
         firsts = ranges.argmax(axis=0) if len(ranges) else np.zeros(ranges.shape[1], int)
         ranges = np.stack([firsts, firsts + ranges.sum(axis=0)], axis=1)
     return _native.pool(vectors, ranges, mode)
@@ -116,7 +124,10 @@ def query_window(
     *,
     legacy: bool = False,
 ) -> QueryWindow:
-    """A model's input for a question about the character `text[query_id]`."""
+    """A model's input for a question about the character `text[query_id]`.
+
+    It has at most `window_size` characters around that one, and at most `max_len` ids, framing tokens included.
+    """
     return query_windows(tokenizer, text, [query_id], window_size, max_len, legacy=legacy)[0]
 
 
@@ -135,12 +146,13 @@ def query_windows(
 
 
 def _sentences(reader: _native.Sentences) -> Iterator[Sentence]:
-    return (Sentence(*fields[:7], dict(fields[7])) for fields in reader)
+    return (Sentence(*fields) for fields in reader)
 
 
 def read_conllu(path: _Path, *, encoding: str | None = None) -> Iterator[Sentence]:
     """Streams the sentences of a CoNLL-U file, which may be compressed."""
-    return _sentences(_native.Sentences(path, True, None, encoding, None, None))
+    reader = _native.Sentences(path, is_conllu=True, lang=None, encoding=encoding, word_column=None, tag_column=None)
+    return _sentences(reader)
 
 
 def read_conll(
@@ -173,6 +185,9 @@ def label_conll(
     word_column: int | None = None,
     tag_column: int | None = None,
 ) -> tuple[_native.Batch, _native.Labels]:
-    """Windows and labels for a whole tagging file. `windows.padded(labels=labels)` is ready for a model."""
+    """Windows and labels for a whole tagging file. `windows.padded(labels=labels)` is ready for a model.
+
+    The arguments are those of `Tokenizer.windows`, `Batch.label` and `read_conll`.
+    """
     reader = _native.Sentences(path, False, lang, encoding, word_column, tag_column)
     return reader.label(as_tokenizer(tokenizer), max_tokens, overlap, scheme, subwords, names)

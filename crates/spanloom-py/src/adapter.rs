@@ -1,4 +1,4 @@
-//! The private functions that `spanloom._transformers` is built on.
+//! The private functions on which `spanloom._hf`, the transformers back end, is built.
 #![expect(clippy::too_many_arguments, reason = "they are keyword arguments")]
 
 use std::collections::BTreeMap;
@@ -6,27 +6,17 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 
-use crate::arguments::{self, Any};
 use crate::batch::Batch;
+use crate::errors::OrRaise;
+use crate::gil::{detached, detached_if_long};
+use crate::text::Text;
 use crate::tokenizer::Tokenizer;
-use crate::{OrRaise, detached, detached_if_long};
+use crate::{Any, arguments};
 
-/// Adds this module's functions to the extension.
-pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(decode_known, module)?)?;
-    module.add_function(wrap_pyfunction!(encode_presplit, module)?)?;
-    module.add_function(wrap_pyfunction!(files_of, module)?)?;
-    module.add_function(wrap_pyfunction!(join_tokens, module)?)?;
-    module.add_function(wrap_pyfunction!(save_with_files, module)?)?;
-    module.add_function(wrap_pyfunction!(with_components_of, module)?)?;
-    module.add_function(wrap_pyfunction!(without_added_tokens, module)?)?;
-    module.add_function(wrap_pyfunction!(write_file, module)?)?;
-    Ok(())
-}
-
-/// Like `encode_batch` with `offsets="hf"`, for rows that are lists of words.
+/// Like `Tokenizer.encode_batch` with `offsets="hf"`, for rows that are lists of words.
 #[pyfunction]
 pub(crate) fn encode_presplit(
+    py: Python,
     tokenizer: &Tokenizer,
     texts: &Any,
     pairs: Option<&Any>,
@@ -37,28 +27,32 @@ pub(crate) fn encode_presplit(
     truncation_side: &str,
     overlap: Option<i64>,
 ) -> PyResult<Batch> {
-    let options = arguments::limited(
-        arguments::options(add_special_tokens, "char", "hf", special)?,
-        max_length,
-        truncation,
-        truncation_side,
-    )?;
-    let (py, options) = (texts.py(), options.overlap(arguments::optional_size("stride", overlap)?));
-    let rows = |rows| arguments::each("text", rows, |row, words| arguments::texts(&format!("row {row}: words"), words));
-    let (texts, pairs) = (rows(texts)?, pairs.map(rows).transpose()?);
+    let options = arguments::options(add_special_tokens, "char", "hf", special)?;
+    let options = arguments::with_truncation(options, max_length, truncation, truncation_side)?;
+    // The user of transformers passed the overlap as `stride`, so an error calls it that.
+    let options = options.overlap(arguments::optional_size("stride", overlap)?);
+    let texts = word_lists(texts)?;
+    let pairs = pairs.map(word_lists).transpose()?;
     detached(py, || tokenizer.0.encode_presplit(texts, pairs, &options)).map(Batch)
 }
 
+fn word_lists(rows: &Any) -> PyResult<Vec<Vec<Text>>> {
+    arguments::each("text", rows, |row, words| arguments::texts(&format!("row {row}: words"), words))
+}
+
+/// A tokenizer with the model of `tokenizer`, and the other components of `json`, the text of a tokenizer.json.
 #[pyfunction]
 pub(crate) fn with_components_of(py: Python, tokenizer: &Tokenizer, json: &str) -> PyResult<Tokenizer> {
     detached(py, || tokenizer.0.with_components_of(json)).map(Tokenizer)
 }
 
+/// A tokenizer like `tokenizer` that has no added tokens.
 #[pyfunction]
 pub(crate) fn without_added_tokens(py: Python, tokenizer: &Tokenizer) -> PyResult<Tokenizer> {
     detached(py, || tokenizer.0.without_added_tokens()).map(Tokenizer)
 }
 
+/// Like `Tokenizer.decode`, but it passes over unknown ids, as transformers does.
 #[pyfunction]
 pub(crate) fn decode_known(
     py: Python,
@@ -66,21 +60,28 @@ pub(crate) fn decode_known(
     ids: &Any,
     skip_special_tokens: bool,
 ) -> PyResult<String> {
-    let ids = arguments::wholes("ids", ids)?;
+    let ids = arguments::integers("ids", ids)?;
     detached_if_long(py, ids.len(), || tokenizer.0.decode_known(ids, skip_special_tokens))
 }
 
+/// The text of each file that describes the tokenizer, by the file's name.
 #[pyfunction]
 pub(crate) fn files_of(py: Python, tokenizer: &Tokenizer) -> BTreeMap<String, String> {
     py.detach(|| tokenizer.0.to_files())
 }
 
+/// The text that the tokenizer's decoder makes of `tokens`, which are spelled as in the vocabulary.
 #[pyfunction]
 pub(crate) fn join_tokens(tokenizer: &Tokenizer, tokens: Vec<String>) -> PyResult<String> {
     tokenizer.0.join_tokens(tokens).or_raise()
 }
 
-/// Writes tokenizer.json and the `others` into a folder, and removes what an earlier save left there.
+/// Writes tokenizer.json and further files into a folder, and removes what an earlier save left there.
+///
+/// Args:
+///     prefix: What the files' names start with, as transformers' `filename_prefix`.
+///     others: The text of each further file, by its name.
+///     further_stale: Names of files to remove besides the usual ones, unless they are written now.
 #[pyfunction]
 pub(crate) fn save_with_files(
     py: Python,
@@ -92,10 +93,4 @@ pub(crate) fn save_with_files(
 ) -> PyResult<()> {
     let further_stale: Vec<_> = further_stale.iter().map(String::as_str).collect();
     detached(py, || tokenizer.0.save_with_files(&folder, prefix, others, &further_stale))
-}
-
-/// Writes a file that appears only when it is whole.
-#[pyfunction]
-pub(crate) fn write_file(path: PathBuf, text: &str) -> PyResult<()> {
-    spanloom::internal::files::write(&path, text.as_bytes()).or_raise()
 }

@@ -1,7 +1,7 @@
-//! From the library's columns to NumPy arrays.
+//! Turning the library's columns into NumPy arrays: read-only views of a batch's memory, or new arrays.
+//!
+//! Python gets ids, counts and positions as int32. The library's limits ensure that all of them fit.
 #![allow(unsafe_code)]
-
-use std::ops::Range;
 
 use numpy::ndarray::{Array2, ArrayView, IntoDimension, aview2};
 use numpy::npyffi::flags::NPY_ARRAY_WRITEABLE;
@@ -12,10 +12,15 @@ use pyo3::prelude::*;
 use pyo3::pyclass::boolean_struct::True;
 use spanloom::Span;
 
-use crate::OrRaise;
-use crate::arguments::Any;
+use crate::Any;
+use crate::errors::OrRaise;
 
-/// An item that is `WIDTH` integers of 32 bits.
+/// Smaller allocations are taken to succeed.
+const LARGE_ALLOCATION: usize = 1 << 20;
+/// For fewer pairs than this, a copy is cheaper than a Python object that owns their memory.
+const MANY_PAIRS: usize = 1024;
+
+/// An item that can be read as `WIDTH` integers of 32 bits.
 ///
 /// # Safety
 /// It must have the size and alignment of `[i32; WIDTH]`, and no padding.
@@ -23,7 +28,7 @@ pub(crate) unsafe trait Integers {
     const WIDTH: usize;
 }
 
-// SAFETY: trivially.
+// SAFETY: an `i32` has the layout of an array of one.
 unsafe impl Integers for i32 {
     const WIDTH: usize = 1;
 }
@@ -38,75 +43,97 @@ unsafe impl Integers for Span {
     const WIDTH: usize = 2;
 }
 
-/// A read-only int32 array over a column of `owner`, which it keeps alive. `column` must give memory that `owner` never
-/// changes or frees, as is so for everything behind a `Batch`.
+/// A read-only int32 array over a column of `owner`, which it keeps alive.
+///
+/// `column` must give memory that `owner` never changes or frees, as is so for everything behind a `Batch`.
 pub(crate) fn view<'py, O: PyClass<Frozen = True> + Sync, T: Integers>(
     owner: &Bound<'py, O>,
     column: impl FnOnce(&O) -> spanloom::Result<&[T]>,
 ) -> PyResult<Any<'py>> {
-    /// # Safety
-    /// `start` must point at that shape of integers, which stay unchanged for as long as `owner` lives.
-    unsafe fn shaped<'py>(shape: impl IntoDimension, start: *const i32, owner: &Any<'py>) -> Any<'py> {
-        // SAFETY: by this function's contract. Nobody else has the new array yet, so its flags can be changed.
-        unsafe {
-            let array =
-                PyArray::borrow_from_array(&ArrayView::from_shape_ptr(shape.into_dimension(), start), owner.clone());
-            (*array.as_array_ptr()).fields.flags &= !NPY_ARRAY_WRITEABLE;
-            array.into_any()
-        }
-    }
+    debug_assert_eq!(size_of::<T>(), T::WIDTH * size_of::<i32>());
     let items = column(owner.get()).or_raise()?;
-    let (start, owner) = (items.as_ptr().cast(), owner.as_any());
+    let start = items.as_ptr().cast();
     // SAFETY: `Integers` vouches for the layout, and the items are borrowed from a frozen object.
-    Ok(unsafe {
-        if T::WIDTH == 1 { shaped(items.len(), start, owner) } else { shaped((items.len(), T::WIDTH), start, owner) }
-    })
+    let array = unsafe {
+        match T::WIDTH {
+            1 => read_only_view(items.len(), start, owner.as_any()),
+            width => read_only_view((items.len(), width), start, owner.as_any()),
+        }
+    };
+    Ok(array)
 }
 
-/// Raises `MemoryError` if the system has no room for this many bytes. An allocation that fails would end the process.
-pub(crate) fn check_room(bytes: usize) -> PyResult<()> {
-    if bytes >= 1 << 20 && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_err() {
-        let megabytes = bytes.div_ceil(1_000_000);
-        let message =
-            format!("this needs {megabytes} MB of memory, which the system refuses; use fewer rows at a time");
-        return Err(PyMemoryError::new_err(message));
+/// # Safety
+/// `start` must point at integers of that shape, which stay unchanged for as long as `owner` lives.
+unsafe fn read_only_view<'py>(shape: impl IntoDimension, start: *const i32, owner: &Any<'py>) -> Any<'py> {
+    // SAFETY: the caller vouches for the memory. Nobody else has the new array yet, so its flags can be changed.
+    unsafe {
+        let values = ArrayView::from_shape_ptr(shape.into_dimension(), start);
+        let array = PyArray::borrow_from_array(&values, owner.clone());
+        (*array.as_array_ptr()).fields.flags &= !NPY_ARRAY_WRITEABLE;
+        array.into_any()
     }
-    Ok(())
 }
 
-/// Ids, counts and positions all fit.
-pub(crate) fn narrowed(values: impl IntoIterator<Item = impl TryInto<i32>>) -> Vec<i32> {
+/// Raises `MemoryError` if the system has no room for this many bytes.
+///
+/// Call it before a large allocation, since in Rust one that fails ends the process.
+pub(crate) fn check_room(bytes: usize) -> PyResult<()> {
+    if bytes < LARGE_ALLOCATION {
+        return Ok(());
+    }
+    // Without `black_box`, the compiler may remove an allocation that is never used.
+    let mut trial = Vec::<u8>::new();
+    if std::hint::black_box(&mut trial).try_reserve_exact(bytes).is_ok() {
+        return Ok(());
+    }
+    let megabytes = bytes.div_ceil(1_000_000);
+    Err(PyMemoryError::new_err(format!(
+        "this needs {megabytes} MB of memory, which the system refuses; use fewer rows at a time"
+    )))
+}
+
+/// The values as `i32`. One that does not fit becomes -1, which means "none".
+pub(crate) fn to_i32(values: impl IntoIterator<Item = impl TryInto<i32>>) -> Vec<i32> {
     values.into_iter().map(|value| value.try_into().unwrap_or(-1)).collect()
 }
 
-/// The start and the end of each span in turn.
-pub(crate) fn edges(spans: Vec<Span>) -> Vec<i32> {
-    let pairs: Vec<_> = spans.into_iter().map(|span| [span.start as i32, span.end as i32]).collect();
-    pairs.into_flattened()
+fn to_pairs(spans: impl IntoIterator<Item = impl Into<Span>>) -> Vec<[i32; 2]> {
+    spans.into_iter().map(Into::into).map(|span: Span| [span.start as i32, span.end as i32]).collect()
 }
 
-/// A new int32 array.
+/// The start and the end of each span in turn: `[0, 2, 2, 5]` for 0..2 and 2..5.
+pub(crate) fn edges(spans: impl IntoIterator<Item = impl Into<Span>>) -> Vec<i32> {
+    to_pairs(spans).into_flattened()
+}
+
+/// A new array with one axis, which takes over the memory of `values`.
+pub(crate) fn vector<T: Element>(py: Python<'_>, values: Vec<T>) -> Any<'_> {
+    values.into_pyarray(py).into_any()
+}
+
+/// A new int32 array with one axis.
 pub(crate) fn int32<'py>(py: Python<'py>, values: impl IntoIterator<Item = impl TryInto<i32>>) -> Any<'py> {
-    narrowed(values).into_pyarray(py).into_any()
+    vector(py, to_i32(values))
 }
 
-/// A new array of `rows` rows, which takes over the memory of `values`.
+/// A new array of shape (rows, width), which takes over the memory of `values`.
 pub(crate) fn matrix<T: Element>(py: Python<'_>, rows: usize, width: usize, values: Vec<T>) -> Any<'_> {
-    Array2::from_shape_vec((rows, width), values).expect("a value for each cell").into_pyarray(py).into_any()
+    let cells = Array2::from_shape_vec((rows, width), values).expect("there is a value for each cell");
+    cells.into_pyarray(py).into_any()
 }
 
-/// A new int32 array of shape (n, 2).
+/// A new int32 array of shape (n, 2), with the start and the end of each span.
 pub(crate) fn pairs<'py>(py: Python<'py>, spans: impl IntoIterator<Item = impl Into<Span>>) -> Any<'py> {
-    let values: Vec<[i32; 2]> =
-        spans.into_iter().map(Into::into).map(|span: Span| [span.start as i32, span.end as i32]).collect();
-    // For a few values, a copy is cheaper than an object that owns them.
-    if values.len() < 1024 {
-        aview2(&values).to_pyarray(py).into_any()
+    let pairs = to_pairs(spans);
+    if pairs.len() < MANY_PAIRS {
+        aview2(&pairs).to_pyarray(py).into_any()
     } else {
-        matrix(py, values.len(), 2, values.into_flattened())
+        matrix(py, pairs.len(), 2, pairs.into_flattened())
     }
 }
 
-pub(crate) fn tuple(range: Range<usize>) -> (usize, usize) {
-    (range.start, range.end)
+/// Spans in the form that becomes a Python list of (start, end).
+pub(crate) fn span_tuples(spans: &[Span]) -> Vec<(u32, u32)> {
+    spans.iter().map(|span| (span.start, span.end)).collect()
 }

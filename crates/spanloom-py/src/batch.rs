@@ -1,102 +1,137 @@
 //! `spanloom.Batch`.
+//!
+//! The columns that a batch stores are given as read-only views. The others are computed when they are read, and belong
+//! to the caller; [`kept`] makes that cheap in a loop.
 
+use numpy::Element;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
-
-use pyo3::types::{PyCapsule, PyDict};
-use spanloom::Padding;
+use pyo3::types::PyDict;
 use spanloom::align::{AnswerOptions, IGNORED, LabelOptions, Predictions};
+use spanloom::{Padding, Span};
 
-use crate::align;
-use crate::arguments::{self, Any, Text, choice, optional_size};
+use crate::arguments::{self, choice, optional_choice, optional_size};
+use crate::arrow::{self, Capsule};
 use crate::encoding::Encoding;
+use crate::entities::{self, EntityTuple};
+use crate::errors::OrRaise;
+use crate::gil::detached;
 use crate::kept::{self, Key};
 use crate::labels::Labels;
-use crate::pickles::{self, Reduced};
-use crate::{OrRaise, arrays, arrow, detached};
+use crate::pickles::{self, Reduced, StoredRows};
+use crate::text::Text;
+use crate::{Any, arrays, model_outputs};
 
-/// Many rows of tokens as flat int32 columns. Row `i` is `row_splits[i]:row_splits[i + 1]`, or `batch[i]`.
+/// The (start, end) that stands for "no answer", in arguments and in results.
+const NO_ANSWER: [i64; 2] = [-1, -1];
+
+/// An answer as Python gets it: (start, end, score).
+type AnswerTuple = (u32, u32, f64);
+
+/// Many rows of tokens, from `Tokenizer.encode_batch` or `Tokenizer.windows`.
+///
+/// Its columns are flat int32 arrays, with the values of one row after another. Row `i` is the slice
+/// `row_splits[i]:row_splits[i + 1]` of each, and `batch[i]` gives it as an `Encoding`. pyarrow and Polars take a batch
+/// as a table without copying it.
 #[pyclass(frozen, sequence, subclass, module = "spanloom")]
 pub(crate) struct Batch(pub spanloom::Batch<Text>);
 
 impl Batch {
     pub fn key(&self, name: &'static str) -> Key<'_> {
-        Key { batch: &self.0, row: None, name }
+        Key { owner: &self.0, row: None, name }
     }
 
     /// An array with a value for each row.
-    pub fn per_row<'py, T: numpy::Element + Copy + 'static>(
+    pub fn per_row<'py, T: Element + Copy + 'static>(
         &self,
         py: Python<'py>,
         name: &'static str,
         values: impl Fn() -> Vec<T>,
     ) -> PyResult<Any<'py>> {
-        kept::array::<T, 1>(py, self.key(name), self.0.len(), || Ok(values()))
+        kept::array::<T, 1>(py, self.key(name), self.0.len(), &|| Ok(values()))
     }
 
+    /// An array with a value for each token.
     fn per_token<'py>(&self, py: Python<'py>, name: &'static str, values: impl Fn() -> Vec<i32>) -> PyResult<Any<'py>> {
-        kept::array::<i32, 1>(py, self.key(name), self.0.ids().len(), || Ok(values()))
+        kept::array::<i32, 1>(py, self.key(name), self.0.ids().len(), &|| Ok(values()))
+    }
+
+    /// Pads the argument `labels`, which is a `Labels` or flat label ids.
+    fn pad_labels(&self, labels: &Any, padding: &Padding) -> PyResult<Vec<i64>> {
+        let ids = match labels.cast::<Labels>() {
+            Ok(labels) => labels.get().ids.bind(labels.py()),
+            Err(_) => labels,
+        };
+        let ids = arguments::integers::<i64>("labels", ids)?;
+        self.0.pad(&ids, IGNORED, padding).or_raise()
     }
 }
 
 #[pymethods]
 impl Batch {
-    /// The ids of all rows.
+    /// The token ids of all rows, read-only.
     #[getter]
     fn ids<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
         arrays::view(this, |this| Ok(this.0.ids()))
     }
 
-    /// The spans of all rows, each within its own text, shape (n, 2). None if the column was left out.
+    /// Each token's (start, end) in its own text, read-only, shape (n, 2). None if the column was left out.
     #[getter]
     fn spans<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Any<'py>>> {
-        this.get().0.spans().is_ok().then(|| arrays::view(this, |this| this.0.spans())).transpose()
+        if this.get().0.spans().is_err() {
+            return Ok(None);
+        }
+        arrays::view(this, |this| this.0.spans()).map(Some)
     }
 
-    /// The word ids of all rows. None if the column was left out.
+    /// The index of each token's word in its own text, read-only. None if the column was left out.
     #[getter]
     fn word_ids<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Any<'py>>> {
-        this.get().0.word_ids().is_ok().then(|| arrays::view(this, |this| this.0.word_ids())).transpose()
+        if this.get().0.word_ids().is_err() {
+            return Ok(None);
+        }
+        arrays::view(this, |this| this.0.word_ids()).map(Some)
     }
 
-    /// The rows' boundaries in the flat columns: one more than there are rows.
+    /// The rows' boundaries in the flat columns, read-only. There is one more of them than there are rows.
     #[getter]
     fn row_splits<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
         arrays::view(this, |this| Ok(this.0.row_splits()))
     }
 
-    /// The index of the text that each row came from.
+    /// The index of the text that each row came from. The windows of one text all have the same.
     #[getter]
     fn source_rows<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        self.per_row(py, "source_rows", || arrays::narrowed(self.0.source_rows()))
+        self.per_row(py, "source_rows", || arrays::to_i32(self.0.source_rows()))
     }
 
-    /// The type ids of all rows.
+    /// The model's token type ids, for all rows.
     #[getter]
     fn type_ids<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        self.per_token(py, "type_ids", || arrays::narrowed(self.0.type_ids()))
+        self.per_token(py, "type_ids", || arrays::to_i32(self.0.type_ids()))
     }
 
-    /// For all rows: 0 for tokens of the first text, 1 for those of its pair, -1 for framing tokens.
+    /// For all rows: 0 for tokens of the first text, 1 for those of its pair, and -1 for framing tokens.
     #[getter]
     fn sequence_ids<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
         self.per_token(py, "sequence_ids", || self.0.sequence_ids())
     }
 
-    /// For all rows: 1 for framing tokens.
+    /// For all rows: 1 for framing tokens, such as [CLS], and 0 for all others.
     #[getter]
     fn special_tokens_mask<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        // The flags are made first and then widened, so both take memory at once.
-        kept::array::<i32, 1>(py, self.key("special_tokens_mask"), self.0.ids().len(), || {
-            arrays::check_room(5 * self.0.ids().len())?;
-            Ok(arrays::narrowed(self.0.special_tokens_mask()))
+        let tokens = self.0.ids().len();
+        kept::array::<i32, 1>(py, self.key("special_tokens_mask"), tokens, &|| {
+            // The flags are made as bytes and then widened, so both forms take memory at once.
+            arrays::check_room(tokens * (size_of::<bool>() + size_of::<i32>()))?;
+            Ok(arrays::to_i32(self.0.special_tokens_mask()))
         })
     }
 
     /// How many tokens of its texts each row leaves out.
     #[getter]
     fn truncated<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        self.per_row(py, "truncated", || arrays::narrowed(self.0.iter().map(|row| row.truncated())))
+        self.per_row(py, "truncated", || arrays::to_i32(self.0.iter().map(|row| row.truncated())))
     }
 
     /// Whether each row stands for a null text. Such a row has no tokens.
@@ -107,29 +142,35 @@ impl Batch {
 
     /// The table of `ids`, `spans` and `word_ids`, which shares the batch's memory. It comes in no other schema.
     #[pyo3(signature = (requested_schema=None))]
-    fn __arrow_c_stream__<'py>(
-        &self,
-        py: Python<'py>,
-        requested_schema: Option<&Any>,
-    ) -> PyResult<Bound<'py, PyCapsule>> {
+    fn __arrow_c_stream__<'py>(&self, py: Python<'py>, requested_schema: Option<&Any>) -> PyResult<Capsule<'py>> {
+        // The interface lets a producer ignore the request.
         let _ = requested_schema;
         arrow::export_stream(py, &self.0)
     }
 
-    /// The same as one array of structs.
+    /// The table of `ids`, `spans` and `word_ids` as one array of structs, which shares the batch's memory.
     #[pyo3(signature = (requested_schema=None))]
     fn __arrow_c_array__<'py>(
         &self,
         py: Python<'py>,
         requested_schema: Option<&Any>,
-    ) -> PyResult<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
+    ) -> PyResult<(Capsule<'py>, Capsule<'py>)> {
         let _ = requested_schema;
-        arrow::export_array(py, &self.0).map(Into::into)
+        arrow::export_array(py, &self.0)
     }
 
     /// The model's inputs as int64 arrays of shape (rows, width), which PyTorch takes without a copy.
     ///
-    /// The width is the longest row's, or `length`, rounded up to `multiple_of`. `labels` are padded along with -100.
+    /// Args:
+    ///     pad_id: The id to pad with. By default it is that of the model's padding token.
+    ///     length: The width. By default it is the longest row's.
+    ///     multiple_of: Rounds the width up to a multiple of this.
+    ///     side: Where the padding goes, "right" or "left". By default it is the model's own side.
+    ///     labels: A `Labels`, or a label id for each token. They are padded with -100.
+    ///
+    /// Returns:
+    ///     A dict of "input_ids" and "attention_mask", with "token_type_ids" if the model takes them, and with "labels"
+    ///     if they were given.
     #[pyo3(signature = (pad_id=None, *, length=None, multiple_of=None, side=None, labels=None))]
     pub(crate) fn padded<'py>(
         &self,
@@ -138,108 +179,143 @@ impl Batch {
         length: Option<i64>,
         multiple_of: Option<i64>,
         side: Option<&str>,
-        labels: Option<&Any<'py>>,
+        labels: Option<&Any>,
     ) -> PyResult<Bound<'py, PyDict>> {
+        let pad_id = pad_id.map(|id| arguments::integer("pad_id", id)).transpose()?;
         let padding = Padding::new()
-            .pad_id(pad_id.map(|id| arguments::whole("pad_id", id)).transpose()?)
-            .side(side.map(choice).transpose()?);
-        let padding =
-            padding.length(optional_size("length", length)?).multiple_of(optional_size("multiple_of", multiple_of)?);
-        let labels = labels.map(|labels| labels.cast::<Labels>().map_or(labels, |labels| labels.get().ids.bind(py)));
-        let labels = labels
-            .map(|ids| self.0.pad(&arguments::wholes::<i64>("labels", ids)?, IGNORED, &padding).or_raise())
-            .transpose()?;
-        let (padded, inputs) = (detached(py, || self.0.padded(&padding))?, PyDict::new(py));
-        let columns = [Some(padded.input_ids), padded.token_type_ids, Some(padded.attention_mask), labels];
-        for (name, values) in ["input_ids", "token_type_ids", "attention_mask", "labels"].into_iter().zip(columns) {
-            values
-                .map(|values| inputs.set_item(name, arrays::matrix(py, self.0.len(), padded.width, values)))
-                .transpose()?;
+            .pad_id(pad_id)
+            .side(optional_choice(side)?)
+            .length(optional_size("length", length)?)
+            .multiple_of(optional_size("multiple_of", multiple_of)?);
+        let labels = labels.map(|labels| self.pad_labels(labels, &padding)).transpose()?;
+        let padded = detached(py, || self.0.padded(&padding))?;
+
+        let columns = [
+            ("input_ids", Some(padded.input_ids)),
+            ("token_type_ids", padded.token_type_ids),
+            ("attention_mask", Some(padded.attention_mask)),
+            ("labels", labels),
+        ];
+        let inputs = PyDict::new(py);
+        for (name, values) in columns {
+            if let Some(values) = values {
+                inputs.set_item(name, arrays::matrix(py, self.0.len(), padded.width, values))?;
+            }
         }
         Ok(inputs)
     }
 
-    /// Tags the tokens with each text's entities, given as (start, end, name).
+    /// Gives each token a label from the entities of its text, for training a tagger.
     ///
-    /// `scheme` is "BIO", "BIOES" or "IO", and `subwords` "all" or "first". `names` fixes the label ids: all tags, or
-    /// just the types. Entities that overlap are an error, unless `overlaps="longest"`.
+    /// Args:
+    ///     entities: For each text, its entities: as (start, end, name), as mappings, or as Label Studio exports them.
+    ///     scheme: The tags to use: "BIO", "BIOES" or "IO".
+    ///     subwords: "all" labels every token. "first" labels each word's first token, and gives the others -100.
+    ///     names: Fixes the label ids. It is a list of all tags or of just the types, or a model's `id2label`.
+    ///     overlaps: For entities that overlap, "raise" is an error, and "longest" keeps the longer one.
     #[pyo3(signature = (entities, *, scheme="BIO", subwords="all", names=None, overlaps="raise"))]
     fn label(
         &self,
+        py: Python,
         entities: &Any,
         scheme: &str,
         subwords: &str,
         names: Option<&Any>,
         overlaps: &str,
     ) -> PyResult<Labels> {
-        let options =
-            LabelOptions::new().scheme(choice(scheme)?).subwords(choice(subwords)?).overlaps(choice(overlaps)?);
-        let (py, options, entities) = (
-            entities.py(),
-            options.names(names.map(crate::labels::names).transpose()?),
-            crate::labels::entities(entities)?,
-        );
+        let options = LabelOptions::new()
+            .scheme(choice(scheme)?)
+            .subwords(choice(subwords)?)
+            .overlaps(choice(overlaps)?)
+            .names(names.map(entities::tag_names).transpose()?);
+        let entities = entities::read(entities)?;
         arrays::check_room(self.0.ids().len() * size_of::<i64>())?;
-        Ok(Labels::new(py, detached(py, || self.0.label(&entities, &options))?))
+        let labels = detached(py, || self.0.label(&entities, &options))?;
+        Labels::new(py, labels)
     }
 
-    /// Each text's entities as (start, end, name), from label ids or scores, flat or padded. Windows are merged.
+    /// Turns a tagger's predictions into entities. The windows of a text are merged.
     ///
-    /// `names` are the tags, or a model's `id2label`. With `subwords="first"` only each word's first token counts.
+    /// Args:
+    ///     predictions: For each token, a label id or a score for each label. An array or a tensor, flat or padded.
+    ///     names: The tag of each label id, as a list or as a model's `id2label`.
+    ///     subwords: "all", or "first" to heed only each word's first token.
+    ///     side: Where the padding is, "right" or "left", if `padded` was given a side.
+    ///
+    /// Returns:
+    ///     For each text, a list of (start, end, name).
     #[pyo3(signature = (predictions, names, *, subwords="all", side=None))]
     fn entities(
         &self,
+        py: Python,
         predictions: &Any,
         names: &Any,
         subwords: &str,
         side: Option<&str>,
-    ) -> PyResult<Vec<Vec<(u32, u32, String)>>> {
-        let (py, names, subwords, side) =
-            (names.py(), crate::labels::names(names)?, choice(subwords)?, side.map(choice).transpose()?);
-        let (array, ids, scores);
-        array = align::as_array(predictions)?;
-        let axes: usize = array.getattr("ndim")?.extract()?;
-        let predictions = if axes == 3 || (axes == 2 && align::is_floating(&array)?) {
-            scores = align::per_token(&self.0, "predictions", &array, Some(names.len()), side)?;
-            Predictions::Scores(&scores)
+    ) -> PyResult<Vec<Vec<EntityTuple>>> {
+        let names = entities::tag_names(names)?;
+        let subwords = choice(subwords)?;
+        let side = optional_choice(side)?;
+        let array = model_outputs::as_array(predictions)?;
+        let entities_by_text = if model_outputs::holds_scores(&array)? {
+            let scores = model_outputs::flatten(&self.0, "predictions", &array, Some(names.len()), side)?;
+            detached(py, || self.0.entities(Predictions::Scores(&scores), &names, subwords))?
         } else {
-            ids = align::per_token(&self.0, "predictions", &array, None, side)?;
-            Predictions::Ids(&ids)
+            let ids = model_outputs::flatten(&self.0, "predictions", &array, None, side)?;
+            detached(py, || self.0.entities(Predictions::Ids(&ids), &names, subwords))?
         };
-        let found = detached(py, || self.0.entities(predictions, &names, subwords))?;
-        Ok(found
-            .into_iter()
-            .map(|own| own.into_iter().map(|one| (one.span.start, one.span.end, one.name)).collect())
-            .collect())
+        Ok(entities_by_text.into_iter().map(entities::to_tuples).collect())
     }
 
-    /// For each row, (first, last + 1) of its text's answer, or (-1, -1) unless the answer is wholly inside; int64.
-    fn locate<'py>(&self, answer_spans: &Any<'py>) -> PyResult<Any<'py>> {
-        let (py, answers) = (answer_spans.py(), align::answer_spans(answer_spans)?);
+    /// Finds the tokens of each text's answer, for training a model to answer questions.
+    ///
+    /// Args:
+    ///     answer_spans: For each text, its answer's (start, end), or None or (-1, -1) if it has none.
+    ///
+    /// Returns:
+    ///     An int64 array of shape (rows, 2). A row has the answer's (first, last + 1) among its tokens, or (-1, -1)
+    ///     unless the answer lies wholly inside it.
+    fn locate<'py>(&self, py: Python<'py>, answer_spans: &Any) -> PyResult<Any<'py>> {
+        let answers = arguments::each("answer_spans", &arguments::as_list(answer_spans)?, answer_span)?;
         let ranges = detached(py, || self.0.locate(&answers))?;
-        let edges =
-            ranges.into_iter().flat_map(|range| range.map_or([-1, -1], |range| [range.start as i64, range.end as i64]));
+        let edges = ranges.into_iter().flat_map(|tokens| match tokens {
+            Some(tokens) => [tokens.start as i64, tokens.end as i64],
+            None => NO_ANSWER,
+        });
         Ok(arrays::matrix(py, self.0.len(), 2, edges.collect()))
     }
 
-    /// For each text, the best (start, end, score) in any of its windows, from scores that are flat or padded.
+    /// Turns a model's scores into the best answer for each text, from any of its windows.
     ///
-    /// It is None for a text with no tokens, and with `allow_none` if the first token of every window scores higher.
+    /// Args:
+    ///     start_scores: Each token's score as the answer's first. An array or a tensor, flat or padded.
+    ///     end_scores: Each token's score as the answer's last.
+    ///     max_tokens: The most tokens in an answer.
+    ///     allow_none: Whether a text has no answer if the first token of each of its windows scores higher.
+    ///     side: Where the padding is, "right" or "left", if `padded` was given a side.
+    ///
+    /// Returns:
+    ///     For each text, (start, end, score), or None if it has no answer or no tokens.
     #[pyo3(signature = (start_scores, end_scores, *, max_tokens=None, allow_none=false, side=None))]
     fn answers(
         &self,
+        py: Python,
         start_scores: &Any,
         end_scores: &Any,
         max_tokens: Option<i64>,
         allow_none: bool,
         side: Option<&str>,
-    ) -> PyResult<Vec<Option<(u32, u32, f64)>>> {
-        let (py, side) = (start_scores.py(), side.map(choice).transpose()?);
-        let flat = |name, scores| align::per_token::<f32>(&self.0, name, &align::as_array(scores)?, None, side);
-        let (starts, ends) = (flat("start_scores", start_scores)?, flat("end_scores", end_scores)?);
+    ) -> PyResult<Vec<Option<AnswerTuple>>> {
+        let side = optional_choice(side)?;
+        let flatten = |name: &str, scores: &Any| {
+            let array = model_outputs::as_array(scores)?;
+            model_outputs::flatten::<f32>(&self.0, name, &array, None, side)
+        };
+        let starts = flatten("start_scores", start_scores)?;
+        let ends = flatten("end_scores", end_scores)?;
         let options = AnswerOptions::new().max_tokens(optional_size("max_tokens", max_tokens)?).allow_none(allow_none);
-        let found = detached(py, || self.0.answers(&starts, &ends, &options))?;
-        Ok(found.into_iter().map(|best| best.map(|best| (best.span.start, best.span.end, best.score))).collect())
+        let answers = detached(py, || self.0.answers(&starts, &ends, &options))?;
+        Ok(answers.into_iter().map(|answer| answer.map(|best| (best.span.start, best.span.end, best.score))).collect())
     }
 
     fn __len__(&self) -> usize {
@@ -247,9 +323,12 @@ impl Batch {
     }
 
     fn __getitem__(&self, index: isize) -> PyResult<Encoding> {
-        let row = if index < 0 { self.0.len().checked_add_signed(index) } else { Some(index as usize) };
-        let missing = || PyIndexError::new_err(format!("there is no row {index} in a batch of {}", self.0.len()));
-        row.and_then(|row| self.0.get(row)).map(Encoding).ok_or_else(missing)
+        let rows = self.0.len();
+        let from_start = if index < 0 { rows.checked_add_signed(index) } else { Some(index as usize) };
+        match from_start.and_then(|row| self.0.get(row)) {
+            Some(row) => Ok(Encoding(row)),
+            None => Err(PyIndexError::new_err(format!("there is no row {index} in a batch of {rows}"))),
+        }
     }
 
     fn __iter__(&self) -> Rows {
@@ -257,9 +336,10 @@ impl Batch {
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
-        pickles::reduce_batch(py, &self.0)
+        pickles::reduce(py, "restore_batch", StoredRows::of_batch(py, &self.0)?)
     }
 
+    // A batch never changes, so it can be its own copy.
     fn __copy__(this: Py<Self>) -> Py<Self> {
         this
     }
@@ -273,7 +353,21 @@ impl Batch {
     }
 }
 
-/// The rows of a batch, each made when it is reached.
+/// Reads one item of the argument `answer_spans`.
+fn answer_span(row: usize, span: &Any) -> PyResult<Option<Span>> {
+    if span.is_none() || span.extract::<[i64; 2]>().is_ok_and(|edges| edges == NO_ANSWER) {
+        return Ok(None);
+    }
+    arguments::span(format_args!("row {row}: the answer"), span).map(Some)
+}
+
+/// Restores a pickled `Batch`. Stored pickles call this by its name.
+#[pyfunction]
+pub(crate) fn restore_batch(version: u32, fields: &Any) -> PyResult<Batch> {
+    pickles::read_fields::<StoredRows>(version, fields)?.restore().map(Batch)
+}
+
+/// An iterator over the rows of a batch, each of which is made when it is reached.
 #[pyclass(module = "spanloom._native")]
 pub(crate) struct Rows {
     batch: spanloom::Batch<Text>,
@@ -297,8 +391,9 @@ impl Rows {
     }
 
     /// A copy is an iterator over a list of the rows that are left.
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Any<'py>, (Vec<Encoding>,))> {
-        let rest = self.batch.iter().skip(self.next).map(Encoding).collect();
-        Ok((py.import("builtins")?.getattr("iter")?, (rest,)))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+        let rest: Vec<_> = self.batch.iter().skip(self.next).map(Encoding).collect();
+        let iter = py.import("builtins")?.getattr("iter")?;
+        Ok((iter, (rest,).into_pyobject(py)?))
     }
 }

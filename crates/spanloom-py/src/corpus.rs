@@ -1,27 +1,33 @@
-//! What `spanloom.corpus` is built on, and `spanloom.train`.
+//! The private functions and classes on which `spanloom.corpus` is built. That module documents their arguments.
 
 use std::path::PathBuf;
 
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use spanloom::corpus::{self, Cooccurrence, Counter, Sparse, VectorOptions, Vectors, WordCounter};
-use spanloom::train::Trainer;
 
-use crate::arguments::{self, Any, choice, optional_size, size};
+use crate::arguments::{self, optional_size, size};
+use crate::errors::OrRaise;
+use crate::gil::detached;
+use crate::kept::{self, Identity};
 use crate::tokenizer::Tokenizer;
-use crate::{OrRaise, arrays, detached, stream, warn};
+use crate::{Any, arrays, stream};
 
-/// The three arrays of SciPy's CSR: values, columns and row boundaries.
-fn csr(py: Python<'_>, matrix: Sparse) -> PyResult<Any<'_>> {
-    let splits = match i32::try_from(matrix.columns.len()) {
-        Ok(_) => arrays::int32(py, matrix.row_splits),
-        Err(_) => matrix.row_splits.into_iter().map(|at| at as i64).collect::<Vec<_>>().into_pyarray(py).into_any(),
+/// The three arrays of SciPy's CSR format: the values, their columns, and the rows' boundaries.
+fn csr_arrays(py: Python<'_>, matrix: Sparse) -> PyResult<Any<'_>> {
+    // SciPy wants signed indexes, and int32 where that is enough.
+    let fits_int32 = i32::try_from(matrix.columns.len()).is_ok();
+    let row_splits = if fits_int32 {
+        arrays::int32(py, matrix.row_splits)
+    } else {
+        arrays::vector(py, matrix.row_splits.into_iter().map(|split| split as i64).collect())
     };
-    Ok((matrix.values.into_pyarray(py), matrix.columns.into_pyarray(py).call_method1("view", ("int32",))?, splits)
-        .into_pyobject(py)?
-        .into_any())
+    let columns = arrays::vector(py, matrix.columns).call_method1("view", ("int32",))?;
+    let values = arrays::vector(py, matrix.values);
+    Ok((values, columns, row_splits).into_pyobject(py)?.into_any())
 }
 
+/// The words of a text, and each one's (start, end).
 #[pyfunction]
 pub(crate) fn corpus_tokenize<'py>(text: &Any<'py>, legacy: bool) -> PyResult<(Vec<String>, Any<'py>)> {
     let tokenize = if legacy { corpus::legacy_tokenize } else { corpus::tokenize };
@@ -29,12 +35,20 @@ pub(crate) fn corpus_tokenize<'py>(text: &Any<'py>, legacy: bool) -> PyResult<(V
     Ok((words, arrays::pairs(text.py(), spans)))
 }
 
+/// The distinct tokens, commonest first.
 #[pyfunction]
-pub(crate) fn build_vocabulary(tokens: &Any, min_frequency: f64, max_vocab: Option<i64>) -> PyResult<Vec<String>> {
-    let (all, max_vocab) = (arguments::texts("tokens", tokens)?, optional_size("max_vocab", max_vocab)?);
-    detached(tokens.py(), || Ok(corpus::build_vocabulary(all, min_frequency, max_vocab)))
+pub(crate) fn build_vocabulary(
+    py: Python,
+    tokens: &Any,
+    min_frequency: f64,
+    max_vocab: Option<i64>,
+) -> PyResult<Vec<String>> {
+    let tokens = arguments::texts("tokens", tokens)?;
+    let max_vocab = optional_size("max_vocab", max_vocab)?;
+    detached(py, || Ok(corpus::build_vocabulary(tokens, min_frequency, max_vocab)))
 }
 
+/// Like `build_vocabulary`, from pairs (token, count).
 #[pyfunction]
 pub(crate) fn vocabulary_from_counts(
     counts: &Any,
@@ -42,43 +56,67 @@ pub(crate) fn vocabulary_from_counts(
     max_vocab: Option<i64>,
 ) -> PyResult<Vec<String>> {
     let counts = arguments::each("counts", counts, |_, entry| entry.extract::<(String, f64)>())?;
-    Ok(corpus::build_vocabulary_from_counts(counts, min_frequency, optional_size("max_vocab", max_vocab)?))
+    let max_vocab = optional_size("max_vocab", max_vocab)?;
+    Ok(corpus::build_vocabulary_from_counts(counts, min_frequency, max_vocab))
 }
 
+/// The co-occurrences of `ids`, as an array of shape (size, size), or if `sparse` as the three arrays of CSR.
 #[pyfunction]
-pub(crate) fn build_cooccurrence<'py>(ids: &Any<'py>, size: usize, window: usize, sparse: bool) -> PyResult<Any<'py>> {
-    let (py, ids) = (ids.py(), arguments::wholes("ids", ids)?);
-    match sparse {
-        true => csr(py, detached(py, || corpus::sparse_matrix(&ids, size, window))?),
-        false => Ok(arrays::matrix(py, size, size, detached(py, || corpus::dense_matrix(&ids, size, window))?)),
+pub(crate) fn build_cooccurrence<'py>(
+    py: Python<'py>,
+    ids: &Any,
+    size: usize,
+    window: usize,
+    sparse: bool,
+) -> PyResult<Any<'py>> {
+    let ids = arguments::integers("ids", ids)?;
+    if sparse {
+        let matrix = detached(py, || corpus::sparse_matrix(&ids, size, window))?;
+        csr_arrays(py, matrix)
+    } else {
+        let cells = detached(py, || corpus::dense_matrix(&ids, size, window))?;
+        Ok(arrays::matrix(py, size, size, cells))
     }
 }
 
+/// A pair (word, count) for each word of a corpus, commonest first.
 #[pyfunction]
 pub(crate) fn count_words<'py>(
-    texts: &Any<'py>,
+    py: Python<'py>,
+    texts: &Any,
     tokenizer: Option<&Tokenizer>,
     threads: Option<i64>,
 ) -> PyResult<Any<'py>> {
-    let mut counter = WordCounter::new()
-        .tokenizer(tokenizer.map(|tokenizer| tokenizer.0.clone()))
-        .threads(arguments::threads(threads)?);
-    stream::feed("texts", texts, |block| counter.feed(&block))?;
-    counter.vocabulary(1, None).into_pyobject(texts.py())
+    let tokenizer = tokenizer.map(|tokenizer| tokenizer.0.clone());
+    let mut counter = WordCounter::new().tokenizer(tokenizer).threads(arguments::threads(threads)?);
+    stream::feed("texts", texts, &mut |block| counter.feed(&block))?;
+    counter.vocabulary(1, None).into_pyobject(py)
 }
 
+/// The counts behind a `corpus.Cooccurrence`. The constructor takes what `stored` gave.
 #[pyclass(frozen, module = "spanloom._native")]
-pub(crate) struct Counts(Cooccurrence);
+pub(crate) struct Counts {
+    table: Cooccurrence,
+    identity: Identity,
+}
+
+impl From<Cooccurrence> for Counts {
+    fn from(table: Cooccurrence) -> Self {
+        Self { table, identity: Identity::default() }
+    }
+}
 
 #[pymethods]
 impl Counts {
     #[new]
     fn new(py: Python, stored: &[u8]) -> PyResult<Self> {
-        detached(py, || Cooccurrence::read_from(stored)).map(Self)
+        detached(py, || Cooccurrence::read_from(stored)).map(Self::from)
     }
 
+    /// Counts the co-occurrences in a corpus.
     #[staticmethod]
     fn count(
+        py: Python,
         texts: &Any,
         window: i64,
         min_frequency: i64,
@@ -86,59 +124,74 @@ impl Counts {
         tokenizer: Option<&Tokenizer>,
         vocabulary: Option<&Any>,
     ) -> PyResult<Self> {
-        let counter = Counter::new(size("window", window)?)
-            .or_raise()?
-            .min_frequency(size("min_frequency", min_frequency)? as u64);
-        let counter =
-            counter.tokenizer(tokenizer.map(|tokenizer| tokenizer.0.clone())).threads(arguments::threads(threads)?);
-        let mut counter =
-            counter.vocabulary(vocabulary.map(|words| arguments::strings("vocabulary", words)).transpose()?);
-        stream::feed("texts", texts, |block| counter.feed(&block))?;
-        detached(texts.py(), || counter.finish()).map(Self)
+        let counter = Counter::new(size("window", window)?).or_raise()?;
+        let vocabulary = vocabulary.map(|words| arguments::strings("vocabulary", words)).transpose()?;
+        let mut counter = counter
+            .min_frequency(size("min_frequency", min_frequency)? as u64)
+            .tokenizer(tokenizer.map(|tokenizer| tokenizer.0.clone()))
+            .threads(arguments::threads(threads)?)
+            .vocabulary(vocabulary);
+        stream::feed("texts", texts, &mut |block| counter.feed(&block))?;
+        detached(py, || counter.finish()).map(Self::from)
     }
 
+    /// Reads a file that `save` wrote.
     #[staticmethod]
     fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        detached(py, || Cooccurrence::load(path)).map(Self)
+        detached(py, || Cooccurrence::load(path)).map(Self::from)
     }
 
+    /// Adds up the counts of several parts of a corpus.
     #[staticmethod]
     fn merge(py: Python, shards: Vec<Py<Self>>) -> PyResult<Self> {
-        detached(py, || Cooccurrence::merge(&shards.iter().map(|shard| &shard.get().0).collect::<Vec<_>>())).map(Self)
+        let tables: Vec<_> = shards.iter().map(|shard| &shard.get().table).collect();
+        detached(py, || Cooccurrence::merge(&tables)).map(Self::from)
     }
 
+    /// Writes the counts to a file.
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        detached(py, || self.0.save(path))
+        detached(py, || self.table.save(path))
     }
 
+    /// The bytes that `save` would write, uncompressed.
     fn stored(&self, py: Python) -> PyResult<Vec<u8>> {
         let mut bytes = Vec::new();
-        detached(py, || self.0.write_to(&mut bytes)).map(|()| bytes)
+        detached(py, || self.table.write_to(&mut bytes))?;
+        Ok(bytes)
     }
 
+    /// The token of each row.
     fn tokens(&self) -> &[String] {
-        self.0.tokens()
+        self.table.tokens()
     }
 
-    fn counts<'py>(&self, py: Python<'py>) -> Any<'py> {
-        self.0.counts().to_vec().into_pyarray(py).into_any()
+    /// How often each token occurs, as an int64 array of the caller's own.
+    fn counts<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        let counts = self.table.counts();
+        let signed = || Ok(counts.iter().map(|&count| count as i64).collect());
+        kept::array::<i64, 1>(py, self.identity.key("counts"), counts.len(), &signed)
     }
 
+    /// The greatest distance at which two tokens were counted.
     fn window(&self) -> usize {
-        self.0.window()
+        self.table.window()
     }
 
+    /// The table as the three arrays of CSR.
     fn matrix<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        csr(py, detached(py, || Ok(self.0.matrix()))?)
+        let matrix = detached(py, || Ok(self.table.matrix()))?;
+        csr_arrays(py, matrix)
     }
 
+    /// Computes a vector for each token.
     fn vectors(&self, py: Python, dim: i64, seed: i64, threads: Option<i64>) -> PyResult<RawVectors> {
         let options =
             VectorOptions::new().dim(size("dim", dim)?).seed(seed as u64).threads(arguments::threads(threads)?);
-        detached(py, || self.0.vectors(&options)).map(RawVectors)
+        detached(py, || self.table.vectors(&options)).map(RawVectors)
     }
 }
 
+/// The vectors behind a `corpus.Vectors`. The constructor takes `dim` values for each token, in one flat array.
 #[pyclass(frozen, module = "spanloom._native")]
 pub(crate) struct RawVectors(Vectors);
 
@@ -149,52 +202,24 @@ impl RawVectors {
         Vectors::new(tokens, dim, values.as_array().to_vec()).map(Self).or_raise()
     }
 
+    /// The token of each row.
     fn tokens(&self) -> &[String] {
         self.0.tokens()
     }
 
+    /// A copy of the vectors, shape (tokens, dim).
     fn matrix<'py>(&self, py: Python<'py>) -> Any<'py> {
         arrays::matrix(py, self.0.tokens().len(), self.0.dim(), self.0.values().to_vec())
     }
 
+    /// The `n` other tokens with the greatest cosine to `word`, each with its cosine.
     fn nearest(&self, py: Python, word: &str, n: i64) -> PyResult<Vec<(&str, f32)>> {
         let n = size("n", n)?;
         detached(py, || self.0.nearest(word, n))
     }
 
+    /// Writes one of word2vec's formats. If `binary` is None, the file's name decides which.
     fn save(&self, py: Python, path: PathBuf, binary: Option<bool>) -> PyResult<()> {
         detached(py, || self.0.save(path, binary))
     }
-}
-
-/// Trains a tokenizer on texts, which may come from a one-shot iterator or from files given as `pathlib.Path`.
-///
-/// `preset` is "byte-bpe", "wordpiece" or "dna". `lowercase` is for WordPiece.
-#[pyfunction]
-#[pyo3(signature = (texts, vocab_size=32000, preset="byte-bpe", threads=None, *, special_tokens=None, min_frequency=1, lowercase=true))]
-pub(crate) fn train(
-    texts: &Any,
-    vocab_size: i64,
-    preset: &str,
-    threads: Option<i64>,
-    special_tokens: Option<&Any>,
-    min_frequency: i64,
-    lowercase: bool,
-) -> PyResult<Tokenizer> {
-    let (py, wanted) = (texts.py(), size("vocab_size", vocab_size)?);
-    let trainer =
-        Trainer::new(choice(preset)?, wanted)
-            .threads(arguments::threads(threads)?)
-            .min_frequency(size("min_frequency", min_frequency)? as u64);
-    let mut trainer = trainer
-        .lowercase(lowercase)
-        .special_tokens(special_tokens.map(|tokens| arguments::strings("special_tokens", tokens)).transpose()?);
-    stream::feed("texts", texts, |block| trainer.feed(&block))?;
-    let tokenizer = detached(py, || trainer.finish())?;
-    let size = tokenizer.vocab_size();
-    warn(
-        py,
-        (size < wanted).then(|| format!("the texts have pairs for only {size} of the {wanted} tokens asked for")),
-    )?;
-    Ok(Tokenizer(tokenizer))
 }

@@ -1,72 +1,63 @@
-//! The private extension of the Python package. It converts arguments and results, and computes nothing.
+//! `spanloom._native`, the private extension of the Python package. It converts arguments and results, and leaves all
+//! other work to the library.
+//!
+//! A doc comment on anything that Python can see is its docstring, so it is written for users of Python. After changing
+//! one, build the extension and run `python tests/test_stub.py`, which copies the docstrings into `_native.pyi`.
 
-mod adapter;
-mod align;
+// Ctrl-C stops the library's long loops by unwinding out of them, and PyO3 turns a panic into an exception.
+#[cfg(panic = "abort")]
+compile_error!("spanloom's Python extension must unwind to handle Ctrl-C; build it without `panic = \"abort\"`");
+
+// Living with the interpreter: exceptions, threads and forks.
+mod errors;
+mod forks;
+mod gil;
+
+// Converting values.
+mod added_tokens;
 mod arguments;
 mod arrays;
 mod arrow;
-mod batch;
-mod corpus;
-mod dna;
-mod encoding;
-mod errors;
-mod files;
-mod forks;
+mod entities;
+mod hub;
 mod kept;
-mod labels;
+mod model_outputs;
 mod pickles;
 mod stream;
-mod template;
+mod text;
+
+// The classes and functions at the top of the package.
+mod align;
+mod batch;
+mod chunk;
+mod decode_stream;
+mod encoding;
+mod labels;
 mod tokenizer;
+mod train;
+
+// What the package's modules in Python are built on.
+mod adapter;
+mod conll;
+mod corpus;
+mod dna;
+mod files;
+mod genome_batch;
+mod subtokenized;
+mod template;
 mod words;
 
-use std::cell::Cell;
 use std::ffi::OsString;
 
-use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
-use crate::errors::{OrRaise, UnknownKeyError};
+/// Any Python object.
+type Any<'py> = Bound<'py, PyAny>;
 
 #[global_allocator]
 static ALLOCATOR: spanloom::internal::HugeAligned = spanloom::internal::HugeAligned;
 
-fn warn(py: Python, warnings: impl IntoIterator<Item = String>) -> PyResult<()> {
-    for warning in warnings {
-        py.import("warnings")?.call_method1("warn", (warning,))?;
-    }
-    Ok(())
-}
-
-/// Runs library code while other Python threads run too. A signal's handler that raises, as Ctrl-C's does, stops it.
-fn detached<T: Send>(py: Python, work: impl FnOnce() -> spanloom::Result<T> + Send) -> PyResult<T> {
-    thread_local!(static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) });
-    fn has_handler_raised() -> bool {
-        let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) else { return false };
-        RAISED.set(Some(error));
-        true
-    }
-    let result = py.detach(|| {
-        let _without_gil = forks::WithoutGil::begin();
-        spanloom::internal::cancel::watch(has_handler_raised, work)
-    });
-    forks::release_dropped(py);
-    kept::forget_dropped(py);
-    match result {
-        Some(result) => result.or_raise(),
-        None => Err(RAISED.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))),
-    }
-}
-
-/// Like [`detached`], unless the text is so short that letting go of the interpreter would cost more than the work.
-fn detached_if_long<T: Send>(py: Python, len: usize, work: impl FnOnce() -> spanloom::Result<T> + Send) -> PyResult<T> {
-    if len >= 1024 {
-        return detached(py, work);
-    }
-    forks::release_dropped(py);
-    work().or_raise()
-}
-
+/// Runs the `spanloom` command with `arguments`, of which the first is the program's name. Returns its exit code.
 #[pyfunction]
 fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
     py.detach(|| spanloom_cli::run(arguments))
@@ -78,22 +69,30 @@ mod _native {
 
     #[pymodule_export]
     use super::{
-        align::{Chunk, align},
-        batch::Batch,
+        adapter::{
+            decode_known, encode_presplit, files_of, join_tokens, save_with_files, with_components_of,
+            without_added_tokens,
+        },
+        align::align,
+        batch::{Batch, restore_batch},
+        chunk::{Chunk, restore_chunk},
+        conll::Sentences,
         corpus::{
-            Counts, RawVectors, build_cooccurrence, build_vocabulary, corpus_tokenize, count_words, train,
+            Counts, RawVectors, build_cooccurrence, build_vocabulary, corpus_tokenize, count_words,
             vocabulary_from_counts,
         },
-        dna::{Dna, GenomeBatch},
-        encoding::{Encoding, to_html},
+        decode_stream::{DecodeStream, restore_decode_stream},
+        dna::Dna,
+        encoding::{Encoding, restore_encoding, to_html},
+        files::{read_text, write_file},
+        genome_batch::{GenomeBatch, restore_genome_batch},
         labels::Labels,
         run_command,
+        subtokenized::{Subtokenized, subtokenize_batch},
         template::{Templates, clean_text, extract_variables, pad_or_trunc},
-        tokenizer::{DecodeStream, Tokenizer, restore_tokenizer},
-        words::{
-            Sentences, Subtokenized, calculate_spans, detokenize, pool, query_windows, subtokenize, subtokenize_batch,
-            tokenize_and_map, wordize_and_map,
-        },
+        tokenizer::{Tokenizer, restore_tokenizer},
+        train::train,
+        words::{calculate_spans, detokenize, pool, query_windows, subtokenize, tokenize_and_map, wordize_and_map},
     };
 
     #[pymodule_export]
@@ -102,9 +101,6 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         super::errors::import_classes(module.py())?;
-        super::forks::build_lazy_values(module.py())?;
-        super::adapter::register(module)?;
-        super::pickles::register(module)?;
-        super::files::register(module)
+        super::forks::build_lazy_values(module.py())
     }
 }

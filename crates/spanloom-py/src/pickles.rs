@@ -1,4 +1,7 @@
-//! Pickles of results. Stored pickles call the `restore_` functions by their names, so these never change.
+//! What the pickles of all results share: a version, and the stored forms of a tokenizer and of rows.
+//!
+//! A pickle calls a function with a version and a tuple of fields. That function is a `restore_` function of the
+//! extension or a class's `_restore`. Stored pickles have its name, so the name can never change.
 //!
 //! A result holds its tokenizer as one `bytes` object. All results of a tokenizer give the very same object, which
 //! `pickle` then writes once. Equal bytes give back the same tokenizer, so it is compiled once.
@@ -8,110 +11,167 @@ use std::sync::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString, PyTuple};
+use spanloom::{Batch, Encoding, Tokenizer};
 
-use crate::align::Chunk;
-use crate::arguments::{self, Any, Text};
-use crate::batch::Batch;
-use crate::dna::{GenomeBatch, Place};
-use crate::encoding::Encoding;
+use crate::gil::{detached, detached_if_long};
 use crate::kept::{self, Key};
-use crate::tokenizer::{DecodeStream, check_pickle_version};
-use crate::{OrRaise, detached, detached_if_long};
+use crate::text::Text;
+use crate::{Any, arguments};
 
-const VERSION: u32 = 1;
+/// The version of the pickles that are written. All versions from 1 to this one are read.
+pub(crate) const VERSION: u32 = 1;
 /// How many tokenizers are remembered with their stored form.
-const REMEMBERED: usize = 4;
+const MAX_REMEMBERED: usize = 4;
 /// A text of this many bytes is worth sharing between the windows that are cut from it.
 const LONG_TEXT: usize = 1024;
+/// Storing and restoring are mostly copying. These many of their units count as encoding one byte of text.
+const TOKENS_PER_WORK: usize = 16;
+const STORED_BYTES_PER_WORK: usize = 64;
 
 /// What `__reduce__` returns: a function and its arguments.
 pub(crate) type Reduced<'py> = (Any<'py>, Bound<'py, PyTuple>);
 
-pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(restore_batch, module)?)?;
-    module.add_function(wrap_pyfunction!(restore_chunk, module)?)?;
-    module.add_function(wrap_pyfunction!(restore_decode_stream, module)?)?;
-    module.add_function(wrap_pyfunction!(restore_encoding, module)?)?;
-    module.add_function(wrap_pyfunction!(restore_genome_batch, module)?)
+/// A call of the extension's function `name`, with the version and `fields`, whose shape may depend on the version.
+pub(crate) fn reduce<'py>(py: Python<'py>, name: &str, fields: impl IntoPyObject<'py>) -> PyResult<Reduced<'py>> {
+    let function = py.import("spanloom._native")?.getattr(name)?;
+    Ok((function, (VERSION, fields).into_pyobject(py)?))
 }
 
-/// A call of the function `name` with the version and a tuple of fields, whose number may depend on the version.
-fn reduced<'py>(py: Python<'py>, name: &str, fields: impl IntoPyObject<'py>) -> PyResult<Reduced<'py>> {
-    Ok((py.import("spanloom._native")?.getattr(name)?, (VERSION, fields).into_pyobject(py)?))
+/// Like [`reduce`], for a class that is restored by its static method `_restore`.
+pub(crate) fn reduce_to_method<'py>(class: &Any<'py>, fields: impl IntoPyObject<'py>) -> PyResult<Reduced<'py>> {
+    Ok((class.getattr("_restore")?, (VERSION, fields).into_pyobject(class.py())?))
 }
 
-fn damaged() -> PyErr {
-    PyValueError::new_err("this pickle is damaged; make it again")
+/// Refuses a pickle from a later release.
+pub(crate) fn check_version(version: u32) -> PyResult<()> {
+    if !(1..=VERSION).contains(&version) {
+        return Err(PyValueError::new_err(format!(
+            "this pickle has version {version}, and only up to {VERSION} is known; upgrade spanloom"
+        )));
+    }
+    Ok(())
 }
 
-/// The fields of a pickle, unless it is from a later release.
-fn fields_of<'py, T: FromPyObjectOwned<'py>>(version: u32, fields: &Any<'py>) -> PyResult<T> {
-    check_pickle_version(version, VERSION)?;
+/// The fields of a pickle, after checking its version.
+pub(crate) fn read_fields<'py, T: FromPyObjectOwned<'py>>(version: u32, fields: &Any<'py>) -> PyResult<T> {
+    check_version(version)?;
     fields.extract().map_err(|_| damaged())
 }
 
+pub(crate) fn damaged() -> PyErr {
+    PyValueError::new_err("this pickle is damaged; make it again")
+}
+
+/// A tokenizer with its stored form.
 struct Remembered {
-    tokenizer: spanloom::Tokenizer,
+    tokenizer: Tokenizer,
     stored: Py<PyBytes>,
 }
 
 /// The tokenizers that were stored or restored last, the latest at the end. The lock is held only with the GIL.
-static TOKENIZERS: Mutex<Vec<Remembered>> = Mutex::new(Vec::new());
+static REMEMBERED: Mutex<Vec<Remembered>> = Mutex::new(Vec::new());
 
-fn recall<'py>(
-    py: Python<'py>,
-    is_wanted: impl Fn(&Remembered) -> bool,
-) -> Option<(spanloom::Tokenizer, Bound<'py, PyBytes>)> {
-    let mut all = TOKENIZERS.try_lock().ok()?;
+/// Looks for a remembered tokenizer. If there is one, it becomes the latest, and `read` is applied to it.
+fn recall<T>(is_wanted: impl Fn(&Remembered) -> bool, read: impl FnOnce(&mut Remembered) -> T) -> Option<T> {
+    let mut all = REMEMBERED.try_lock().ok()?;
     let index = all.iter().rposition(is_wanted)?;
     all[index..].rotate_left(1);
-    all.last().map(|found| (found.tokenizer.clone(), found.stored.bind(py).clone()))
+    all.last_mut().map(read)
 }
 
-fn remember(tokenizer: &spanloom::Tokenizer, stored: &Bound<PyBytes>) {
-    if let Ok(mut all) = TOKENIZERS.try_lock() {
-        if all.len() == REMEMBERED {
-            all.remove(0);
-        }
-        all.push(Remembered { tokenizer: tokenizer.clone(), stored: stored.clone().unbind() });
+fn remember(tokenizer: &Tokenizer, stored: &Bound<PyBytes>) {
+    let Ok(mut all) = REMEMBERED.try_lock() else { return };
+    if all.len() == MAX_REMEMBERED {
+        all.remove(0);
     }
+    all.push(Remembered { tokenizer: tokenizer.clone(), stored: stored.clone().unbind() });
 }
 
-fn store_tokenizer<'py>(py: Python<'py>, tokenizer: &spanloom::Tokenizer) -> PyResult<Bound<'py, PyBytes>> {
-    if let Some((_, stored)) = recall(py, |known| known.tokenizer.is_clone_of(tokenizer)) {
+/// The stored form of the tokenizer of a result.
+pub(crate) fn store_tokenizer<'py>(py: Python<'py>, tokenizer: &Tokenizer) -> PyResult<Bound<'py, PyBytes>> {
+    let recalled = recall(|known| known.tokenizer.is_clone_of(tokenizer), |known| known.stored.bind(py).clone());
+    if let Some(stored) = recalled {
         return Ok(stored);
     }
-    let stored = bytes(py, &detached(py, || tokenizer.store())?)?;
+    let content = detached(py, || tokenizer.store())?;
+    let stored = new_bytes(py, &content)?;
     remember(tokenizer, &stored);
     Ok(stored)
 }
 
-fn restore_tokenizer(stored: &Bound<PyBytes>) -> PyResult<spanloom::Tokenizer> {
+/// The tokenizer for what [`store_tokenizer`] gave.
+pub(crate) fn load_tokenizer(stored: &Bound<PyBytes>) -> PyResult<Tokenizer> {
     let py = stored.py();
     let content = stored.as_bytes();
-    // The next result in the same pickle has the same object, which is then known without comparing its content.
-    if let Some((tokenizer, _)) = recall(py, |known| known.stored.is(stored) || known.stored.as_bytes(py) == content) {
-        if let Ok(mut all) = TOKENIZERS.try_lock()
-            && let Some(latest) = all.last_mut()
-        {
-            latest.stored = stored.clone().unbind();
-        }
+    let is_equal = |known: &Remembered| known.stored.is(stored) || known.stored.as_bytes(py) == content;
+    let recalled = recall(is_equal, |known| {
+        // The next result in the same pickle has this same object, and is then recognized without comparing content.
+        known.stored = stored.clone().unbind();
+        known.tokenizer.clone()
+    });
+    if let Some(tokenizer) = recalled {
         return Ok(tokenizer);
     }
-    let tokenizer = detached(py, || spanloom::Tokenizer::restore(content))?;
+    let tokenizer = detached(py, || Tokenizer::restore(content))?;
     remember(&tokenizer, stored);
     Ok(tokenizer)
 }
 
 /// Unlike `PyBytes::new`, this raises `MemoryError` if there is no room.
-fn bytes<'py>(py: Python<'py>, content: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+fn new_bytes<'py>(py: Python<'py>, content: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
     PyBytes::new_with(py, content.len(), |buffer| {
         buffer.copy_from_slice(content);
         Ok(())
     })
 }
 
-/// The caller's own string where there is one, since `pickle` writes an object that it meets again only once.
+/// The rows of a batch, or one row. Python sees the fields as a tuple.
+#[derive(FromPyObject, IntoPyObject)]
+pub(crate) struct StoredRows<'py>(
+    /// The tokenizer.
+    Bound<'py, PyBytes>,
+    /// The columns.
+    Bound<'py, PyBytes>,
+    /// The texts, with `None` for a null.
+    Bound<'py, PyList>,
+);
+
+impl<'py> StoredRows<'py> {
+    pub fn of_batch(py: Python<'py>, batch: &Batch<Text>) -> PyResult<Self> {
+        let stored = detached(py, || batch.store())?;
+        let texts = stored.texts.iter().map(|&text| store_text(py, text)).collect::<PyResult<Vec<_>>>()?;
+        Ok(Self(store_tokenizer(py, batch.tokenizer())?, new_bytes(py, &stored.bytes)?, PyList::new(py, texts)?))
+    }
+
+    pub fn of_encoding(py: Python<'py>, encoding: &Encoding<Text>) -> PyResult<Self> {
+        let (batch, _) = encoding.place();
+        let stored = detached_if_long(py, encoding.source_tokens() / TOKENS_PER_WORK, || encoding.store())?;
+        let texts = PyList::empty(py);
+        for (&text, name) in stored.texts.iter().zip(["text", "pair"]) {
+            let is_long = text.is_some_and(|text| text.as_str().len() >= LONG_TEXT);
+            let string = if is_long {
+                // All windows of the text get the same object, so that a pickle of many has the text only once.
+                let key = Key { owner: batch, row: Some(encoding.source_row()), name };
+                kept::constant(py, key, || store_text(py, text))?
+            } else {
+                store_text(py, text)?
+            };
+            texts.append(string)?;
+        }
+        Ok(Self(store_tokenizer(py, batch.tokenizer())?, new_bytes(py, &stored.bytes)?, texts))
+    }
+
+    pub fn restore(self) -> PyResult<Batch<Text>> {
+        let Self(tokenizer, columns, texts) = self;
+        let py = texts.py();
+        let tokenizer = load_tokenizer(&tokenizer)?;
+        let texts = texts.iter().map(|text| restore_text(&text)).collect::<PyResult<_>>()?;
+        let columns = columns.as_bytes();
+        detached_if_long(py, columns.len() / STORED_BYTES_PER_WORK, || Batch::restore(&tokenizer, columns, texts))
+    }
+}
+
+/// Gives the caller's own string where there is one, since `pickle` writes an object that it meets again only once.
 fn store_text<'py>(py: Python<'py>, text: Option<&Text>) -> PyResult<Any<'py>> {
     let text = match text {
         None | Some(Text::Null) => return Ok(py.None().into_bound(py)),
@@ -119,111 +179,17 @@ fn store_text<'py>(py: Python<'py>, text: Option<&Text>) -> PyResult<Any<'py>> {
     };
     if let Text::Shared(shared) = text {
         let Ok(string) = (&**shared).into_pyobject(py);
+        // An instance of a subclass would bring its class into the pickle.
         if string.is_exact_instance_of::<PyString>() {
             return Ok(string.into_any());
         }
     }
-    Ok(PyString::from_bytes(py, text.as_ref().as_bytes())?.into_any())
+    Ok(PyString::from_bytes(py, text.as_str().as_bytes())?.into_any())
 }
 
-/// The tokenizer, the columns and the texts.
-type StoredRows<'py> = (Bound<'py, PyBytes>, Bound<'py, PyBytes>, Bound<'py, PyList>);
-
-/// The fields of a [`Place`], in their order.
-type StoredPlace = (String, u32, u32, bool, Option<u32>);
-
-fn store_rows<'py>(py: Python<'py>, batch: &spanloom::Batch<Text>) -> PyResult<StoredRows<'py>> {
-    let stored = detached(py, || batch.store())?;
-    let texts = stored.texts.iter().map(|&text| store_text(py, text)).collect::<PyResult<Vec<_>>>()?;
-    Ok((store_tokenizer(py, batch.tokenizer())?, bytes(py, &stored.bytes)?, PyList::new(py, texts)?))
-}
-
-fn restore_rows((tokenizer, columns, texts): StoredRows) -> PyResult<spanloom::Batch<Text>> {
-    let tokenizer = restore_tokenizer(&tokenizer)?;
-    let restore_text = |text: Any| {
-        if text.is_none() { Ok(Text::Null) } else { arguments::text("a text", &text).map_err(|_| damaged()) }
-    };
-    let own_texts = texts.iter().map(restore_text).collect::<PyResult<_>>()?;
-    let columns = columns.as_bytes();
-    detached_if_long(texts.py(), columns.len() / 64, || spanloom::Batch::restore(&tokenizer, columns, own_texts))
-}
-
-pub(crate) fn reduce_batch<'py>(py: Python<'py>, batch: &spanloom::Batch<Text>) -> PyResult<Reduced<'py>> {
-    reduced(py, "restore_batch", store_rows(py, batch)?)
-}
-
-#[pyfunction]
-fn restore_batch(version: u32, fields: &Any) -> PyResult<Batch> {
-    restore_rows(fields_of(version, fields)?).map(Batch)
-}
-
-pub(crate) fn reduce_encoding<'py>(py: Python<'py>, encoding: &spanloom::Encoding<Text>) -> PyResult<Reduced<'py>> {
-    let (batch, _) = encoding.place();
-    let stored = detached_if_long(py, encoding.source_tokens() / 16, || encoding.store())?;
-    let texts = PyList::empty(py);
-    for (&text, name) in stored.texts.iter().zip(["text", "pair"]) {
-        let key = Key { batch, row: Some(encoding.source_row()), name };
-        let is_long = text.is_some_and(|text| text.as_ref().len() >= LONG_TEXT);
-        texts.append(if is_long {
-            kept::constant(py, key, || store_text(py, text))?
-        } else {
-            store_text(py, text)?
-        })?;
+fn restore_text(stored: &Any) -> PyResult<Text> {
+    if stored.is_none() {
+        return Ok(Text::Null);
     }
-    reduced(py, "restore_encoding", (store_tokenizer(py, batch.tokenizer())?, bytes(py, &stored.bytes)?, texts))
-}
-
-#[pyfunction]
-fn restore_encoding(version: u32, fields: &Any) -> PyResult<Encoding> {
-    let batch = restore_rows(fields_of(version, fields)?)?;
-    batch.get(0).filter(|_| batch.len() == 1).map(Encoding).ok_or_else(damaged)
-}
-
-pub(crate) fn reduce_genome_batch<'py>(
-    py: Python<'py>,
-    batch: &spanloom::Batch<Text>,
-    places: &[Place],
-) -> PyResult<Reduced<'py>> {
-    let fields =
-        places.iter().map(|place| (&*place.record, place.start, place.end, place.is_reverse, place.species_id));
-    reduced(py, "restore_genome_batch", (store_rows(py, batch)?, PyList::new(py, fields)?))
-}
-
-#[pyfunction]
-fn restore_genome_batch(version: u32, fields: &Any) -> PyResult<Py<GenomeBatch>> {
-    let (rows, stored_places): (StoredRows, Vec<StoredPlace>) = fields_of(version, fields)?;
-    let batch = restore_rows(rows)?;
-    if stored_places.len() != batch.len() {
-        return Err(damaged());
-    }
-    let mut places = Vec::with_capacity(batch.len());
-    for (record, start, end, is_reverse, species_id) in stored_places {
-        places.push(Place { record: record.into(), start, end, is_reverse, species_id });
-    }
-    GenomeBatch::create(fields.py(), batch, places)
-}
-
-pub(crate) fn reduce_chunk<'py>(py: Python<'py>, chunk: &Chunk) -> PyResult<Reduced<'py>> {
-    reduced(py, "restore_chunk", (&chunk.text, chunk.span, chunk.n_tokens))
-}
-
-#[pyfunction]
-fn restore_chunk(version: u32, fields: &Any) -> PyResult<Chunk> {
-    let (text, span, n_tokens): (Bound<PyString>, _, _) = fields_of(version, fields)?;
-    Ok(Chunk { text: text.into_any().unbind(), span, n_tokens })
-}
-
-pub(crate) fn reduce_decode_stream<'py>(py: Python<'py>, stream: &DecodeStream) -> PyResult<Reduced<'py>> {
-    let calls = PyList::new(py, stream.calls())?;
-    reduced(py, "restore_decode_stream", (store_tokenizer(py, &stream.tokenizer)?, stream.skip_special_tokens, calls))
-}
-
-#[pyfunction]
-fn restore_decode_stream(version: u32, fields: &Any) -> PyResult<DecodeStream> {
-    let (tokenizer, skip_special_tokens, calls): (Bound<PyBytes>, bool, Vec<Option<u32>>) = fields_of(version, fields)?;
-    let mut stream = DecodeStream::new(&restore_tokenizer(&tokenizer)?, skip_special_tokens);
-    for call in calls {
-        stream.call(call).or_raise()?;
-    }
-    Ok(stream)
+    arguments::text("a text", stored).map_err(|_| damaged())
 }

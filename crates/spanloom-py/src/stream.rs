@@ -1,93 +1,122 @@
-//! A corpus from Python: any iterable of texts or paths, or one path, read a block at a time.
+//! Reading a corpus from Python a block at a time, so that it never has to fit in memory.
+//!
+//! A corpus is an Arrow column, one path, or any iterable of texts and paths. A path stands for the records of its file
+//! or folder, as the command reads them.
 
 use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
+use pyo3::types::{PyIterator, PyList, PyString};
 use spanloom_io::{Format, Ledger, ReadOptions, Records, Source, Written, expand};
 
-use crate::arguments::{self, Any, Text};
-use crate::{arrow, detached, warn};
+use crate::errors::{warn, wrong_type};
+use crate::gil::detached;
+use crate::text::Text;
+use crate::{Any, arguments, arrow};
 
-/// Bytes of text in a block.
-const BLOCK: usize = 4 << 20;
+/// A block is full when its texts take this many bytes.
+const BLOCK_BYTES: usize = 4 << 20;
 /// A longer text is not looked at as a possible path.
 const MAX_PATH_BYTES: usize = 4096;
 
-/// Hands the texts to `consume` in blocks. A path stands for the records of its file, as the command reads them.
-pub(crate) fn feed(
-    name: &str,
-    corpus: &Any,
-    consume: impl FnMut(Vec<Text>) -> spanloom::Result<()> + Send,
-) -> PyResult<()> {
-    let py = corpus.py();
-    let mut feeder = Feeder { py, consume, block: Vec::new(), size: 0 };
-    if let Some(mut column) = arrow::Column::open(name, corpus)? {
-        while let Some(texts) = column.next(py)? {
-            texts.into_iter().try_for_each(|text| feeder.push(text))?;
-        }
-        return feeder.flush();
-    }
+/// Takes one block of texts.
+type Consumer<'a> = &'a mut (dyn FnMut(Vec<Text>) -> spanloom::Result<()> + Send);
 
-    let items = if is_path(corpus)? { PyList::new(py, [corpus])?.into_any() } else { corpus.clone() };
-    let items = items.try_iter().ok().filter(|_| !corpus.is_instance_of::<PyString>());
-    let items = items.ok_or_else(|| arguments::wrong_type(name, "an iterable of texts, or a pathlib.Path", corpus))?;
-    for (row, item) in items.enumerate() {
-        let item = item?;
-        if is_path(&item)? {
-            feeder.push_file(item.extract()?)?;
-            continue;
-        }
-        let text = arguments::text(format_args!("{name}[{row}]"), &item)?;
-        if row == 0 && names_data_file(text.as_ref()) {
-            let text = text.as_ref();
-            warn(py, [format!("{name}[0] is read as the text {text:?}; pass a pathlib.Path to read that file")])?;
-        }
-        feeder.push(text)?;
+/// Hands the texts of `corpus` to `consume` in blocks, without the GIL. `name` is what errors call the corpus.
+pub(crate) fn feed(name: &str, corpus: &Any, consume: Consumer) -> PyResult<()> {
+    let mut feeder = Feeder { py: corpus.py(), consume, block: Vec::new(), block_bytes: 0 };
+    match arrow::Column::open(name, corpus)? {
+        Some(column) => feeder.push_column(column)?,
+        None => feeder.push_items(name, items_of(name, corpus)?)?,
     }
     feeder.flush()
+}
+
+/// The texts and paths of a corpus that is not Arrow data.
+fn items_of<'py>(name: &str, corpus: &Any<'py>) -> PyResult<Bound<'py, PyIterator>> {
+    if is_path(corpus)? {
+        return PyList::new(corpus.py(), [corpus])?.try_iter();
+    }
+    match corpus.try_iter() {
+        Ok(items) if !corpus.is_instance_of::<PyString>() => Ok(items),
+        _ => Err(wrong_type(name, "an iterable of texts, or a pathlib.Path", corpus)),
+    }
 }
 
 fn is_path(item: &Any) -> PyResult<bool> {
     Ok(!item.is_instance_of::<PyString>() && item.hasattr("__fspath__")?)
 }
 
-/// Other libraries take files as strings, so such a text is most likely a slip.
+/// Whether a text is the name of a data file. Other libraries take files as strings, so this is most likely a slip.
 fn names_data_file(text: &str) -> bool {
-    text.len() <= MAX_PATH_BYTES && Format::of(Path::new(text)).is_some() && Path::new(text).is_file()
+    let path = Path::new(text);
+    text.len() <= MAX_PATH_BYTES && Format::of(path).is_some() && path.is_file()
 }
 
-/// Gathers texts, and hands them on without the GIL whenever it has a block.
-struct Feeder<'py, F> {
+/// Gathers texts, and hands them on whenever it has a block.
+struct Feeder<'py, 'a> {
     py: Python<'py>,
-    consume: F,
+    consume: Consumer<'a>,
     block: Vec<Text>,
-    size: usize,
+    block_bytes: usize,
 }
 
-impl<F: FnMut(Vec<Text>) -> spanloom::Result<()> + Send> Feeder<'_, F> {
+impl Feeder<'_, '_> {
     fn push(&mut self, text: Text) -> PyResult<()> {
-        self.size += text.as_ref().len() + size_of::<Text>();
+        // Each text counts for its handle too, so that empty texts also fill a block.
+        self.block_bytes += text.as_str().len() + size_of::<Text>();
         self.block.push(text);
-        if self.size >= BLOCK { self.flush() } else { Ok(()) }
+        if self.block_bytes >= BLOCK_BYTES {
+            self.flush()?;
+        }
+        Ok(())
     }
 
     fn flush(&mut self) -> PyResult<()> {
-        self.size = 0;
         let block = std::mem::take(&mut self.block);
+        self.block_bytes = 0;
         let consume = &mut self.consume;
         detached(self.py, || consume(block))?;
         self.py.check_signals()
     }
 
-    /// Hands on the records of a file or a folder, and warns of what the command would note.
+    fn push_column(&mut self, mut column: arrow::Column) -> PyResult<()> {
+        while let Some(texts) = column.next_texts(self.py)? {
+            for text in texts {
+                self.push(text)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn push_items(&mut self, name: &str, items: Bound<PyIterator>) -> PyResult<()> {
+        for (row, item) in items.enumerate() {
+            let item = item?;
+            if is_path(&item)? {
+                self.push_file(item.extract()?)?;
+                continue;
+            }
+            let text = arguments::text(format_args!("{name}[{row}]"), &item)?;
+            if row == 0 && names_data_file(text.as_str()) {
+                let file = text.as_str();
+                let message = format!("{name}[0] is read as the text {file:?}; pass a pathlib.Path to read that file");
+                warn(self.py, [message])?;
+            }
+            self.push(text)?;
+        }
+        Ok(())
+    }
+
+    /// Pushes the records of a file or a folder, and warns of any loss that the command would report.
     fn push_file(&mut self, path: PathBuf) -> PyResult<()> {
         let mut ledger = Ledger::default();
         let sources = detached(self.py, || expand(vec![Source::Path(path)], &Written::default(), &mut ledger))?;
         let options = ReadOptions { field: "text".into(), ..ReadOptions::default() };
-        let mut records = Records::new(sources, options, BLOCK);
+        let mut records = Records::new(sources, options, BLOCK_BYTES);
         while let Some(block) = detached(self.py, || records.block(&mut ledger))? {
-            block.into_iter().try_for_each(|record| self.push(record.text.unwrap_or_default().into()))?;
+            for record in block {
+                self.push(record.text.unwrap_or_default().into())?;
+            }
         }
         warn(self.py, ledger.losses())
     }

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from spanloom import _native
-from spanloom._hf.rows import Page, Row
+from spanloom._hf.padding import Padding, PadToken, padded_width
+from spanloom._hf.rows import PaddedBatch, Row
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,11 @@ class Call:
     pad_to_multiple_of: int | None
     padding_side: str
     truncation_side: str
-    pad: tuple[int, str, int]
-    """The padding token's id, text and type id."""
+    pad_token: PadToken
     outputs: frozenset[str]
     """The optional columns wanted, and `overflowing_tokens`."""
     as_arrays: bool
+    """Whether the result will become tensors, which are faster to make from arrays than from lists."""
 
 
 def inputs(text: Any, pair: Any, presplit: bool) -> tuple[list[Any], Any, bool]:
@@ -39,7 +40,11 @@ def inputs(text: Any, pair: Any, presplit: bool) -> tuple[list[Any], Any, bool]:
     lists = (list, tuple)
     if not isinstance(text, (str, *lists)):
         raise ValueError(f"text must be a str, a list of them, or a list of lists of words, not {type(text).__name__}")
-    if not isinstance(text, lists) or (presplit and not (text and isinstance(text[0], lists))):
+    is_batch = isinstance(text, lists)
+    if is_batch and presplit:
+        # A list of words is one text, so only a list of lists is a batch.
+        is_batch = len(text) > 0 and isinstance(text[0], lists)
+    if not is_batch:
         return [text], [pair] if pair else None, False
     if pair is not None:
         return list(text), pair if isinstance(pair, str) else list(pair), True
@@ -52,19 +57,10 @@ def inputs(text: Any, pair: Any, presplit: bool) -> tuple[list[Any], Any, bool]:
     return list(text), None, True
 
 
-def padded_width(rows: int, longest: int, padding: str, max_length: int | None, multiple_of: int | None) -> int:
-    if padding == "do_not_pad":
-        return 0
-    width = max_length if padding == "max_length" and max_length is not None else longest
-    width += -width % (multiple_of or 1)
-    if rows * width > 1 << 31:
-        raise ValueError(f"{rows} rows of width {width} are over the limit of 2**31 cells; pass a smaller max_length")
-    return width
-
-
 def encode(engine: _native.Tokenizer, texts: list[Any], pairs: Any, call: Call) -> tuple[dict[str, Any], list[Row]]:
     """The columns with a value for each row, and the rows."""
-    truncates, overflows = call.truncation != "do_not_truncate", "overflowing_tokens" in call.outputs
+    truncates = call.truncation != "do_not_truncate"
+    overflows = "overflowing_tokens" in call.outputs
     limits: dict[str, Any] = {
         "add_special_tokens": call.add_special_tokens,
         "special": "split" if call.split_special_tokens else "token",
@@ -80,19 +76,26 @@ def encode(engine: _native.Tokenizer, texts: list[Any], pairs: Any, call: Call) 
 
     batch = run(texts, pairs, call.stride if overflows else None)
     lengths = np.diff(batch.row_splits)
-    width = padded_width(
-        len(lengths), int(lengths.max(initial=0)), call.padding, call.max_length, call.pad_to_multiple_of
-    )
-    page = Page(batch, 1 if pairs is None else 2, width, call.padding_side == "left", call.pad)
-    data, rows = _columns(page, lengths, call), [Row(page, row) for row in range(len(batch))]
+    longest = int(lengths.max(initial=0))
+    width = padded_width(len(batch), longest, call.padding, call.max_length, call.pad_to_multiple_of)
+    padding = Padding(width, call.padding_side, call.pad_token)
+    padded = PaddedBatch(batch, n_sequences=1 if pairs is None else 2, padding=padding)
+    data = _columns(batch, padding, lengths, call)
+    rows = [Row(padded, row) for row in range(len(batch))]
     if overflows:
-        data["overflow_to_sample_mapping"] = sources = batch.source_rows.tolist()
-        for _, group in itertools.groupby(zip(sources, rows), lambda pair: pair[0]):
-            first, *rest = (row for _, row in group)
-            first.overflowing = rest
+        sources = batch.source_rows.tolist()
+        data["overflow_to_sample_mapping"] = sources
+        _link_windows(rows, sources)
     else:
-        page.windows = lambda row: run(texts[row : row + 1], pairs and pairs[row : row + 1], call.stride)
+        padded.encode_windows = lambda row: run(texts[row : row + 1], pairs and pairs[row : row + 1], call.stride)
     return data, rows
+
+
+def _link_windows(rows: list[Row], sources: list[int]) -> None:
+    """Gives the first window of each text the others as its `overflowing`."""
+    for _, indexes in itertools.groupby(range(len(rows)), key=sources.__getitem__):
+        first, *rest = (rows[index] for index in indexes)
+        first.overflowing = rest
 
 
 def first_row(data: dict[str, Any]) -> dict[str, Any]:
@@ -100,29 +103,30 @@ def first_row(data: dict[str, Any]) -> dict[str, Any]:
     return {name: values if name == "length" else values[0] for name, values in data.items()}
 
 
-def _columns(page: Page, lengths: Any, call: Call) -> dict[str, Any]:
-    batch, width = page.batch, page.width or int(lengths.max(initial=0))
-    as_arrays = call.as_arrays and len(batch) and (lengths.max() <= page.width or (lengths == width).all())
-    if as_arrays:
-        mask = np.arange(width) < lengths[:, None]
-        mask = mask[:, ::-1] if page.left else mask
-    splits = list(itertools.pairwise(batch.row_splits.tolist()))
+def _columns(batch: _native.Batch, padding: Padding, lengths: Any, call: Call) -> dict[str, Any]:
+    """The columns that the call asks for: arrays if it wants them and the padded rows are equally long, or else lists."""
+    padded_lengths = np.maximum(lengths, padding.width)
+    as_arrays = call.as_arrays and len(batch) > 0 and padded_lengths.min() == padded_lengths.max()
+    token_mask = padding.token_mask(lengths) if as_arrays else None
+    row_ranges = list(itertools.pairwise(batch.row_splits.tolist()))
 
-    def rows(flat: Any, filler: Any) -> Any:
+    def split_into_rows(name: str, flat: Any) -> Any:
         if as_arrays:
-            cells = np.full((len(batch), width, *flat.shape[1:]), filler, np.int64)
-            cells[mask] = flat
-            return cells
+            return padding.pad_array(name, flat, token_mask)
+        # Offsets are tuples in transformers.
         values = flat.tolist() if flat.ndim == 1 else list(zip(*flat.T.tolist()))
-        return [page.fill(values[start:end], filler) for start, end in splits]
+        return [padding.pad_row(name, values[start:end]) for start, end in row_ranges]
 
-    columns: dict[str, Callable[[], Any]] = {
-        "token_type_ids": lambda: rows(batch.type_ids, page.pad_type_id),
-        "attention_mask": lambda: rows(np.ones_like(batch.ids), 0),
-        "special_tokens_mask": lambda: rows(batch.special_tokens_mask, 1),
-        "offset_mapping": lambda: rows(batch.spans, (0, 0)),
-        "length": lambda: np.maximum(lengths, page.width).tolist(),
+    optional_columns: dict[str, Callable[[], Any]] = {
+        "token_type_ids": lambda: batch.type_ids,
+        "attention_mask": lambda: np.ones_like(batch.ids),
+        "special_tokens_mask": lambda: batch.special_tokens_mask,
+        "offset_mapping": lambda: batch.spans,
     }
-    return {"input_ids": rows(batch.ids, page.pad_id)} | {
-        name: compute() for name, compute in columns.items() if name in call.outputs
-    }
+    data = {"input_ids": split_into_rows("input_ids", batch.ids)}
+    for name, compute in optional_columns.items():
+        if name in call.outputs:
+            data[name] = split_into_rows(name, compute())
+    if "length" in call.outputs:
+        data["length"] = padded_lengths.tolist()
+    return data

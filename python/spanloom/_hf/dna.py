@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from spanloom._hf import calls as _calls
-from spanloom._hf import tokenizer as _transformers
+from spanloom import _pickles
+from spanloom._hf import calls, tokenizer
 from spanloom.dna import DnaTokenizer
 
+# The attributes that are taken from the `DnaTokenizer`.
 _SPECIES_METHODS = (
     "has_species",
     "suggest_species",
@@ -19,14 +20,16 @@ _SPECIES_METHODS = (
 
 
 def wrap(dna: DnaTokenizer, **settings: Any) -> Any:
+    """The transformers tokenizer for a DNA model. `settings` overrule the model's configuration."""
     if "max_len" not in settings:
         settings.setdefault("model_max_length", dna.model_max_length)
-    wrapped = _transformers.wrap(dna.tokenizer, SpanloomDnaTokenizer, **settings)
+    wrapped = tokenizer.wrap(dna.tokenizer, SpanloomDnaTokenizer, **settings)
     wrapped._dna = dna
     return wrapped
 
 
-class SpanloomDnaTokenizer(_transformers.SpanloomTokenizer):
+@_pickles.stored_in("spanloom._transformers_dna")
+class SpanloomDnaTokenizer(tokenizer.SpanloomTokenizer):
     """Made by `DnaTokenizer.for_transformers`."""
 
     _dna: DnaTokenizer
@@ -45,7 +48,7 @@ class SpanloomDnaTokenizer(_transformers.SpanloomTokenizer):
     ) -> Any:
         encoded = super().__call__(text, text_pair, *more, **options)
         if species is not None:
-            texts, _, is_batched = _calls.inputs(text, text_pair, options.get("is_split_into_words", False))
+            texts, _, is_batched = calls.inputs(text, text_pair, options.get("is_split_into_words", False))
             sources = list(map(int, encoded.get("overflow_to_sample_mapping", range(len(texts)))))
             ids = self._dna._species_ids(species, unknown_species, sources, len(texts), is_batched)
             is_bare = not (is_batched or options.get("return_overflowing_tokens") or options.get("return_tensors"))
@@ -67,9 +70,11 @@ class SpanloomDnaTokenizer(_transformers.SpanloomTokenizer):
 
     @property
     def all_special_tokens(self) -> list[str]:
+        """The special tokens, without the unknown base."""
         return [token for token in super().all_special_tokens if not self._is_unknown_base(token)]
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, **settings: Any) -> Any:
-        hub = _transformers.take_hub_settings(settings)
+        """Loads a model as `DnaTokenizer.from_pretrained` does. Other `settings` overrule its configuration."""
+        hub = tokenizer.take_hub_settings(settings)
         return wrap(DnaTokenizer.from_pretrained(pretrained_model_name_or_path, **hub), **settings)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from spanloom import _pickles
+from spanloom._hf.padding import Padding
 from spanloom._native import Batch
 
-T = TypeVar("T")
 Span = tuple[int, int]
 _COLUMNS = (
     "ids",
@@ -24,45 +24,50 @@ _COLUMNS = (
 )
 
 
-class Page:
+class PaddedBatch:
     """A batch and its padding, which all its rows share."""
 
-    def __init__(self, batch: Batch, n_sequences: int, width: int, left: bool, pad: tuple[int, str, int]) -> None:
-        self.batch, self.n_sequences, self.width, self.left = batch, n_sequences, width, left
-        self.pad_id, self.pad_token, self.pad_type_id = pad
-        self.windows: Callable[[int], Batch] | None = None
-        """Encodes a row's text again with its overflow, if the call did not ask for that."""
-
-    def fill(self, values: list[T], filler: T) -> list[T]:
-        padding = [filler] * (self.width - len(values))
-        return padding + values if self.left else values + padding
+    def __init__(self, batch: Batch, n_sequences: int, padding: Padding) -> None:
+        self.batch = batch
+        self.n_sequences = n_sequences
+        self.padding = padding
+        self.encode_windows: Callable[[int], Batch] | None = None
+        """Encodes a row's text again with its overflow. It is set if the call did not ask for the overflow."""
 
     def column(self, row: int, name: str) -> list[Any]:
+        """The attribute `name` of a `Row`."""
         encoding = self.batch[row]
-        if name == "overflowing":
-            if not self.windows or not encoding.truncated:
-                return []
-            page = Page(
-                self.windows(row),
-                self.n_sequences,
-                self.width,
-                self.left,
-                (self.pad_id, self.pad_token, self.pad_type_id),
-            )
-            return [Row(page, window) for window in range(1, len(page.batch))]
-        if name == "tokens":
-            return self.fill(encoding.tokens, self.pad_token)
-        if name == "offsets":
-            return self.fill(list(map(tuple, encoding.spans.tolist())), (0, 0))
-        if name == "attention_mask":
-            return self.fill([1] * len(encoding), 0)
-        values = getattr(encoding, name).tolist()
-        if name in ("word_ids", "sequence_ids"):
-            return self.fill([None if value < 0 else value for value in values], None)
-        return self.fill(values, {"ids": self.pad_id, "type_ids": self.pad_type_id, "special_tokens_mask": 1}[name])
+        pad = self.padding.pad_row
+        match name:
+            case "overflowing":
+                return self._overflowing(row) if encoding.truncated else []
+            case "ids":
+                return pad("input_ids", encoding.ids.tolist())
+            case "type_ids":
+                return pad("token_type_ids", encoding.type_ids.tolist())
+            case "tokens":
+                return pad(name, encoding.tokens)
+            case "offsets":
+                return pad("offset_mapping", list(map(tuple, encoding.spans.tolist())))
+            case "attention_mask":
+                return pad(name, [1] * len(encoding))
+            case "word_ids" | "sequence_ids":
+                return pad(name, [None if value < 0 else value for value in getattr(encoding, name).tolist()])
+            case _:
+                return pad(name, getattr(encoding, name).tolist())
+
+    def _overflowing(self, row: int) -> list[Row]:
+        if self.encode_windows is None:
+            return []
+        windows = PaddedBatch(self.encode_windows(row), self.n_sequences, self.padding)
+        # The first window is the row itself.
+        return [Row(windows, window) for window in range(1, len(windows.batch))]
 
 
+@_pickles.stored_in("spanloom._transformers_rows")
 class Row:
+    """Stands in for a `tokenizers.Encoding`, and has its attributes and methods. A column is computed on first use."""
+
     ids: list[int]
     type_ids: list[int]
     attention_mask: list[int]
@@ -73,13 +78,16 @@ class Row:
     sequence_ids: list[int | None]
     overflowing: list[Row]
 
-    def __init__(self, page: Page, row: int) -> None:
-        self._page, self._row, self.n_sequences = page, row, page.n_sequences
+    def __init__(self, batch: PaddedBatch, row: int) -> None:
+        self._batch = batch
+        self._row = row
+        self.n_sequences = batch.n_sequences
 
     def __getattr__(self, name: str) -> list[Any]:
         if name not in _COLUMNS:
             raise AttributeError(name)
-        self.__dict__[name] = values = self._page.column(self._row, name)
+        values = self._batch.column(self._row, name)
+        setattr(self, name, values)
         return values
 
     def __len__(self) -> int:
@@ -94,8 +102,8 @@ class Row:
         """For each sequence, the first token that covers each character. Offsets may overlap, and need not be in order."""
         # Many tokens can share one long span, as the bytes of an unknown run do, so each span is walked only once.
         first_by_span: dict[tuple[int | None, Span], int] = {}
-        for token, place in enumerate(zip(self.sequence_ids, self.offsets)):
-            first_by_span.setdefault(place, token)
+        for token, key in enumerate(zip(self.sequence_ids, self.offsets)):
+            first_by_span.setdefault(key, token)
         tables: dict[int | None, dict[int, int]] = {}
         for (sequence, span), token in reversed(first_by_span.items()):
             tables.setdefault(sequence, {}).update(dict.fromkeys(range(*span), token))
@@ -131,9 +139,15 @@ class Row:
 
     def word_to_chars(self, word_index: int, sequence_index: int = 0) -> Span | None:
         tokens = self.word_to_tokens(word_index, sequence_index)
-        return tokens and (self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1])
+        if tokens is None:
+            return None
+        first, end = tokens
+        start_char, _ = self.offsets[first]
+        _, end_char = self.offsets[end - 1]
+        return start_char, end_char
 
 
+@_pickles.stored_in("spanloom._transformers_rows")
 def restore_row(version: int, fields: dict[str, Any]) -> Row:
     """Stored pickles call this by its name and module."""
     _pickles.check(version)

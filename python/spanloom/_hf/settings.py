@@ -38,7 +38,7 @@ _GENERAL = {
     "verbose",
 }
 # These ask for nothing: the first permits code that is never run, and transformers' own loaders pass the others.
-_IDLE = {"trust_remote_code", "_commit_hash", "_from_auto", "_from_pipeline"}
+_WITHOUT_EFFECT = {"trust_remote_code", "_commit_hash", "_from_auto", "_from_pipeline"}
 # Settings of which only this value can be followed.
 _FIXED = {
     "do_basic_tokenize": True,
@@ -49,7 +49,9 @@ _FIXED = {
     "use_default_system_prompt": False,
     "use_fast": True,
 }
-_OF_A_CALL = {"add_special_tokens", "max_length", "padding", "return_tensors", "stride", "truncation"}
+# These are arguments of a call, which users often give as settings by mistake.
+_CALL_ARGUMENTS = {"add_special_tokens", "max_length", "padding", "return_tensors", "stride", "truncation"}
+# For each component of tokenizer.json, the field in which a `Sequence` lists its steps.
 _STEPS_FIELD = {
     "normalizer": "normalizers",
     "pre_tokenizer": "pretokenizers",
@@ -58,17 +60,18 @@ _STEPS_FIELD = {
 }
 # The model types whose class can add steps for case and accents before its SentencePiece map.
 _LIKE_ALBERT = ("albert", "rembert", "xlnet")
+# What SentencePiece writes for a space.
 _MARKER = "\u2581"
 
 
-def apply(
+def apply_settings(
     engine: _native.Tokenizer, description: str, config: dict[str, Any], given: dict[str, Any]
 ) -> tuple[_native.Tokenizer, dict[str, Any]]:
     """The engine with the `given` settings in force, and the settings to pass on to the general class.
 
     `description` is the engine's tokenizer.json, and `config` its tokenizer_config.json.
     """
-    given = {name: value for name, value in given.items() if name not in _IDLE}
+    given = {name: value for name, value in given.items() if name not in _WITHOUT_EFFECT}
     if "max_len" in given:
         given.setdefault("model_max_length", given.pop("max_len"))
     if "additional_special_tokens" in given:
@@ -111,12 +114,13 @@ def _merge_extra_tokens(config: dict[str, Any], given: dict[str, Any]) -> None:
 
 
 def _check(name: str, value: Any, config: dict[str, Any]) -> None:
+    """Refuses a setting that nothing would act on, unless it repeats what the configuration says."""
     if name in _EDITS or name in ("add_bos_token", "add_eos_token"):
         if value not in (True, False, None):
             raise TypeError(f"{name} must be True, False or None, not {value!r}")
     elif name in _GENERAL or value is None or (name.endswith("_token") and _is_token(value)):
         return
-    elif name in _OF_A_CALL:
+    elif name in _CALL_ARGUMENTS:
         raise ValueError(
             f"{name} has no effect as a setting; pass it with each call, as in tokenizer(text, {name}=...)"
         )
@@ -136,6 +140,7 @@ def _refusal(name: str, value: Any) -> ValueError:
 
 
 def _flattened(component: _Step | None, field: str) -> list[_Step]:
+    """The steps of a component, with nested sequences unpacked."""
     if component is None:
         return []
     if component["type"] != "Sequence":
@@ -147,7 +152,7 @@ def _of_type(steps: list[_Step], *types: str) -> list[_Step]:
     return [step for step in steps if step["type"] in types]
 
 
-def _set(steps: list[_Step], field: str, value: Any) -> bool:
+def _set_in_all(steps: list[_Step], field: str, value: Any) -> bool:
     """Sets a field of each step, and says whether there was one."""
     for step in steps:
         step[field] = value
@@ -182,14 +187,14 @@ class _Pipeline:
             # After another split, the step would put a space before every piece of the text.
             if wanted and not byte_levels[0]["add_prefix_space"] and byte_levels[0] is not self.pre_tokenizers[0]:
                 return False
-            _set(_of_type(self.processors, "RobertaProcessing"), "add_prefix_space", bool(wanted))
-            return _set(byte_levels, "add_prefix_space", bool(wanted))
+            _set_in_all(_of_type(self.processors, "RobertaProcessing"), "add_prefix_space", bool(wanted))
+            return _set_in_all(byte_levels, "add_prefix_space", bool(wanted))
         if metaspaces := _of_type(self.pre_tokenizers, "Metaspace"):
             if not wanted and self.model_type in ("mt5", "t5"):
                 return False
             without = "first" if self.model_type == "deberta-v2" else "never"
             metaspaces += _of_type(self.decoders, "Metaspace")
-            return _set(metaspaces, "prepend_scheme", "always" if wanted else without)
+            return _set_in_all(metaspaces, "prepend_scheme", "always" if wanted else without)
         if _of_type(self.pre_tokenizers, "BertPreTokenizer", "Whitespace", "WhitespaceSplit"):
             # These drop every space, so the tokens are the same with one and without.
             return True
@@ -212,6 +217,7 @@ class _Pipeline:
         return not self.pre_tokenizers or self.pre_tokenizers[0]["prepend_scheme"] != "never"
 
     def _rebuild_as_llama(self, has_prefix: bool) -> bool:
+        """Replaces the handling of spaces by what Llama's class builds."""
         scheme = "always" if self.settings.get("legacy") else "first"
         self.normalizers[:] = [
             step for step in self.normalizers if _MARKER not in (step.get("prepend"), step.get("content"))
@@ -230,12 +236,12 @@ class _Pipeline:
 
     def trim_offsets(self, wanted: bool) -> bool:
         trimmers = _of_type(self.processors, "ByteLevel", "RobertaProcessing")
-        return _set(trimmers, "trim_offsets", bool(wanted)) or not wanted
+        return _set_in_all(trimmers, "trim_offsets", bool(wanted)) or not wanted
 
     def do_lower_case(self, wanted: bool) -> bool:
         if not wanted:
             self._remove_normalizers("Lowercase")
-        if _set(_of_type(self.normalizers, "BertNormalizer"), "lowercase", bool(wanted)):
+        if _set_in_all(_of_type(self.normalizers, "BertNormalizer"), "lowercase", bool(wanted)):
             return True
         if not wanted or _of_type(self.normalizers, "Lowercase"):
             return True
@@ -256,12 +262,15 @@ class _Pipeline:
 
     def strip_accents(self, wanted: bool | None) -> bool:
         value = None if wanted is None else bool(wanted)
-        if _set(_of_type(self.normalizers, "BertNormalizer"), "strip_accents", value):
+        if _set_in_all(_of_type(self.normalizers, "BertNormalizer"), "strip_accents", value):
             return True
         return wanted is None or wanted == bool(_of_type(self.normalizers, "StripAccents"))
 
     def tokenize_chinese_chars(self, wanted: bool) -> bool:
-        return _set(_of_type(self.normalizers, "BertNormalizer"), "handle_chinese_chars", bool(wanted)) or not wanted
+        return (
+            _set_in_all(_of_type(self.normalizers, "BertNormalizer"), "handle_chinese_chars", bool(wanted))
+            or not wanted
+        )
 
     def split_by_punct(self, wanted: bool) -> bool:
         if self.model_type != "deberta-v2":
@@ -274,6 +283,7 @@ class _Pipeline:
         self.normalizers[:] = [step for step in self.normalizers if step["type"] not in types]
 
     def _add_as_albert(self, *types: str) -> bool:
+        """Adds normalizers where ALBERT's class would. Returns False for a model of another family."""
         if self.model_type not in _LIKE_ALBERT:
             return False
         later = [at for at, step in enumerate(self.normalizers) if step["type"] in ("Lowercase", "Precompiled")]
@@ -291,8 +301,8 @@ class _Pipeline:
 
     def has_own_framing(self) -> bool:
         """Whether the model's class frames a text in one fixed way, as those of BERT and T5 do and Llama's does not."""
-        is_closed = any(self._frame()[-1:])
-        return is_closed and (self.model["type"] != "BPE" or self.settings.get("sep_token") is not None)
+        ends_with_token = any(self._frame()[-1:])
+        return ends_with_token and (self.model["type"] != "BPE" or self.settings.get("sep_token") is not None)
 
     def is_framed_as(self, name: str, value: Any, config: dict[str, Any]) -> bool:
         """Whether such a fixed framing agrees with a setting."""

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from spanloom import _native, _pickles
-from spanloom._hf import calls as _calls
-from spanloom._hf import settings as _transformers_settings
+from spanloom._hf import calls
+from spanloom._hf.padding import PadToken
+from spanloom._hf.settings import apply_settings
 
 _INSTALL = "pip install 'spanloom[transformers]'"
 
@@ -39,16 +40,19 @@ _OUTPUTS = (
     "length",
     "overflowing_tokens",
 )
-_UNPICKLED = ("_tokenizer", "_compiled", "_is_lent", "_without_added", "_vocab", "deprecation_warnings")
+# The attributes that a pickle leaves out, since `restore` makes them anew.
+_UNPICKLED = ("_tokenizer", "_compiled", "_is_exposed", "_without_added", "_vocab", "deprecation_warnings")
 
 
 def _with_added_tokens(setting: Any) -> Any:
+    """A setting of tokenizer_config.json, with an `AddedToken` for each dict that describes one."""
     if isinstance(setting, dict) and "content" in setting:
         return AddedToken(**{flag: value for flag, value in setting.items() if flag != "__type"})
     return list(map(_with_added_tokens, setting)) if isinstance(setting, list) else setting
 
 
 def wrap(tokenizer: _native.Tokenizer, cls: Any = None, **overrides: Any) -> Any:
+    """The transformers tokenizer of class `cls` for one of ours. `overrides` overrule its configuration."""
     files = _native.files_of(tokenizer)
     config = json.loads(files["tokenizer_config.json"])
     settings = {name: _with_added_tokens(value) for name, value in config.items() if name not in _IGNORED_SETTINGS}
@@ -58,7 +62,7 @@ def wrap(tokenizer: _native.Tokenizer, cls: Any = None, **overrides: Any) -> Any
         settings.pop("extra_special_tokens", None)
     if templates := _chat_templates(files):
         settings["chat_template"] = templates["default"] if list(templates) == ["default"] else templates
-    tokenizer, overrides = _transformers_settings.apply(tokenizer, files["tokenizer.json"], config, overrides)
+    tokenizer, overrides = apply_settings(tokenizer, files["tokenizer.json"], config, overrides)
     return (cls or SpanloomTokenizer)(tokenizer, **settings | overrides)
 
 
@@ -73,6 +77,7 @@ def _chat_templates(files: dict[str, str]) -> dict[str, str]:
 
 
 def take_hub_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Removes the settings that say how to download a model, and returns them."""
     if settings.pop("subfolder", None):
         raise ValueError("subfolder is not supported; download the model, and pass the path of that folder")
     return {
@@ -80,6 +85,7 @@ def take_hub_settings(settings: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+@_pickles.stored_in("spanloom._transformers")
 class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
     """Made by `Tokenizer.for_transformers`. Limits are per call, so it is safe under threads."""
 
@@ -89,71 +95,88 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
             settings.setdefault("truncation_side", description.truncation["direction"])
         description.no_truncation()
         description.no_padding()
-        self._is_lent = False
+        self._is_exposed = False
         self._compiled: tuple[_native.Tokenizer, Any] = (engine, self._state(description))
         self._without_added: tuple[_native.Tokenizer, _native.Tokenizer] | None = None
         self._vocab: tuple[_native.Tokenizer, dict[str, int]] | None = None
         super().__init__(tokenizer_object=_Uncopied(description), **settings)
 
     def _state(self, description: Any) -> list[Any]:
-        """What can change without our hearing of it. A normalizer can be large, so it counts only once it was lent."""
+        """What can change without our hearing of it. A normalizer can be large, so it counts only once
+        `backend_tokenizer` has exposed it.
+        """
         parts = [description.pre_tokenizer, description.post_processor, description.decoder]
-        if self._is_lent:
+        if self._is_exposed:
             parts += [description.normalizer, *description.get_added_tokens_decoder().values()]
         return [part and part.__getstate__() for part in parts]
 
     @property
     def _engine(self) -> _native.Tokenizer:
-        (engine, compiled), state = self._compiled, self._state(self._tokenizer)
-        if state != compiled:
+        """The tokenizer that does the work. It is compiled again if the description has changed."""
+        engine, compiled_state = self._compiled
+        state = self._state(self._tokenizer)
+        if state != compiled_state:
             engine = _native.with_components_of(engine, self._tokenizer.to_str())
             self._compiled = (engine, state)
         return engine
 
     @property
     def backend_tokenizer(self) -> Any:
-        self._is_lent = True
+        """The description of the pipeline. Changes to it take effect."""
+        self._is_exposed = True
         return self._tokenizer
 
     @property
     def vocab(self) -> dict[str, int]:
         """Kept between accesses, since users index it in loops. `get_vocab()` gives a copy that may be changed."""
         engine = self._engine
-        known = self._vocab
-        if known is None or known[0] is not engine:
-            self._vocab = known = (engine, self.get_vocab())
-        return known[1]
+        if self._vocab is not None:
+            vocab_engine, vocab = self._vocab
+            if vocab_engine is engine:
+                return vocab
+        fresh: dict[str, int] = self.get_vocab()
+        self._vocab = (engine, fresh)
+        return fresh
 
     def _add_tokens(self, new_tokens: list[Any], special_tokens: bool = False) -> int:
-        self._compiled = (self._compiled[0], None)
+        # No state equals None, so the engine is compiled again when it is next used.
+        engine, _ = self._compiled
+        self._compiled = (engine, None)
         return int(super()._add_tokens(new_tokens, special_tokens))
 
     def _encode_without_added_tokens(self, text: str) -> list[int]:
-        engine, known = self._engine, self._without_added
-        if known is None or known[0] is not engine:
-            self._without_added = known = (engine, _native.without_added_tokens(engine))
-        return list(known[1].encode(text, add_special_tokens=False).ids.tolist())
+        engine = self._engine
+        made_from, plain_engine = self._without_added or (None, engine)
+        if made_from is not engine:
+            plain_engine = _native.without_added_tokens(engine)
+            self._without_added = (engine, plain_engine)
+        return list(plain_engine.encode(text, add_special_tokens=False).ids.tolist())
 
     def _encode_plus(self, text: Any, text_pair: Any = None, **options: Any) -> Any:
         if options.get("sanitize_control_tokens"):
             return super()._encode_plus(text, text_pair, **options)
         call = self._call(options)
-        texts, pairs, is_batched = _calls.inputs(text, text_pair, call.is_split_into_words)
-        data, rows = _calls.encode(self._engine, texts, pairs, call)
+        texts, pairs, is_batched = calls.inputs(text, text_pair, call.is_split_into_words)
+        data, rows = calls.encode(self._engine, texts, pairs, call)
         if rows:
             longest = max(data["input_ids"], key=len)
             self._eventual_warn_about_too_long_sequence(longest, call.max_length, options.get("verbose", True))
         if not is_batched and "overflowing_tokens" not in call.outputs and not call.as_arrays:
-            data = _calls.first_row(data)
+            data = calls.first_row(data)
         return BatchEncoding(data, rows, tensor_type=options.get("return_tensors"))
 
-    def _call(self, options: dict[str, Any]) -> _calls.Call:
+    def _call(self, options: dict[str, Any]) -> calls.Call:
+        """The arguments of a call, with the defaults of this tokenizer."""
+
         def setting(name: str, default: Any) -> Any:
             return default if options.get(name) is None else options[name]
 
         padding = getattr(options.get("padding_strategy"), "value", "do_not_pad")
         outputs = {name for name in _OUTPUTS if setting(f"return_{name}", name in self.model_input_names)}
-        return _calls.Call(
+        pad_token = PadToken()
+        if padding != "do_not_pad":
+            pad_token = PadToken(self.pad_token_id, self.pad_token, self.pad_token_type_id)
+        return calls.Call(
             add_special_tokens=setting("add_special_tokens", True),
             padding=padding,
             truncation=getattr(options.get("truncation_strategy"), "value", "do_not_truncate"),
@@ -164,7 +187,7 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
             pad_to_multiple_of=options.get("pad_to_multiple_of"),
             padding_side=setting("padding_side", self.padding_side),
             truncation_side=self.truncation_side,
-            pad=(0, "", 0) if padding == "do_not_pad" else (self.pad_token_id, self.pad_token, self.pad_token_type_id),
+            pad_token=pad_token,
             outputs=frozenset(name.replace("offsets", "offset") for name in outputs),
             as_arrays=options.get("return_tensors") is not None,
         )
@@ -188,6 +211,7 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
         return text
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
+        """The text that the decoder makes of `tokens`."""
         return _native.join_tokens(self._engine, tokens)
 
     def _save_pretrained(
@@ -218,6 +242,7 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, **settings: Any) -> Any:
+        """Loads a model as `Tokenizer.from_pretrained` does. Other `settings` overrule its configuration."""
         hub = take_hub_settings(settings)
         return wrap(_native.Tokenizer.from_pretrained(pretrained_model_name_or_path, **hub), cls, **settings)
 
@@ -236,6 +261,7 @@ class _Uncopied:
         return self.description
 
 
+@_pickles.stored_in("spanloom._transformers")
 def restore(version: int, engine: _native.Tokenizer, settings: dict[str, Any], cls: Any) -> Any:
     """Stored pickles call this by its name and module."""
     _pickles.check(version)
