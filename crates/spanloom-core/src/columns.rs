@@ -1,4 +1,6 @@
 //! The engine's output: one flat vector per property. A column that was not asked for stays empty.
+//!
+//! Columns that are no longer needed can go to a small pool, so that the next batch finds its pages already faulted in.
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Mutex;
@@ -9,26 +11,33 @@ use crate::{Result, Span};
 /// Tokens as columns.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Columns {
-    /// Always filled.
+    /// The id of each token. This column is always filled.
     pub ids: Vec<u32>,
-    /// As long as `ids`, or empty.
+    /// The span of each token in its text. It is as long as `ids`, or empty.
     pub spans: Vec<Span>,
-    /// As long as `ids`, or empty.
+    /// The word id of each token. It is as long as `ids`, or empty.
     pub words: Vec<i32>,
 }
 
-/// Dropped columns of these capacities are kept for the next batch, whose pages then need no faulting in.
+/// Only columns with these capacities are pooled. Smaller ones are cheap to make, and larger ones too costly to keep.
 const POOLED_TOKENS: RangeInclusive<usize> = 1 << 14..=1 << 21;
+/// The most columns in the pool. At 16 bytes for a token, that caps it at about 128 MiB.
 const POOL_SIZE: usize = 4;
-/// Never waited for, so a fork while it is locked costs only the reuse.
+/// Pooled columns are handed out only if their capacity is at most this many times what is needed.
+const MAX_OVERSIZE: usize = 4;
+/// The spare columns. The lock is never waited for, so a fork while it is locked costs only the reuse.
 static POOL: Mutex<Vec<Columns>> = Mutex::new(Vec::new());
 
 impl Columns {
     /// Empty columns for about this many tokens, recycled if possible.
     pub fn recycled(tokens: usize) -> Self {
-        let fits = |spare: &Self| tokens >= *POOLED_TOKENS.start() && spare.ids.capacity() <= 4 * tokens;
-        let take = |pool: &mut Vec<Self>| Some(pool.swap_remove(pool.iter().rposition(fits)?));
-        POOL.try_lock().ok().and_then(|mut pool| take(&mut pool)).unwrap_or_default()
+        if tokens >= *POOLED_TOKENS.start()
+            && let Ok(mut pool) = POOL.try_lock()
+            && let Some(index) = pool.iter().rposition(|spare| spare.ids.capacity() <= MAX_OVERSIZE * tokens)
+        {
+            return pool.swap_remove(index);
+        }
+        Self::default()
     }
 
     /// Offers the memory to [`Columns::recycled`].
@@ -65,7 +74,7 @@ impl Columns {
         grow(&mut self.words, if words { more } else { 0 });
     }
 
-    /// [`Columns::reserve`], with an error that ends in `advice` if the system refuses the memory.
+    /// Makes room as [`Columns::reserve`] does, but returns an error that ends in `advice` if the system refuses the memory.
     #[inline]
     pub fn try_reserve(&mut self, more: usize, spans: bool, words: bool, advice: &str) -> Result<()> {
         #[inline]
@@ -93,7 +102,7 @@ impl Columns {
         self.words.extend_from_slice(other.words.get(tokens).unwrap_or_default());
     }
 
-    /// Copies some tokens to an earlier place.
+    /// Copies some tokens to the earlier index `to`, in the columns that are filled.
     pub fn copy_within(&mut self, tokens: Range<usize>, to: usize) {
         fn copy<T: Copy>(column: &mut [T], tokens: Range<usize>, to: usize) {
             if !column.is_empty() {
@@ -107,7 +116,10 @@ impl Columns {
 
     /// Gives back memory if most of it is unused.
     pub fn trim(&mut self) {
-        if self.ids.capacity() > 6 * self.ids.len() + 64 {
+        // Shrinking may copy, so columns keep a generous multiple of their length, and tiny ones are left alone.
+        const KEPT_MULTIPLE: usize = 6;
+        const KEPT_TOKENS: usize = 64;
+        if self.ids.capacity() > KEPT_MULTIPLE * self.ids.len() + KEPT_TOKENS {
             self.ids.shrink_to_fit();
             self.spans.shrink_to_fit();
             self.words.shrink_to_fit();

@@ -1,17 +1,29 @@
 //! Models: each cuts one word into tokens.
+//!
+//! [`Model::encode`] takes any word, and defines the result. [`Model::encode_all`] gives the same for many words at once,
+//! faster. Positions are in bytes of the word.
+//!
+//! A compiled model holds only tables that are derived from its [`spec::Model`]. Its methods take that spec as well, and
+//! read the vocabulary and the options from it.
 
 mod bpe;
 pub(crate) mod trie;
 mod unigram;
+mod unknown;
 mod wordpiece;
 mod words;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use bpe::Bpe;
+use unigram::Unigram;
+use unknown::unknown_id;
+use wordpiece::WordPiece;
 pub(crate) use words::Words;
 
-use crate::{Error, Result, Vocab, bad_input, spec};
+use crate::arch::Cpu;
+use crate::{Result, spec};
 
 /// A token and the bytes of the word that it stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +40,7 @@ impl Piece {
     }
 
     #[inline]
-    pub fn range(self) -> std::ops::Range<usize> {
+    pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
 }
@@ -38,100 +50,115 @@ impl Piece {
 pub(crate) struct Scratch {
     /// The tokens of the latest word.
     pub pieces: Vec<Piece>,
+    /// Unigram's best path to each position of a word.
     lattice: Vec<unigram::Best>,
-    bytes: Vec<u8>,
-    lockstep: bpe::Lockstep,
-    matches: unigram::Matches,
+    /// A word in the byte-level alphabet, for BPE to look up whole.
+    spelling: Vec<u8>,
+    bpe_lockstep: bpe::Lockstep,
+    unigram_lockstep: unigram::Lockstep,
 }
 
 impl Scratch {
+    /// The capacity, in items, of the largest buffer that grows with the length of a word.
     pub fn capacity(&self) -> usize {
         self.pieces.capacity().max(self.lattice.capacity())
     }
 }
 
+/// A model, ready to run.
 pub(crate) struct Model {
     pub spec: Arc<spec::Model>,
-    kind: Kind,
+    /// It is always the same variant as `spec`.
+    compiled: Compiled,
 }
 
-enum Kind {
+enum Compiled {
     Bpe(Box<Bpe>),
-    WordPiece(wordpiece::WordPiece),
+    WordPiece(WordPiece),
+    /// Each word is one token, so the vocabulary is all it needs.
     WordLevel,
-    Unigram(unigram::Unigram),
+    Unigram(Unigram),
 }
 
 impl Model {
-    /// With `spelled`, words would come in the byte-level alphabet. A model that can do without says so in
-    /// [`Model::reads_bytes`].
+    /// Compiles a model for the best instructions of this processor. See [`Model::with_cpu`].
     pub fn new(spec: Arc<spec::Model>, spelled: bool) -> Result<Self> {
-        let kind = match &*spec {
-            spec::Model::Bpe(model) => Kind::Bpe(Box::new(Bpe::new(model, spelled)?)),
-            spec::Model::WordPiece(model) => Kind::WordPiece(wordpiece::WordPiece::new(model)),
-            spec::Model::WordLevel(_) => Kind::WordLevel,
-            spec::Model::Unigram(model) => Kind::Unigram(unigram::Unigram::new(model)),
+        Self::with_cpu(spec, spelled, Cpu::detect())
+    }
+
+    /// Compiles a model that runs on these instructions.
+    ///
+    /// `spelled` says that the pipeline would spell each word in the byte-level alphabet, as "Ġthe" for " the". A model
+    /// that takes the word's own bytes instead says so in [`Model::reads_bytes`].
+    pub fn with_cpu(spec: Arc<spec::Model>, spelled: bool, cpu: Cpu) -> Result<Self> {
+        let compiled = match &*spec {
+            spec::Model::Bpe(model) => Compiled::Bpe(Box::new(Bpe::new(model, spelled, cpu)?)),
+            spec::Model::WordPiece(model) => Compiled::WordPiece(WordPiece::new(model)),
+            spec::Model::WordLevel(_) => Compiled::WordLevel,
+            spec::Model::Unigram(model) => Compiled::Unigram(Unigram::new(model)),
         };
-        Ok(Self { spec, kind })
+        Ok(Self { spec, compiled })
     }
 
     pub fn bpe(&self) -> Option<&Bpe> {
-        if let Kind::Bpe(model) = &self.kind { Some(model) } else { None }
+        match &self.compiled {
+            Compiled::Bpe(model) => Some(model),
+            _ => None,
+        }
     }
 
+    /// Whether words must come as they are, and not spelled in the byte-level alphabet.
     pub fn reads_bytes(&self) -> bool {
         self.bpe().is_some_and(Bpe::reads_bytes)
     }
 
-    /// Whether `tokenizers` spells this token with the text that it stands for.
+    /// Whether `tokenizers` spells this token with the text that it stands for, as it does Unigram's unknown token.
     pub fn is_spelled_as_text(&self, id: u32) -> bool {
         matches!(&*self.spec, spec::Model::Unigram(model) if model.unk_id == Some(id))
     }
 
-    /// Leaves the tokens of a word that is not empty in `scratch.pieces`. With `hf`, they are placed as `tokenizers` would.
+    /// Leaves the tokens of a word that is not empty in `scratch.pieces`.
+    ///
+    /// With `hf_offsets` they are placed as `tokenizers` would place them, which differs only around byte fallback.
     #[inline]
-    pub fn encode(&self, word: &str, hf: bool, scratch: &mut Scratch) -> Result<()> {
+    pub fn encode(&self, word: &str, hf_offsets: bool, scratch: &mut Scratch) -> Result<()> {
         scratch.pieces.clear();
-        match (&self.kind, &*self.spec) {
-            (Kind::Bpe(model), spec::Model::Bpe(spec)) => model.encode(spec, word, hf, scratch),
-            (Kind::WordPiece(model), spec::Model::WordPiece(spec)) => model.encode(spec, word, &mut scratch.pieces),
-            (Kind::Unigram(model), spec::Model::Unigram(spec)) => model.encode(spec, word, hf, scratch),
-            (_, spec) => {
-                let unknown = || unknown_id(spec.vocab(), spec.unk_token().unwrap_or_default(), word);
-                scratch.pieces.push(Piece::new(spec.vocab().id(word).map_or_else(unknown, Ok)?, 0, word.len()));
+        match (&self.compiled, &*self.spec) {
+            (Compiled::Bpe(model), spec::Model::Bpe(spec)) => model.encode(spec, word, hf_offsets, scratch),
+            (Compiled::WordPiece(model), spec::Model::WordPiece(spec)) => model.encode(spec, word, &mut scratch.pieces),
+            (Compiled::Unigram(model), spec::Model::Unigram(spec)) => model.encode(spec, word, hf_offsets, scratch),
+            (_, word_level) => {
+                let vocab = word_level.vocab();
+                let id = match vocab.id(word) {
+                    Some(id) => id,
+                    None => unknown_id(vocab, word_level.unk_token().unwrap_or_default(), word)?,
+                };
+                scratch.pieces.push(Piece::new(id, 0, word.len()));
                 Ok(())
             }
         }
     }
 
-    /// Gives each word its tokens, placed by the span contract. A word that is an error gets none.
+    /// Gives each word its tokens, as [`Model::encode`] does without `hf_offsets`. A word that is an error gets none.
     ///
     /// The models' tables are larger than the processor's cache. Working on many words at once overlaps the waits.
     pub fn encode_all(&self, words: &mut Words, scratch: &mut Scratch) {
-        match (&self.kind, &*self.spec) {
-            (Kind::Bpe(model), spec::Model::Bpe(spec)) => model.encode_all(spec, words, scratch),
-            (Kind::Unigram(model), spec::Model::Unigram(spec)) => model.encode_all(spec, words, &mut scratch.matches),
+        match (&self.compiled, &*self.spec) {
+            (Compiled::Bpe(model), spec::Model::Bpe(spec)) => model.encode_all(spec, words, scratch),
+            (Compiled::Unigram(model), spec::Model::Unigram(spec)) => {
+                model.encode_all(spec, words, &mut scratch.unigram_lockstep);
+            }
             _ => {}
         }
+        // Those methods leave out the unusual words, and the other models have no such method.
         for index in 0..words.len() {
-            if words.pieces(index).is_none() && self.encode(words.text(index), false, scratch).is_ok() {
+            if words.pieces(index).is_some() {
+                continue;
+            }
+            let encoded = self.encode(words.text(index), false, scratch);
+            if encoded.is_ok() {
                 words.set(index, scratch.pieces.iter().copied());
             }
         }
     }
-}
-
-/// The id of the unknown token, which may be missing for as long as no text needs it.
-fn unknown_id(vocab: &Vocab, token: &str, text: &str) -> Result<u32> {
-    vocab.id(token).ok_or_else(|| no_unknown(text, &format!("its unknown token {token:?} is not in the vocabulary")))
-}
-
-fn no_unknown(text: &str, why: &str) -> Error {
-    let shown = &text[..text.floor_char_boundary(40)];
-    bad_input!("the model has no token for {shown:?}, and {why}; add one to the model, or clean the text")
-}
-
-/// The ids of `<0x00>` to `<0xFF>`.
-fn fallback_ids(vocab: &Vocab, wanted: bool) -> Vec<Option<u32>> {
-    (0..=255u8).map(|byte| wanted.then(|| vocab.id(&format!("<0x{byte:02X}>"))).flatten()).collect()
 }

@@ -1,43 +1,67 @@
 //! A double-array trie from byte strings to ids, eight bytes to a node.
 //!
-//! The child of a node for the byte `b` is at `base ^ b`, and is really its child if it is labelled `b`. That test is
-//! enough because no two nodes share a base, and free cells are labelled so that they point at a base nobody has.
+//! All nodes lie in one array of *cells*. Each node has a *base*, and is *labelled* with the byte that leads to it. The
+//! child of a node for the byte `b` is at `base ^ b`, and is really its child if it is labelled `b`. That test is enough
+//! because no two nodes share a base, and free cells are labelled so that they point at a base nobody has.
+//!
+//! The XOR changes only the lowest eight bits, so all the children of a node lie in one *block* of 256 cells.
 
+use crate::arch::prefetch;
 use crate::runtime::memory;
 use crate::spec::vocab::ID_LIMIT;
 
-const BLOCK: usize = 256;
+const BLOCK_CELLS: usize = 256;
 /// How many of the newest blocks are searched for room. More packs tighter and builds slower.
 const OPEN_BLOCKS: usize = 8;
+/// The cell of the root.
+const ROOT: usize = 0;
 
 /// A position in the trie.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Node {
+    /// It is 0 for a leaf.
     base: u32,
-    /// The id above the label's eight bits.
+    /// The id is above the label's eight bits. It is [`ID_LIMIT`] if no key ends here.
     id_and_label: u32,
 }
 
 impl Node {
+    /// A leaf at which no key ends.
     fn blank(label: u8) -> Self {
-        Self { base: 0, id_and_label: ID_LIMIT << 8 | u32::from(label) }
+        Self { base: 0, id_and_label: (ID_LIMIT << u8::BITS) | u32::from(label) }
     }
 
     /// The id of the key that ends here.
     #[inline]
     pub fn id(self) -> Option<u32> {
-        Some(self.id_or_limit()).filter(|&id| id != ID_LIMIT)
+        let id = self.id_or_limit();
+        (id != ID_LIMIT).then_some(id)
     }
 
-    /// The same without a branch: [`ID_LIMIT`] if no key ends here.
+    /// The id of the key that ends here, or else [`ID_LIMIT`]. It is for loops that must not branch.
     #[inline(always)]
     pub fn id_or_limit(self) -> u32 {
-        self.id_and_label >> 8
+        self.id_and_label >> u8::BITS
     }
 
     #[inline(always)]
     pub fn has_children(self) -> bool {
         self.base != 0
+    }
+
+    #[inline(always)]
+    fn label(self) -> u8 {
+        self.id_and_label as u8
+    }
+
+    fn set_id(&mut self, id: u32) {
+        self.id_and_label = (id << u8::BITS) | u32::from(self.label());
+    }
+
+    /// The only cell that can hold the child for `byte`.
+    #[inline(always)]
+    fn child_cell(self, byte: u8) -> usize {
+        self.base as usize ^ usize::from(byte)
     }
 }
 
@@ -47,29 +71,18 @@ pub struct Trie {
 }
 
 impl Trie {
-    /// Of equal keys the first wins. Empty keys are left out.
+    /// Builds a trie from keys and their ids. Of equal keys the first wins. Empty keys are left out.
     pub fn new<'a>(keys: impl IntoIterator<Item = (&'a [u8], u32)>) -> Self {
-        let mut keys: Vec<_> = keys.into_iter().filter(|(key, _)| !key.is_empty()).collect();
-        keys.sort_by(|a, b| a.0.cmp(b.0));
-        keys.dedup_by_key(|entry| entry.0);
+        Self::from_entries(keys.into_iter().map(|(key, id)| Entry { key, id }).collect())
+    }
 
-        // Leaves have the base 0, so no label in the first block may match it. Its first cell is the root.
-        let mut builder = Builder { cells: (0..=255).map(|i| Node::blank(i ^ 1)).collect(), blocks: vec![Block::FULL] };
-        let (mut pending, mut labels) = (vec![(0, 0, &keys[..])], Vec::new());
-        while let Some((cell, depth, mut below)) = pending.pop() {
-            if let Some(((_, id), longer)) = below.split_first().filter(|(first, _)| first.0.len() == depth) {
-                builder.cells[cell].id_and_label = id << 8 | (builder.cells[cell].id_and_label & 0xFF);
-                below = longer;
-            }
-            let children = below.chunk_by(|a, b| a.0[depth] == b.0[depth]);
-            labels.clear();
-            labels.extend(children.clone().map(|child| child[0].0[depth]));
-            if !labels.is_empty() {
-                let base = builder.place(&labels);
-                builder.cells[cell].base = base as u32;
-                pending.extend(children.rev().map(|child| (base ^ usize::from(child[0].0[depth]), depth + 1, child)));
-            }
-        }
+    fn from_entries(mut entries: Vec<Entry>) -> Self {
+        entries.retain(|entry| !entry.key.is_empty());
+        // The sort is stable, so the first of equal keys is the one that is kept.
+        entries.sort_by_key(|entry| entry.key);
+        entries.dedup_by_key(|entry| entry.key);
+        let mut builder = Builder::new();
+        builder.add_all(&entries);
         Self { cells: memory::copied(&builder.cells) }
     }
 
@@ -80,21 +93,23 @@ impl Trie {
     }
 
     pub(crate) fn root(&self) -> Node {
-        self.cells[0]
+        self.cells[ROOT]
     }
 
-    /// The cell where the child for `byte` would be, and whether it is that child.
+    /// The cell where the child for `byte` would be, and whether it is that child. It is for loops that must not branch.
     #[inline(always)]
     pub(crate) fn peek(&self, node: Node, byte: u8) -> (Node, bool) {
-        let child = self.cells[node.base as usize ^ usize::from(byte)];
-        (child, child.id_and_label as u8 == byte)
+        let child = self.cells[node.child_cell(byte)];
+        (child, child.label() == byte)
     }
 
+    /// Starts loading the cell that a step with this byte will read.
     #[inline(always)]
     pub(crate) fn prefetch(&self, node: Node, byte: u8) {
-        memory::prefetch(self.cells.as_ptr().wrapping_add(node.base as usize ^ usize::from(byte)));
+        prefetch(self.cells.as_ptr().wrapping_add(node.child_cell(byte)));
     }
 
+    /// The child of `node` for `byte`.
     #[inline]
     pub(crate) fn step(&self, node: Node, byte: u8) -> Option<Node> {
         let (child, is_child) = self.peek(node, byte);
@@ -104,42 +119,32 @@ impl Trie {
     /// The length and id of the longest key below `node` that `text` starts with.
     #[inline]
     pub(crate) fn longest(&self, mut node: Node, text: &[u8]) -> Option<(usize, u32)> {
-        let mut best = (0, 0);
+        let mut best_len = 0;
+        let mut best_id = 0;
         for (at, &byte) in text.iter().enumerate() {
             let Some(child) = self.step(node, byte) else { break };
             node = child;
-            best = node.id().map_or(best, |id| (at + 1, id));
-        }
-        (best.0 > 0).then_some(best)
-    }
-}
-
-/// Which cells and bases of one block are still free.
-#[derive(Clone, Copy)]
-struct Block {
-    cells: [u64; 4],
-    bases: [u64; 4],
-}
-
-impl Block {
-    const FULL: Self = Self { cells: [0; 4], bases: [0; 4] };
-    /// The base 0 of each block is what its free cells point at.
-    const EMPTY: Self = Self { cells: [!0; 4], bases: [!1, !0, !0, !0] };
-
-    fn room_for(&self, labels: &[u8]) -> Option<u8> {
-        let has = |set: &[u64; 4], at: u8| set[usize::from(at >> 6)] >> (at & 63) & 1 != 0;
-        (0..4).find_map(|word: u8| {
-            let mut free = self.cells[usize::from(word)];
-            while free != 0 {
-                let base = (word << 6 | free.trailing_zeros() as u8) ^ labels[0];
-                if has(&self.bases, base) && labels[1..].iter().all(|label| has(&self.cells, base ^ label)) {
-                    return Some(base);
-                }
-                free &= free - 1;
+            if let Some(id) = node.id() {
+                best_len = at + 1;
+                best_id = id;
             }
-            None
-        })
+        }
+        (best_len > 0).then_some((best_len, best_id))
     }
+}
+
+struct Entry<'a> {
+    key: &'a [u8],
+    id: u32,
+}
+
+/// A node that has its cell, but not yet its id or its children.
+struct Pending<'a> {
+    cell: usize,
+    /// How many bytes lead to it.
+    depth: usize,
+    /// The entries whose keys start with those bytes.
+    entries: &'a [Entry<'a>],
 }
 
 struct Builder {
@@ -148,21 +153,113 @@ struct Builder {
 }
 
 impl Builder {
-    /// Claims a cell for each label and returns their base.
-    fn place(&mut self, labels: &[u8]) -> usize {
-        let mut open = self.blocks.len().saturating_sub(OPEN_BLOCKS)..self.blocks.len();
-        let (block, base) = open.find_map(|at| Some((at, self.blocks[at].room_for(labels)?))).unwrap_or_else(|| {
-            self.blocks.push(Block::EMPTY);
-            self.cells.extend((0..=255).map(Node::blank));
-            (self.blocks.len() - 1, 1)
-        });
-        let claim = |set: &mut [u64; 4], at: u8| set[usize::from(at >> 6)] &= !(1 << (at & 63));
-        claim(&mut self.blocks[block].bases, base);
-        for &label in labels {
-            claim(&mut self.blocks[block].cells, base ^ label);
-            self.cells[block * BLOCK + usize::from(base ^ label)] = Node::blank(label);
+    fn new() -> Self {
+        // The first block holds only the root. Leaves have the base 0, so no cell here may have its own index as its label.
+        let cells = (0..=u8::MAX).map(|index| Node::blank(index ^ 1)).collect();
+        Self { cells, blocks: vec![Block::FULL] }
+    }
+
+    /// Adds the nodes depth first. The keys must be sorted and distinct.
+    fn add_all(&mut self, entries: &[Entry]) {
+        let mut pending = vec![Pending { cell: ROOT, depth: 0, entries }];
+        let mut labels = Vec::new();
+        while let Some(Pending { cell, depth, mut entries }) = pending.pop() {
+            // A key that ends at this node sorts before those that go on.
+            if let [first, longer @ ..] = entries
+                && first.key.len() == depth
+            {
+                self.cells[cell].set_id(first.id);
+                entries = longer;
+            }
+            if entries.is_empty() {
+                continue;
+            }
+            let children = entries.chunk_by(|a, b| a.key[depth] == b.key[depth]);
+            let label_of = |child: &[Entry]| child[0].key[depth];
+            labels.clear();
+            labels.extend(children.clone().map(label_of));
+            self.cells[cell].base = self.place_children(&labels);
+            for child in children.rev() {
+                let child_cell = self.cells[cell].child_cell(label_of(child));
+                pending.push(Pending { cell: child_cell, depth: depth + 1, entries: child });
+            }
         }
-        block * BLOCK + usize::from(base)
+    }
+
+    /// Claims a cell for each label and returns their base.
+    fn place_children(&mut self, labels: &[u8]) -> u32 {
+        let (block, base) = self.find_room(labels);
+        let block_start = block * BLOCK_CELLS;
+        self.blocks[block].free_bases.remove(base);
+        for &label in labels {
+            self.blocks[block].free_cells.remove(base ^ label);
+            self.cells[block_start + usize::from(base ^ label)] = Node::blank(label);
+        }
+        (block_start + usize::from(base)) as u32
+    }
+
+    /// A block, and a base within it, with free cells for all the labels. It adds a block if no open one has room.
+    fn find_room(&mut self, labels: &[u8]) -> (usize, u8) {
+        let first_open = self.blocks.len().saturating_sub(OPEN_BLOCKS);
+        for (index, block) in self.blocks.iter().enumerate().skip(first_open) {
+            if let Some(base) = block.base_for(labels) {
+                return (index, base);
+            }
+        }
+        self.blocks.push(Block::EMPTY);
+        self.cells.extend((0..=u8::MAX).map(Node::blank));
+        (self.blocks.len() - 1, Block::FIRST_BASE)
+    }
+}
+
+/// Which cells and bases of one block are still free.
+struct Block {
+    free_cells: ByteSet,
+    free_bases: ByteSet,
+}
+
+impl Block {
+    /// A free cell is labelled with its own index, and so points at the base 0 of its block. No node may have that one.
+    const FIRST_BASE: u8 = 1;
+    const FULL: Self = Self { free_cells: ByteSet::NONE, free_bases: ByteSet::NONE };
+    const EMPTY: Self = {
+        let mut free_bases = ByteSet::ALL;
+        free_bases.remove(0);
+        Self { free_cells: ByteSet::ALL, free_bases }
+    };
+
+    /// A free base at which all the labels have free cells. Each free cell is tried as that of the first label.
+    fn base_for(&self, labels: &[u8]) -> Option<u8> {
+        for (word, &bits) in self.free_cells.words.iter().enumerate() {
+            let mut free = bits;
+            while free != 0 {
+                let cell = (word as u32 * u64::BITS + free.trailing_zeros()) as u8;
+                let base = cell ^ labels[0];
+                if self.free_bases.has(base) && labels[1..].iter().all(|label| self.free_cells.has(base ^ label)) {
+                    return Some(base);
+                }
+                free &= free - 1;
+            }
+        }
+        None
+    }
+}
+
+/// A set of bytes, with a bit for each.
+struct ByteSet {
+    words: [u64; 4],
+}
+
+impl ByteSet {
+    const NONE: Self = Self { words: [0; 4] };
+    const ALL: Self = Self { words: [u64::MAX; 4] };
+
+    fn has(&self, byte: u8) -> bool {
+        self.words[byte as usize / 64] & (1 << (byte % 64)) != 0
+    }
+
+    const fn remove(&mut self, byte: u8) {
+        self.words[byte as usize / 64] &= !(1 << (byte % 64));
     }
 }
 

@@ -13,15 +13,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// The work between two looks at the clock, in steps of a few nanoseconds.
-const STEPS: usize = 1 << 16;
+const STEPS_BETWEEN_LOOKS: usize = 1 << 16;
 /// The least time between two questions, each of which may wait for a lock.
 pub const INTERVAL: Duration = Duration::from_millis(100);
 
+/// What one thread knows about stopping the work that it is doing.
 #[derive(Default)]
 struct Watcher {
-    /// Only on the thread that began the work.
+    /// The question to ask. Only the thread that began the work has it, and the others learn the answer from `team`.
     should_stop: Option<fn() -> bool>,
-    asked: Option<Instant>,
+    /// When the wait for the next question began, which is at the first look after the last one.
+    waiting_since: Option<Instant>,
     was_stopped: bool,
     /// Whether the team was stopped, once there are other threads.
     team: Option<Arc<AtomicBool>>,
@@ -39,26 +41,37 @@ impl Watcher {
         }
     }
 
-    /// Whether it is time to ask again.
+    /// Whether it is time to ask again. With no question to ask, the clock is not read.
     fn is_due(&mut self) -> bool {
-        self.should_stop.is_some() && self.asked.get_or_insert_with(Instant::now).elapsed() >= INTERVAL
+        if self.should_stop.is_none() {
+            return false;
+        }
+        let waiting_since = self.waiting_since.get_or_insert_with(Instant::now);
+        waiting_since.elapsed() >= INTERVAL
     }
 }
 
+/// What a stop unwinds with.
 struct Stopped;
 
 thread_local! {
-    static DONE: Cell<usize> = const { Cell::new(0) };
+    /// The steps that were reported since the last look. It is apart from the watcher to keep [`tick`] cheap.
+    static STEPS_DONE: Cell<usize> = const { Cell::new(0) };
     static WATCHER: RefCell<Watcher> = RefCell::default();
 }
 
-fn under<T>(watcher: Watcher, work: impl FnOnce() -> T) -> Option<T> {
+/// Runs `work` with this watcher in place of the thread's own. Returns `None` if it was stopped.
+fn run_under<T>(watcher: Watcher, work: impl FnOnce() -> T) -> Option<T> {
     let outer = WATCHER.replace(watcher);
     let result = catch_unwind(AssertUnwindSafe(work));
-    if WATCHER.replace(outer).is_stopped() {
+    let watcher = WATCHER.replace(outer);
+    if watcher.is_stopped() {
         return None;
     }
-    Some(result.unwrap_or_else(|cause| resume_unwind(cause)))
+    match result {
+        Ok(value) => Some(value),
+        Err(real_panic) => resume_unwind(real_panic),
+    }
 }
 
 /// Runs `work`, or returns `None` soon after `should_stop` says so. What it was changing must not be used again.
@@ -66,27 +79,34 @@ fn under<T>(watcher: Watcher, work: impl FnOnce() -> T) -> Option<T> {
 /// In a build that aborts on a panic nothing can unwind, so the work runs to its end.
 pub fn watch<T>(should_stop: fn() -> bool, work: impl FnOnce() -> T) -> Option<T> {
     let should_stop = cfg!(panic = "unwind").then_some(should_stop);
-    under(Watcher { should_stop, ..Watcher::default() }, work)
+    run_under(Watcher { should_stop, ..Watcher::default() }, work)
 }
 
 /// Reports some steps of work. A byte of text is about one.
 #[inline]
 pub fn tick(steps: usize) {
-    #[cold]
-    fn look() {
-        DONE.set(0);
-        if WATCHER.with_borrow_mut(Watcher::is_due) { check() } else { leave_if_stopped() }
-    }
-    let done = DONE.with(|done| {
+    let done = STEPS_DONE.with(|done| {
         done.set(done.get().saturating_add(steps));
         done.get()
     });
-    if done >= STEPS {
+    if done >= STEPS_BETWEEN_LOOKS {
         look();
     }
 }
 
-/// Asks at once. It is for code that waits.
+/// Asks whether to stop if it is time to, and otherwise only heeds a stop that is already known.
+#[cold]
+fn look() {
+    STEPS_DONE.set(0);
+    let is_due = WATCHER.with_borrow_mut(Watcher::is_due);
+    if is_due {
+        check();
+    } else {
+        leave_if_stopped();
+    }
+}
+
+/// Asks at once whether to stop. It is for code that waits, and so has no steps to report.
 pub fn check() {
     leave_if_stopped();
     // The question may run other code that is watched, so the watcher is not borrowed meanwhile.
@@ -95,9 +115,10 @@ pub fn check() {
         WATCHER.with_borrow_mut(Watcher::stop);
         leave_if_stopped();
     }
-    WATCHER.with_borrow_mut(|watcher| watcher.asked = None);
+    WATCHER.with_borrow_mut(|watcher| watcher.waiting_since = None);
 }
 
+/// Unwinds to the watcher if the work was stopped.
 fn leave_if_stopped() {
     // Unwinding again from a destructor that runs during the first unwinding would end the process.
     if WATCHER.with_borrow(Watcher::is_stopped) && !std::thread::panicking() {
@@ -109,14 +130,14 @@ fn leave_if_stopped() {
 pub struct Team(Arc<AtomicBool>);
 
 impl Team {
-    /// A team around this thread.
+    /// The team of this thread's work. Nested teams share one flag, so a stop reaches them all.
     pub fn around_this_thread() -> Self {
         Self(WATCHER.with_borrow_mut(|watcher| watcher.team.get_or_insert_default().clone()))
     }
 
     /// Runs `work` on another thread, and leaves it unfinished if the team stops.
     pub fn join(&self, work: impl FnOnce()) {
-        under(Watcher { team: Some(self.0.clone()), ..Watcher::default() }, work);
+        run_under(Watcher { team: Some(self.0.clone()), ..Watcher::default() }, work);
     }
 
     /// Stops the thread that made the team if the team was stopped. Call it before using what the others did.
@@ -133,6 +154,12 @@ mod tests {
     fn a_stop_that_is_caught_still_counts() {
         assert_eq!(watch(|| true, || catch_unwind(check).is_err()), None);
         assert_eq!(watch(|| false, || catch_unwind(check).is_err()), Some(false));
+    }
+
+    #[test]
+    fn without_a_watcher_the_clock_is_not_read() {
+        tick(STEPS_BETWEEN_LOOKS);
+        assert!(WATCHER.with_borrow(|watcher| watcher.waiting_since.is_none()));
     }
 
     #[test]

@@ -8,11 +8,14 @@ use std::ops::Deref;
 /// A field of the type `fn(&S) -> &str` would do the same, but it would make every type that holds the list invariant
 /// in `S`: a batch of `&'static str` could no longer stand in for a batch of `&'a str`.
 pub struct Texts<S> {
-    /// Never changed, so each item is a value of the very type that `read` was made for.
+    /// The list is never changed, so each item is a value of the very type that `read` was made for.
     items: Vec<S>,
+    /// The function [`read`] for the type of the items.
     read: unsafe fn(*const ()) -> *const str,
 }
 
+/// The text of an item whose type was erased.
+///
 /// # Safety
 ///
 /// `item` must point to a live `S`.

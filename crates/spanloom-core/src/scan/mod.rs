@@ -1,13 +1,26 @@
-//! Finds where chunks end, 64 bytes at a time.
+//! Finds where snippets end, 64 bytes at a time. A *snippet* is the word or so of text that the cache remembers.
 //!
-//! A window's bytes are classified into bit masks, and the boundaries follow from shifts and carries, with no branch
-//! per word. `scalar` says the same one character at a time: it is the twin in tests, and takes doubtful windows.
+//! A [`Rule`] says what to look for: the matches of a well-known split pattern, or cuts before spaces. The bytes of a
+//! *window* are classified into bit masks, and the boundaries follow from shifts and carries, with no branch per word.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `scalar` | Both rules, a character at a time. It is the twin in tests, and takes the windows that masks cannot decide |
+//! | `window` | Sixty-four bytes, and the masks that can be made of them |
+//! | `masks` | The loop over windows, and the rule for cuts |
+//! | `words` | The rule for split patterns |
+//! | `ends` | The list of results |
+//!
+//! Positions are in bytes, and the snippets tile the text.
 
+mod ends;
 mod masks;
 mod scalar;
-mod vector;
+mod window;
+mod words;
 
-pub(crate) use vector::scan;
+pub(crate) use ends::Ends;
+pub(crate) use masks::scan;
 
 use crate::arch::Cpu;
 use crate::spec::GPT2_PATTERN;
@@ -21,36 +34,47 @@ const GPT4O_PATTERN: &str = concat!(
     r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
 );
 
-/// A split pattern that needs no regex engine. Its matches tile any text.
+/// A split pattern that needs no regex engine. Its matches, which are called words here, tile any text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Known {
+    /// Runs of letters, of digits or of symbols, each with at most one space before it.
     Gpt2,
+    /// Letters may also follow one symbol, digits come in threes, and line breaks stay with what precedes them.
     Llama3,
+    /// As [`Known::Llama3`], but each digit stands alone.
     Qwen,
+    /// As [`Known::Llama3`], but "camelCase" is two words, and a contraction stays with its word.
     Gpt4o,
 }
 
-const PATTERNS: [(Known, &str); 4] = [
-    (Known::Gpt2, GPT2_PATTERN),
-    (Known::Llama3, LLAMA3_PATTERN),
-    (Known::Qwen, QWEN_PATTERN),
-    (Known::Gpt4o, GPT4O_PATTERN),
-];
-
 impl Known {
-    pub fn recognise(pattern: &str) -> Option<Self> {
-        PATTERNS.iter().find(|known| known.1 == pattern).map(|known| known.0)
+    const ALL: [Self; 4] = [Self::Gpt2, Self::Llama3, Self::Qwen, Self::Gpt4o];
+
+    /// The known pattern that is spelled exactly like this regex, if any is.
+    pub fn recognise(regex: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| known.regex() == regex)
+    }
+
+    fn regex(self) -> &'static str {
+        match self {
+            Self::Gpt2 => GPT2_PATTERN,
+            Self::Llama3 => LLAMA3_PATTERN,
+            Self::Qwen => QWEN_PATTERN,
+            Self::Gpt4o => GPT4O_PATTERN,
+        }
     }
 }
 
-/// Cuts before a space that follows a visible byte, and at the further places named.
+/// Cuts before each space, and at the further places named, but never right after a space or an ASCII control character.
+///
+/// With no further places, `"a b  c"` becomes `"a"`, `" b"` and `"  c"`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Cuts {
-    /// Before a line feed too.
+    /// Whether to cut before a line feed.
     pub newlines: bool,
-    /// Before ASCII punctuation, and between it and an ASCII letter or digit.
+    /// Whether to cut before ASCII punctuation, and between it and an ASCII letter or digit after it.
     pub punctuation: bool,
-    /// Before U+4E00 to U+9FFF.
+    /// Whether to cut before the common ideographs, U+4E00 to U+9FFF.
     pub ideographs: bool,
 }
 
@@ -61,121 +85,96 @@ pub(crate) enum Rule {
     Cuts(Cuts),
 }
 
-/// A scan stops at the first window that reaches this many chunks.
-const BLOCK: usize = if cfg!(test) { 40 } else { 896 };
-/// Room for that many, and for all that one more window can hold.
-const MAX_ENDS: usize = BLOCK + 128;
-
-/// Where some consecutive chunks end.
-pub(crate) struct Ends {
-    positions: [u32; MAX_ENDS],
-    len: usize,
-    /// Whether the words have many characters beyond ASCII. It is only a hint.
-    pub has_wide_chars: bool,
-}
-
-impl Default for Ends {
-    fn default() -> Self {
-        Self { positions: [0; MAX_ENDS], len: 0, has_wide_chars: false }
-    }
-}
-
-impl Ends {
-    pub fn as_slice(&self) -> &[u32] {
-        &self.positions[..self.len]
-    }
-
-    #[inline(always)]
-    fn push(&mut self, position: usize) {
-        self.positions[self.len] = position as u32;
-        self.len += 1;
-    }
-
-    /// Pushes `base` plus the index of each set bit. Storing eight at a time, needed or not, saves mispredictions.
-    #[inline(always)]
-    fn push_bits(&mut self, base: usize, mut bits: u64) {
-        let count = bits.count_ones() as usize;
-        let mut groups = self.positions[self.len..][..64].as_chunks_mut::<8>().0.iter_mut();
-        let mut fill = |bits: &mut u64| {
-            for position in groups.next().into_iter().flatten() {
-                *position = base as u32 + bits.trailing_zeros();
-                *bits &= bits.wrapping_sub(1);
-            }
-        };
-        fill(&mut bits);
-        fill(&mut bits);
-        while bits != 0 {
-            fill(&mut bits);
-        }
-        self.len += count;
-    }
-}
-
 /// Visits the matches of GPT-2's pattern. The text must be shorter than 2 GiB.
 #[inline]
 pub fn gpt2_words<'a>(text: &'a str, mut word: impl FnMut(&'a str)) {
-    let (cpu, mut ends, mut at) = (Cpu::detect(), Ends::default(), 0);
-    while at < text.len() {
-        scan(cpu, Rule::Words(Known::Gpt2), text, at, &mut ends);
+    let cpu = Cpu::detect();
+    let mut ends = Ends::default();
+    let mut start = 0;
+    while start < text.len() {
+        scan(cpu, Rule::Words(Known::Gpt2), text, start, &mut ends);
         for &end in ends.as_slice() {
-            word(&text[std::mem::replace(&mut at, end as usize)..end as usize]);
+            word(&text[start..end as usize]);
+            start = end as usize;
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use once_cell::race::OnceBox;
     use proptest::prelude::*;
 
     use super::*;
     use crate::pipeline::pattern::Pattern;
+    use crate::spec;
     use crate::testing::text_of;
 
-    const ASCII: &str =
+    /// Parts of texts that the masks decide, and parts that often send a window to the scalar scanner.
+    const COMMON: &str =
         "a|the|Word|ABC|s|t|re|ll|VE|S|d| | | |  |\t|\n|\n|\r\n|'|'|.|--|/|(|1|23|4567|\x1f|\x0b|é|中|，|“";
-    const ANY: &str = "a|B|s|LL|'|'| | |\n|/|.|7|é|É|ǅ|ʰ|中|丁|䷀|\u{301}|\u{a0}|\u{3000}|\u{85}|½|٣|ſ|ß|ﬆ|😀|𝐀|\
+    const RARE: &str = "a|B|s|LL|'|'| | |\n|/|.|7|é|É|ǅ|ʰ|中|丁|䷀|\u{301}|\u{a0}|\u{3000}|\u{85}|½|٣|ſ|ß|ﬆ|😀|𝐀|\
         aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa|                                   |111111111111111111111111111111111111";
 
-    fn scan(cpu: Cpu, rule: Rule, text: &str) -> Vec<usize> {
-        let (mut all, mut ends) = (Vec::new(), Ends::default());
-        while all.last().unwrap_or(&0) < &text.len() {
-            super::scan(cpu, rule, text, all.last().copied().unwrap_or(0), &mut ends);
+    fn texts() -> impl Strategy<Value = String> {
+        prop_oneof![text_of(COMMON, 400), text_of(RARE, 60)]
+    }
+
+    fn ends_by_masks(cpu: Cpu, rule: Rule, text: &str) -> Vec<usize> {
+        let mut all = Vec::new();
+        let mut ends = Ends::default();
+        let mut at = 0;
+        while at < text.len() {
+            scan(cpu, rule, text, at, &mut ends);
             all.extend(ends.as_slice().iter().map(|&end| end as usize));
+            at = all[all.len() - 1];
         }
         all
     }
 
-    fn one_by_one(text: &str, next: impl Fn(usize) -> usize) -> Vec<usize> {
-        std::iter::successors(Some(0), |&at| (at < text.len()).then(|| next(at))).skip(1).collect()
+    fn ends_one_by_one(text: &str, end_after: impl Fn(usize) -> usize) -> Vec<usize> {
+        let mut all = Vec::new();
+        let mut at = 0;
+        while at < text.len() {
+            at = end_after(at);
+            all.push(at);
+        }
+        all
+    }
+
+    fn ends_by_regex(known: Known, text: &str) -> Vec<usize> {
+        static COMPILED: [OnceBox<Pattern>; Known::ALL.len()] = [const { OnceBox::new() }; Known::ALL.len()];
+        let compile = || Box::new(Pattern::new(&spec::Pattern::Regex(known.regex().into())).unwrap());
+        let regex = COMPILED[known as usize].get_or_init(compile);
+        let mut all = Vec::new();
+        let result = regex.find(text, |found| {
+            all.push(found.end);
+            Ok(())
+        });
+        result.unwrap();
+        all
     }
 
     proptest! {
         #![proptest_config(crate::seeded!(1500))]
 
         #[test]
-        fn every_scanner_agrees_with_the_regex(text in prop_oneof![text_of(ASCII, 400), text_of(ANY, 60)]) {
-            static REGEXES: once_cell::race::OnceBox<[Pattern; 4]> = once_cell::race::OnceBox::new();
-            let regexes = REGEXES.get_or_init(|| {
-                Box::new(PATTERNS.map(|known| Pattern::new(&crate::spec::Pattern::Regex(known.1.into())).unwrap()))
-            });
-            for ((known, _), regex) in PATTERNS.into_iter().zip(regexes) {
-                let mut want = Vec::new();
-                regex.find(&text, |found| { want.push(found.end); Ok(()) }).unwrap();
-                prop_assert_eq!(&one_by_one(&text, |at| known.word_end(&text, at)), &want, "{:?}", known);
+        fn every_scanner_agrees_with_the_regex(text in texts()) {
+            for known in Known::ALL {
+                let want = ends_by_regex(known, &text);
+                prop_assert_eq!(&ends_one_by_one(&text, |at| known.word_end(&text, at)), &want, "{:?}", known);
                 for cpu in [Cpu::PORTABLE, Cpu::detect()] {
-                    prop_assert_eq!(&scan(cpu, Rule::Words(known), &text), &want, "{:?} {:?}", known, cpu);
+                    prop_assert_eq!(&ends_by_masks(cpu, Rule::Words(known), &text), &want, "{:?} {:?}", known, cpu);
                 }
             }
         }
 
         #[test]
-        fn cuts_by_masks_are_the_cuts_by_bytes(
-            text in prop_oneof![text_of(ASCII, 400), text_of(ANY, 60)],
-            (newlines, punctuation, ideographs) in any::<(bool, bool, bool)>(),
-        ) {
+        fn cuts_by_masks_are_the_cuts_by_bytes(text in texts(), newlines: bool, punctuation: bool, ideographs: bool) {
             let cuts = Cuts { newlines, punctuation, ideographs };
+            let want = ends_one_by_one(&text, |at| cuts.next(&text, at + 1));
             for cpu in [Cpu::PORTABLE, Cpu::detect()] {
-                prop_assert_eq!(scan(cpu, Rule::Cuts(cuts), &text), one_by_one(&text, |at| cuts.next(&text, at + 1)));
+                prop_assert_eq!(&ends_by_masks(cpu, Rule::Cuts(cuts), &text), &want);
             }
         }
     }

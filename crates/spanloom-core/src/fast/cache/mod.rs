@@ -1,135 +1,148 @@
-//! Remembers the tokens of chunks of source text, and answers for a block of chunks at a time.
+//! Remembers the tokens of snippets of source text, and answers for a block of snippets at a time.
 //!
 //! ```text
 //! slot (32 bytes)   key: 15 bytes of text, filled up with 0xFF, and a tag for the kind of request
 //!                   cell: up to four tokens with their spans and word ids
 //! ```
 //!
-//! The *front* is a table of the latest slots, small enough to stay in the processor's own cache. It answers most chunks
-//! with no branch. The rest go to the *store* in stages, so that their waits for memory overlap. What is new even there is
-//! handed to the caller all at once, so that the model can overlap its waits too.
+//! The *front* is a table of the latest slots, small enough to stay in the processor's own cache. It answers most
+//! snippets with no branch. The rest go to the *store* in stages, so that their waits for memory overlap. What is new even
+//! there is handed to the caller all at once, so that the model can overlap its waits too.
 //!
-//! A result of several cells is *spilled* to an arena. A longer chunk has a hash for its key, and its text is kept and
+//! A block goes through four calls, in this order:
+//!
+//! 1. [`Cache::look_up`] finds what is known, and lists the new snippets.
+//! 2. [`Cache::learn`] gives a new snippet its tokens. One that is given none stays *unknown*.
+//! 3. [`Cache::settle`] completes the block's cells.
+//! 4. [`Cache::copy`] appends their tokens to the columns, up to an unknown snippet, which the caller must encode itself.
+//!
+//! A result of several cells is *spilled* to an arena. A *long* snippet has a hash for its key, and its text is kept and
 //! compared. When the store or the arena is full, both start afresh, and the front carries the common words across.
+//!
+//! Under `cfg(test)` all the limits are tiny, so that short texts reach them.
 
 mod cell;
+mod key;
 mod store;
 mod unpack;
 
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-pub(crate) use cell::{Base, Cell, Packer};
+use cell::Cell;
+pub(crate) use cell::{Base, Packer};
 use foldhash::quality::RandomState;
-use store::Store;
+use key::KindMasks;
+pub(crate) use key::{Kind, SHORT_CHUNK};
+use store::{Slot, Store};
 
 use crate::Columns;
-use crate::arch::{Cpu, Quad};
-use crate::runtime::memory;
+use crate::arch::{Cpu, Instructions, Quad};
 
-/// The longest chunk that is remembered.
-pub(crate) const MAX_CHUNK: usize = if cfg!(test) { 60 } else { 255 };
-/// The longest chunk whose text fits in a key.
-pub(crate) const SHORT_CHUNK: usize = 15;
-/// The most chunks in a block.
+/// The most bytes in a snippet that is remembered.
+const MAX_SNIPPET: usize = if cfg!(test) { 60 } else { 255 };
+/// The most snippets in a block.
 pub(crate) const BLOCK: usize = if cfg!(test) { 32 } else { 1024 };
-/// 256 KiB.
-const FRONT: usize = if cfg!(test) { 1 << 5 } else { 1 << 13 };
-/// The most bytes of spilled cells and long texts before a block.
-const MAX_ARENA: usize = if cfg!(test) { 1 << 13 } else { 12 << 20 };
-/// In the end of a chunk: its first word goes on from the chunk before.
+/// The slots in the front, which make 256 KiB.
+const FRONT_SLOTS: usize = if cfg!(test) { 1 << 5 } else { 1 << 13 };
+/// If spilled cells and long texts take more bytes than this before a block, the cache starts afresh.
+const MAX_ARENA_BYTES: usize = if cfg!(test) { 1 << 13 } else { 12 << 20 };
+/// A flag in the end of a snippet, which says that its first word goes on from the snippet before.
 pub(crate) const CONTINUES: u32 = 1 << 31;
 
-/// Keeps apart the results of different requests and plans. It is from 1 to 15.
-#[derive(Clone, Copy)]
-pub(crate) struct Kind(pub u8);
-
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(32))]
-struct Slot {
-    key: Quad,
-    cell: Cell,
-}
-
-/// For each length, the bits of a key that are text and the bits that are set. The length 16 stands for all longer ones,
-/// and gives a key that no slot has.
-type Masks = [[Quad; 2]; 17];
-
-/// For each kind, without and with [`CONTINUES`].
-static MASKS: [[Masks; 2]; 16] = {
-    const fn quad(bits: u128) -> Quad {
-        [bits as u32, (bits >> 32) as u32, (bits >> 64) as u32, (bits >> 96) as u32]
-    }
-    let (mut all, mut at) = ([[[[[0; 4], [!0; 4]]; 17]; 2]; 16], 0);
-    while at < 16 * 2 * 16 {
-        let (kind, continues, len) = (at / 32, at / 16 % 2, at % 16);
-        // No text has the byte 0xFF, so the filling tells the length.
-        let (text, tag) = ((1u128 << (8 * len)) - 1, (kind << 1 | continues) as u128);
-        all[kind][continues][len] = [quad(text), quad(!text << 8 >> 8 | tag << 120)];
-        at += 1;
-    }
-    all
-};
-
-/// Consecutive chunks of a text.
+/// A block of consecutive snippets of a text. Positions are in bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Chunks<'a> {
     pub text: &'a str,
+    /// Where the first snippet starts.
     pub start: usize,
-    /// At most [`BLOCK`]. Each may have [`CONTINUES`] set.
+    /// Where each snippet ends. There are at most [`BLOCK`], and each may have [`CONTINUES`] set.
     pub ends: &'a [u32],
-    /// Whether any has.
+    /// Whether any of the ends may have [`CONTINUES`] set.
     pub has_continuing: bool,
 }
 
 impl Chunks<'_> {
+    /// Where a snippet lies in the text.
     #[inline(always)]
     pub fn range(&self, index: usize) -> Range<usize> {
-        let end = |index: usize| (self.ends[index] & !CONTINUES) as usize;
-        index.checked_sub(1).map_or(self.start, end)..end(index)
+        let start = if index == 0 { self.start } else { self.end(index - 1) };
+        start..self.end(index)
     }
 
+    /// Whether a snippet's first word goes on from the snippet before.
     #[inline(always)]
     pub fn continues(&self, index: usize) -> bool {
         self.ends[index] & CONTINUES != 0
     }
+
+    #[inline(always)]
+    fn end(&self, index: usize) -> usize {
+        (self.ends[index] & !CONTINUES) as usize
+    }
+
+    #[inline(always)]
+    fn bytes(&self, index: usize) -> &[u8] {
+        &self.text.as_bytes()[self.range(index)]
+    }
 }
 
-/// A chunk that the front does not have.
-#[derive(Clone, Copy, Default)]
-struct Missed {
+/// A snippet that the front does not have.
+#[derive(Clone, Copy)]
+struct Miss {
     key: Quad,
     hash: u32,
-    /// In the block.
+    /// Its index in the block.
     index: u32,
-    /// In the store.
+    /// The number of its entry in the store, once [`Cache::ask_store`] has found or made one.
     entry: u32,
     is_long: bool,
 }
 
-/// A chunk that is met for the first time.
+impl Miss {
+    /// Whether this slot is the snippet's own. The key of a long snippet is only a hash, so its text is compared too.
+    #[inline(always)]
+    fn is_in(&self, slot: &Slot, cpu: Cpu, snippets: &Chunks, long_texts: &[u8]) -> bool {
+        cpu.same(slot.key, self.key)
+            && (!self.is_long || long_texts[slot.cell.text_start()..].starts_with(snippets.bytes(self.index as usize)))
+    }
+}
+
+/// A snippet that is met for the first time.
 #[derive(Clone, Copy)]
 pub(crate) struct New {
-    /// In the block.
+    /// Its index in the block.
     pub index: u32,
+    /// The number of the entry that awaits its tokens.
     entry: u32,
 }
 
+/// One thread's cache for one engine.
 pub(crate) struct Cache {
-    front: Box<[Slot; FRONT]>,
+    /// A short snippet can be only in the slot that its hash names. Long ones are never here.
+    front: Box<[Slot; FRONT_SLOTS]>,
     store: Store,
+    /// The cells of spilled results.
     arena: Vec<Cell>,
+    /// The texts of long snippets, one after another.
     long_texts: Vec<u8>,
+    /// The random seed for hashing keys.
     seed: Quad,
+    /// Hashes the texts of long snippets.
     hasher: RandomState,
-    /// For each chunk of the latest block.
+
+    /// The result for each snippet of the latest block.
     cells: Box<[Cell; BLOCK]>,
+    /// The hash of each snippet's short key.
     hashes: Box<[u32; BLOCK]>,
+    /// Whether the front lacks each snippet.
     is_missed: Box<[bool; BLOCK]>,
-    missed: Vec<Missed>,
+    /// The snippets that the front lacks, except those that are too long to remember.
+    misses: Vec<Miss>,
 }
 
-fn boxed<T: Clone + Default, const N: usize>() -> Box<[T; N]> {
+/// An array of default values, built on the heap because it may be too large for the stack.
+fn boxed_array<T: Clone + Default, const N: usize>() -> Box<[T; N]> {
     vec![T::default(); N].try_into().ok().expect("N items")
 }
 
@@ -137,193 +150,209 @@ impl Default for Cache {
     fn default() -> Self {
         let hasher = RandomState::default();
         Self {
-            front: boxed(),
+            front: boxed_array(),
             store: Store::default(),
             arena: Vec::new(),
             long_texts: Vec::new(),
             seed: [0, 1, 2, 3].map(|lane| hasher.hash_one(lane) as u32),
             hasher,
-            cells: boxed(),
-            hashes: boxed(),
-            is_missed: boxed(),
-            missed: Vec::new(),
+            cells: boxed_array(),
+            hashes: boxed_array(),
+            is_missed: boxed_array(),
+            misses: Vec::new(),
         }
-    }
-}
-
-#[inline(always)]
-fn short_key(cpu: Cpu, text: &[u8], start: usize, len: usize, masks: &Masks) -> Quad {
-    #[cold]
-    fn padded(rest: &[u8]) -> [u8; 16] {
-        let mut bytes = [0; 16];
-        bytes[..rest.len()].copy_from_slice(rest);
-        bytes
-    }
-    let [keep, set] = masks[len.min(16)];
-    match text.get(start..start + 16).and_then(<[u8]>::first_chunk) {
-        Some(bytes) => cpu.masked(bytes, keep, set),
-        None => cpu.masked(&padded(&text[start..]), keep, set),
     }
 }
 
 impl Cache {
-    /// Looks up a block, and lists the chunks that are `new`. Give those their tokens with [`Cache::learn`] or leave them
-    /// unknown, and then call [`Cache::settle`]. `cpu` must be the same every time.
-    pub fn look_up(&mut self, cpu: Cpu, chunks: Chunks, kind: Kind, new: &mut Vec<New>) {
-        if !self.store.has_room(chunks.ends.len()) || size_of_val(&self.arena[..]) + self.long_texts.len() > MAX_ARENA {
-            self.start_afresh();
-        } else if self.store.is_crowded() {
-            self.store.grow(cpu, self.seed);
-        }
-        let masks = &MASKS[usize::from(kind.0)];
+    /// Looks up a block, and lists the snippets that are `new`. Give those their tokens with [`Cache::learn`] or leave
+    /// them unknown, and then call [`Cache::settle`]. `cpu` must be the same every time, since it decides the hashes.
+    pub fn look_up(&mut self, cpu: Cpu, snippets: Chunks, kind: Kind, new: &mut Vec<New>) {
+        debug_assert!(snippets.ends.len() <= BLOCK);
+        debug_assert!(snippets.has_continuing || snippets.ends.iter().all(|end| end & CONTINUES == 0));
+        self.make_room(cpu, snippets.ends.len());
+        let masks = kind.masks();
         new.clear();
         cpu.run(
             #[inline(always)]
-            |cpu| match chunks.has_continuing {
-                true => self.ask_front::<true>(cpu, chunks, masks),
-                false => self.ask_front::<false>(cpu, chunks, masks),
+            |cpu| {
+                if snippets.has_continuing {
+                    self.ask_front::<true>(cpu, snippets, masks);
+                } else {
+                    self.ask_front::<false>(cpu, snippets, masks);
+                }
             },
         );
         cpu.run(
             #[inline(always)]
             |cpu| {
-                self.list_missed(cpu, chunks, masks);
-                self.ask_store(cpu, chunks, new);
+                self.list_misses(cpu, snippets, masks);
+                self.ask_store(cpu, snippets, new);
             },
         );
     }
 
-    #[inline(always)]
-    fn ask_front<const MARKED: bool>(&mut self, cpu: Cpu, chunks: Chunks, masks: &[Masks; 2]) {
-        let (text, front, seed, mut start) = (chunks.text.as_bytes(), &*self.front, self.seed, chunks.start as u32);
-        // Two short loops keep more loads in flight than one long one. The cells hold the keys in between.
-        for ((&end, cell), hash) in chunks.ends.iter().zip(&mut *self.cells).zip(&mut *self.hashes) {
-            let (end, masks) = if MARKED { (end & !CONTINUES, &masks[(end >> 31) as usize]) } else { (end, &masks[0]) };
-            let key = short_key(cpu, text, start as usize, end.wrapping_sub(start) as usize, masks);
-            (*cell, *hash, start) = (Cell(key), cpu.hash(key, seed), end);
-        }
-        for ((&hash, cell), is_missed) in
-            self.hashes.iter().zip(&mut self.cells[..chunks.ends.len()]).zip(&mut *self.is_missed)
-        {
-            let slot = &front[hash as usize % FRONT];
-            (*is_missed, *cell) = (!cpu.same(cell.0, slot.key), slot.cell);
+    /// Prepares for a block in which all the snippets may be new.
+    #[inline]
+    fn make_room(&mut self, cpu: Cpu, snippets: usize) {
+        let arena_bytes = size_of_val(self.arena.as_slice()) + self.long_texts.len();
+        if !self.store.has_room(snippets) || arena_bytes > MAX_ARENA_BYTES {
+            self.start_afresh();
+        } else if self.store.is_crowded() {
+            self.store.grow(cpu, self.seed);
         }
     }
 
+    /// Gives each snippet the cell of its slot in the front, and notes whether that slot is another snippet's.
     #[inline(always)]
-    fn list_missed(&mut self, cpu: Cpu, chunks: Chunks, masks: &[Masks; 2]) {
-        let (text, len) = (chunks.text.as_bytes(), chunks.ends.len());
-        self.missed.clear();
-        for (first, flags) in (0..len).step_by(32).zip(self.is_missed.as_chunks().0) {
-            let mut bits = cpu.bits(flags) & u32::MAX >> (first + 32).saturating_sub(len);
-            while bits != 0 {
-                let index = first + bits.trailing_zeros() as usize;
-                bits &= bits - 1;
-                let (chunk, masks) = (chunks.range(index), &masks[usize::from(chunks.continues(index))]);
-                let key = match chunk.len() {
-                    ..=SHORT_CHUNK => short_key(cpu, text, chunk.start, chunk.len(), masks),
-                    len if len <= MAX_CHUNK => {
-                        let hash = self.hasher.hash_one(&text[chunk.clone()]);
-                        // The filling with a text byte after it marks this as no short key.
-                        [hash as u32, (hash >> 32) as u32, (chunk.len() as u32) << 16 | 0xFF, masks[0][1][3]]
-                    }
-                    _ => {
-                        self.cells[index] = Cell::UNKNOWN;
-                        continue;
-                    }
+    fn ask_front<const HAS_CONTINUING: bool>(&mut self, cpu: Cpu, snippets: Chunks, masks: &KindMasks) {
+        let text = snippets.text.as_bytes();
+        let front = &*self.front;
+        let seed = self.seed;
+
+        // Two short loops keep more loads in flight than one long one. The cells hold the keys in between.
+        let mut start = snippets.start as u32;
+        for ((&flagged_end, cell), hash) in snippets.ends.iter().zip(&mut *self.cells).zip(&mut *self.hashes) {
+            let continues = HAS_CONTINUING && flagged_end & CONTINUES != 0;
+            let end = if HAS_CONTINUING { flagged_end & !CONTINUES } else { flagged_end };
+            let key = masks.get(continues).short_key(cpu, text, start as usize, end.wrapping_sub(start) as usize);
+            *cell = Cell(key);
+            *hash = cpu.hash(key, seed);
+            start = end;
+        }
+
+        let cells = &mut self.cells[..snippets.ends.len()];
+        for ((&hash, cell), is_missed) in self.hashes.iter().zip(cells).zip(&mut *self.is_missed) {
+            let Cell(key) = *cell;
+            let slot = &front[hash as usize % FRONT_SLOTS];
+            let is_hit = cpu.same(key, slot.key);
+            *cell = slot.cell;
+            *is_missed = !is_hit;
+        }
+    }
+
+    /// Lists the snippets that the front lacks, and starts loading their buckets in the store.
+    #[inline(always)]
+    fn list_misses(&mut self, cpu: Cpu, snippets: Chunks, masks: &KindMasks) {
+        const GROUP: usize = u32::BITS as usize;
+
+        let text = snippets.text.as_bytes();
+        let len = snippets.ends.len();
+        let (groups, _) = self.is_missed.as_chunks::<GROUP>();
+        self.misses.clear();
+        for (first, flags) in (0..len).step_by(GROUP).zip(groups) {
+            // Flags beyond the end of the block are left over from earlier blocks.
+            let stale_flags = (first + GROUP).saturating_sub(len);
+            let mut missed = cpu.bits(flags) & (u32::MAX >> stale_flags);
+            while missed != 0 {
+                let index = first + missed.trailing_zeros() as usize;
+                missed &= missed - 1;
+
+                let range = snippets.range(index);
+                let masks = masks.get(snippets.continues(index));
+                let is_long = range.len() > SHORT_CHUNK;
+                let key = if !is_long {
+                    masks.short_key(cpu, text, range.start, range.len())
+                } else if range.len() <= MAX_SNIPPET {
+                    masks.long_key(self.hasher.hash_one(&text[range.clone()]), range.len())
+                } else {
+                    self.cells[index] = Cell::UNKNOWN;
+                    continue;
                 };
                 let hash = cpu.hash(key, self.seed);
-                self.store.prefetch(hash);
-                self.missed.push(Missed {
-                    key,
-                    hash,
-                    index: index as u32,
-                    entry: 0,
-                    is_long: chunk.len() > SHORT_CHUNK,
-                });
+                self.store.prefetch_bucket(hash);
+                self.misses.push(Miss { key, hash, index: index as u32, entry: 0, is_long });
             }
         }
     }
 
+    /// Finds each miss's entry in the store. One that has none gets an unknown entry, and is listed as `new`.
     #[inline(always)]
-    fn ask_store(&mut self, cpu: Cpu, chunks: Chunks, new: &mut Vec<New>) {
-        let Self { store, long_texts, missed, .. } = self;
-        for missed in missed.iter_mut() {
-            missed.entry = store.candidate(cpu, missed.hash);
-            memory::prefetch(store.entries.as_ptr().wrapping_add(missed.entry as usize));
+    fn ask_store(&mut self, cpu: Cpu, snippets: Chunks, new: &mut Vec<New>) {
+        let Self { store, long_texts, misses, .. } = self;
+        for miss in misses.iter_mut() {
+            miss.entry = store.candidate(cpu, miss.hash);
+            store.prefetch_entry(miss.entry);
         }
-        for missed in missed {
-            let text = || &chunks.text.as_bytes()[chunks.range(missed.index as usize)];
-            let is_at = |store: &Store, entry: u32| {
-                let Slot { key, mut cell } = store.entries[entry as usize];
-                cpu.same(key, missed.key)
-                    && (!missed.is_long || long_texts[*cell.text_start() as usize..].starts_with(text()))
-            };
-            if is_at(store, missed.entry) {
+        for miss in misses {
+            if miss.is_in(store.entry(miss.entry), cpu, &snippets, long_texts) {
                 continue;
             }
-            // It may have come earlier in this block.
-            let mut entry = store.candidate(cpu, missed.hash);
-            if entry == missed.entry || !is_at(store, entry) {
-                let mut cell = Cell::UNKNOWN;
-                if missed.is_long {
-                    *cell.text_start() = long_texts.len() as u32;
-                    long_texts.extend_from_slice(text());
-                }
-                entry = store.insert(cpu, missed.hash, Slot { key: missed.key, cell });
-                new.push(New { index: missed.index, entry });
+            // The same snippet may have come earlier in this block, and been given an entry since the loop above.
+            let candidate = store.candidate(cpu, miss.hash);
+            if candidate != miss.entry && miss.is_in(store.entry(candidate), cpu, &snippets, long_texts) {
+                miss.entry = candidate;
+                continue;
             }
-            missed.entry = entry;
+            let mut cell = Cell::UNKNOWN;
+            if miss.is_long {
+                cell.set_text_start(long_texts.len());
+                long_texts.extend_from_slice(snippets.bytes(miss.index as usize));
+            }
+            miss.entry = store.insert(cpu, miss.hash, Slot { key: miss.key, cell });
+            new.push(New { index: miss.index, entry: miss.entry });
         }
     }
 
-    /// Remembers the tokens of a new chunk. `fill` pushes them, and returns where the chunk ends.
+    /// Remembers the tokens of a new snippet of `len` bytes. `fill` pushes them, and returns where the snippet ends.
     #[inline(always)]
     pub fn learn(&mut self, new: New, len: usize, fill: impl FnOnce(&mut Packer) -> Base) {
-        let first = self.arena.len();
+        let first_spilled = self.arena.len();
         let mut packer = Packer::new(&mut self.arena);
         let end = fill(&mut packer);
-        let (mut cell, own) = (packer.finish(end), &mut self.store.entries[new.entry as usize].cell);
-        if self.arena.len() > first || len > SHORT_CHUNK {
+        let mut cell = packer.finish(end);
+
+        let stored = &mut self.store.entry_mut(new.entry).cell;
+        // A long snippet is spilled even if one cell holds it, since its entry must also say where its text is.
+        if self.arena.len() > first_spilled || len > SHORT_CHUNK {
             self.arena.push(cell);
-            cell = Cell::spilled(first..self.arena.len());
-            *cell.text_start() = *own.text_start();
+            cell = Cell::spilled(first_spilled..self.arena.len());
+            cell.set_text_start(stored.text_start());
         }
-        *own = cell;
+        *stored = cell;
     }
 
-    /// Completes the block's cells from the store, and moves those chunks to the front.
+    /// Completes the block's cells from the store, and moves the short snippets among them to the front.
     pub fn settle(&mut self) {
-        for missed in &self.missed {
-            let slot = self.store.entries[missed.entry as usize];
-            self.cells[missed.index as usize % BLOCK] = slot.cell;
-            if !missed.is_long {
-                self.front[missed.hash as usize % FRONT] = slot;
+        for miss in &self.misses {
+            let slot = *self.store.entry(miss.entry);
+            // The remainder changes nothing, and spares a bounds check.
+            debug_assert!((miss.index as usize) < BLOCK);
+            self.cells[miss.index as usize % BLOCK] = slot.cell;
+            if !miss.is_long {
+                self.front[miss.hash as usize % FRONT_SLOTS] = slot;
             }
         }
     }
 
-    /// Appends the tokens of some chunks of the block. Returns the index of the first that is unknown, or else the end.
+    /// Appends the tokens of some snippets of the block, and moves `base` past them.
+    ///
+    /// Returns the index of the first snippet that is unknown, where it stopped, or else the end of the range.
     pub fn copy<const SPANS: bool, const WORDS: bool>(
         &self,
         cpu: Cpu,
-        chunks: Range<usize>,
+        snippets: Range<usize>,
         base: &mut Base,
         out: &mut Columns,
     ) -> usize {
-        let cells = &self.cells[chunks.clone()];
-        chunks.start
-            + cpu.run(
-                #[inline(always)]
-                |cpu| unpack::unpack::<SPANS, WORDS>(cpu, cells, &self.arena, base, out),
-            )
+        let cells = &self.cells[snippets.clone()];
+        let copied = cpu.run(
+            #[inline(always)]
+            |cpu| unpack::unpack::<SPANS, WORDS>(cpu, cells, &self.arena, base, out),
+        );
+        snippets.start + copied
     }
 
+    /// Forgets everything except the slots of the front that hold their own tokens, and so need no arena.
     #[cold]
     fn start_afresh(&mut self) {
         self.store.clear();
         self.arena.clear();
         self.long_texts.clear();
-        self.front.iter_mut().filter(|slot| !slot.cell.has_lanes()).for_each(|slot| *slot = Slot::default());
+        for slot in self.front.iter_mut() {
+            if !slot.cell.has_lanes() {
+                *slot = Slot::default();
+            }
+        }
     }
 }

@@ -1,21 +1,20 @@
 //! From cells to columns. A cell's four lanes are all stored, and only the real ones counted, so there is no branch.
+//!
+//! That means writing beyond the length of each column, into its spare capacity. The invariant that makes it sound is
+//! that every wanted column always has room for four tokens for each cell that is still to come.
 #![allow(unsafe_code)]
 
-use super::cell::{Base, Cell, ID_BITS, LANES};
-use crate::arch::Cpu;
+use std::ptr;
+
+use super::cell::{Base, Cell, Wide};
+use crate::arch::lanes::{LANES, LaneBase, LaneTokens};
+use crate::arch::{Cpu, Instructions};
 use crate::{Columns, Span};
 
-/// For each set of lanes that begin a word, how many words have begun at each lane.
-const WORD_STEPS: [[i32; LANES]; 16] = {
-    let (mut steps, mut at) = ([[0; LANES]; 16], 0);
-    while at < 16 * LANES {
-        steps[at / LANES][at % LANES] = ((at / LANES) & ((2 << (at % LANES)) - 1)).count_ones() as i32;
-        at += 1;
-    }
-    steps
-};
-
 /// Appends the tokens of cells up to the first that is unknown, and returns how many cells that were.
+///
+/// `base` moves past them. Its position becomes 0 if spans are not wanted, and its word if word ids are not, which lets
+/// the compiler drop the work of following them.
 #[inline(always)]
 pub(super) fn unpack<const SPANS: bool, const WORDS: bool>(
     cpu: Cpu,
@@ -26,101 +25,146 @@ pub(super) fn unpack<const SPANS: bool, const WORDS: bool>(
 ) -> usize {
     let mut writer = Writer::<SPANS, WORDS>::new(out, *base, cells.len());
     let mut rest = cells.iter();
-    let mut left = 0;
+    let mut not_copied = 0;
     while let Some(cell) = rest.next() {
         if cell.has_lanes() {
-            // SAFETY: there is room for this cell and all the rest.
-            unsafe { writer.lanes(cpu, cell) };
+            // SAFETY: the cell has lanes, and there is room for it and all the rest.
+            unsafe { writer.write_lanes(cpu, cell) };
             continue;
         }
-        let Some(own) = cell.spilled_cells().map(|own| &arena[own]) else {
-            left = rest.len() + 1;
+        let Some(range) = cell.spilled_cells() else {
+            not_copied = rest.len() + 1;
             break;
         };
-        writer.make_room(own.len() + rest.len());
-        for cell in own {
-            // SAFETY: room was just made for these and all the rest.
-            unsafe { if cell.has_lanes() { writer.lanes(cpu, cell) } else { writer.wide(cell) } }
+        let spilled = &arena[range];
+        writer.make_room(spilled.len() + rest.len());
+        for cell in spilled {
+            if cell.has_lanes() {
+                // SAFETY: the cell has lanes, and room was just made for the spilled cells and all the rest.
+                unsafe { writer.write_lanes(cpu, cell) };
+            } else {
+                // SAFETY: room was just made for the spilled cells and all the rest.
+                unsafe { writer.write_wide(cell) };
+            }
         }
     }
     writer.commit();
-    let end = writer.unpacker.base();
-    *base = Base { position: if SPANS { end.position } else { 0 }, word: if WORDS { end.word } else { 0 } };
-    cells.len() - left
+    base.position = if SPANS { writer.base.position() } else { 0 };
+    base.word = if WORDS { writer.base.word() } else { 0 };
+    cells.len() - not_copied
 }
 
 /// Writes behind the ends of the wanted columns.
 struct Writer<'a, const SPANS: bool, const WORDS: bool> {
     out: &'a mut Columns,
-    starts: (*mut u32, *mut Span, *mut i32),
-    /// The tokens written, and how many fit.
+    // Where the three columns start. They are valid whenever `capacity` is not 0.
+    ids: *mut u32,
+    spans: *mut Span,
+    words: *mut i32,
+    /// The tokens in each wanted column, with those that are written but not yet committed.
     len: usize,
+    /// How many tokens every wanted column has room for.
     capacity: usize,
-    unpacker: Unpacker,
+    base: LaneBase,
 }
 
 impl<'a, const SPANS: bool, const WORDS: bool> Writer<'a, SPANS, WORDS> {
+    /// A writer with room for this many cells.
     #[inline(always)]
     fn new(out: &'a mut Columns, base: Base, cells: usize) -> Self {
-        let (len, starts) = (out.ids.len(), Default::default());
+        let len = out.ids.len();
         assert!((!SPANS || out.spans.len() == len) && (!WORDS || out.words.len() == len));
-        let mut writer = Self { out, starts, len, capacity: 0, unpacker: Unpacker::new(base) };
+        let mut writer = Self {
+            out,
+            ids: ptr::null_mut(),
+            spans: ptr::null_mut(),
+            words: ptr::null_mut(),
+            len,
+            capacity: 0,
+            base: LaneBase::new(base.position, base.word),
+        };
         writer.make_room(cells);
         writer
     }
 
+    /// Makes sure that this many more cells can be written.
     #[inline(always)]
     fn make_room(&mut self, cells: usize) {
-        if self.len + cells * LANES > self.capacity {
-            self.commit();
-            self.out.reserve(cells * LANES, SPANS, WORDS);
-            let Columns { ids, spans, words } = self.out;
-            let capacity = |is_wanted: bool, own: usize| if is_wanted { own } else { usize::MAX };
-            self.capacity =
-                ids.capacity().min(capacity(SPANS, spans.capacity())).min(capacity(WORDS, words.capacity()));
-            self.starts = (ids.as_mut_ptr(), spans.as_mut_ptr(), words.as_mut_ptr());
+        let needed = self.len + cells * LANES;
+        if needed <= self.capacity {
+            return;
         }
+        // A vector that grows keeps only what is within its length.
+        self.commit();
+        self.out.reserve(cells * LANES, SPANS, WORDS);
+
+        let Columns { ids, spans, words } = self.out;
+        self.capacity = ids.capacity();
+        if SPANS {
+            self.capacity = self.capacity.min(spans.capacity());
+        }
+        if WORDS {
+            self.capacity = self.capacity.min(words.capacity());
+        }
+        // The writes are unchecked, so their soundness must not rest on how another module computes capacities.
+        assert!(needed <= self.capacity, "the columns did not grow as asked");
+        self.ids = ids.as_mut_ptr();
+        self.spans = spans.as_mut_ptr();
+        self.words = words.as_mut_ptr();
     }
 
+    /// Writes the tokens of a cell in the usual form.
+    ///
     /// # Safety
+    ///
+    /// There must be room for a cell, and it must have lanes.
+    #[inline(always)]
+    unsafe fn write_lanes(&mut self, cpu: Cpu, cell: &Cell) {
+        let tokens = cpu.unpack_lanes(cell.0, &mut self.base);
+        // SAFETY: the caller made room, and a cell with lanes counts at most `LANES`.
+        unsafe { self.write(tokens, cell.count()) }
+    }
+
+    /// Writes the token of a wide cell, or follows a jump.
+    ///
+    /// # Safety
+    ///
+    /// There must be room for a cell.
+    #[inline(always)]
+    unsafe fn write_wide(&mut self, cell: &Cell) {
+        let Wide { advance, id, len } = cell.wide();
+        let mut base = Base { position: self.base.position(), word: self.base.word() };
+        base.advance(advance);
+        self.base = LaneBase::new(base.position, base.word);
+
+        let span = Span::new(base.position, base.position.wrapping_add(len));
+        let tokens = LaneTokens { ids: [id.unwrap_or(0); LANES], spans: [span; LANES], words: [base.word; LANES] };
+        // SAFETY: the caller made room, and the count is 0 or 1.
+        unsafe { self.write(tokens, usize::from(id.is_some())) }
+    }
+
+    /// Stores all the lanes, and counts the first `count` of them as tokens.
+    ///
+    /// # Safety
+    ///
     /// There must be room for a cell, and `count` may be at most `LANES`.
     #[inline(always)]
-    unsafe fn write(&mut self, (ids, spans, words): Lanes, count: usize) {
-        // SAFETY: the caller made room.
+    unsafe fn write(&mut self, tokens: LaneTokens, count: usize) {
+        debug_assert!(self.len + LANES <= self.capacity && count <= LANES);
+        // SAFETY: the caller made room in each wanted column, and an array is aligned as its items are.
         unsafe {
-            self.starts.0.add(self.len).cast::<[u32; LANES]>().write(ids);
+            self.ids.add(self.len).cast::<[u32; LANES]>().write(tokens.ids);
             if SPANS {
-                self.starts.1.add(self.len).cast::<[Span; LANES]>().write(spans);
+                self.spans.add(self.len).cast::<[Span; LANES]>().write(tokens.spans);
             }
             if WORDS {
-                self.starts.2.add(self.len).cast::<[i32; LANES]>().write(words);
+                self.words.add(self.len).cast::<[i32; LANES]>().write(tokens.words);
             }
         }
         self.len += count;
     }
 
-    /// # Safety
-    /// There must be room for a cell, and it must have lanes.
-    #[inline(always)]
-    unsafe fn lanes(&mut self, cpu: Cpu, cell: &Cell) {
-        let lanes = self.unpacker.next(cpu, cell);
-        // SAFETY: the caller made room, and such a cell counts at most `LANES`.
-        unsafe { self.write(lanes, cell.extra(0) as usize) }
-    }
-
-    /// # Safety
-    /// There must be room for a cell.
-    #[inline(always)]
-    unsafe fn wide(&mut self, cell: &Cell) {
-        let ((by, token), mut base) = (cell.wide(), self.unpacker.base());
-        base.advance(by);
-        self.unpacker = Unpacker::new(base);
-        let (id, len) = token.unwrap_or_default();
-        let span = Span::new(base.position, base.position.wrapping_add(len));
-        // SAFETY: the caller made room.
-        unsafe { self.write(([id; LANES], [span; LANES], [base.word; LANES]), token.is_some().into()) }
-    }
-
+    /// Extends the wanted columns over the tokens that were written.
     #[inline(always)]
     fn commit(&mut self) {
         // SAFETY: `len` only ever moved over lanes that had just been written in each wanted column.
@@ -133,61 +177,5 @@ impl<'a, const SPANS: bool, const WORDS: bool> Writer<'a, SPANS, WORDS> {
                 self.out.words.set_len(self.len);
             }
         }
-    }
-}
-
-type Lanes = ([u32; LANES], [Span; LANES], [i32; LANES]);
-
-/// A [`Base`] in every lane.
-struct Unpacker {
-    position: [u32; 2 * LANES],
-    word: [i32; LANES],
-}
-
-impl Unpacker {
-    #[inline(always)]
-    fn new(base: Base) -> Self {
-        Self { position: [base.position; 2 * LANES], word: [base.word; LANES] }
-    }
-
-    #[inline(always)]
-    fn base(&self) -> Base {
-        Base { position: self.position[0], word: self.word[0] }
-    }
-
-    #[inline(always)]
-    fn next(&mut self, cpu: Cpu, cell: &Cell) -> Lanes {
-        let steps = WORD_STEPS[cell.extra(3) as usize];
-        #[cfg(target_arch = "x86_64")]
-        if cpu.has_avx2() {
-            use std::arch::x86_64::*;
-            use std::mem::transmute;
-            // SAFETY: the processor has AVX2. Each cast is between plain integers and a vector of the same size, and a
-            // span is `repr(C)` with two `u32`.
-            #[expect(clippy::missing_transmute_annotations, reason = "the fields and the result say the types")]
-            return unsafe {
-                let lanes = crate::arch::narrow(cell.0);
-                let twice = _mm256_broadcastsi128_si256(lanes);
-                let doubled =
-                    _mm256_permutevar_ps(_mm256_castsi256_ps(twice), _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3));
-                let edges =
-                    _mm256_srlv_epi32(_mm256_castps_si256(doubled), _mm256_setr_epi32(20, 24, 20, 24, 20, 24, 20, 24));
-                let (position, word, extras) =
-                    (transmute(self.position), transmute(self.word), _mm256_srli_epi32::<28>(twice));
-                self.position = transmute(_mm256_add_epi32(position, _mm256_shuffle_epi32::<0x55>(extras)));
-                self.word = transmute(_mm_add_epi32(word, _mm_shuffle_epi32::<0xAA>(_mm256_castsi256_si128(extras))));
-                (
-                    transmute(_mm_and_si128(lanes, _mm_set1_epi32((1 << ID_BITS) - 1))),
-                    transmute(_mm256_add_epi32(position, _mm256_and_si256(edges, _mm256_set1_epi32(15)))),
-                    transmute(_mm_add_epi32(word, transmute(steps))),
-                )
-            };
-        }
-        let (_, position, word) = (cpu, self.position[0], self.word[0]);
-        (self.position[0], self.word[0]) =
-            (position.wrapping_add(cell.extra(1)), word.wrapping_add(cell.extra(2) as i32));
-        let span =
-            |lane: u32| Span::new(position.wrapping_add(lane >> 20 & 15), position.wrapping_add(lane >> 24 & 15));
-        (cell.0.map(|lane| lane & ((1 << ID_BITS) - 1)), cell.0.map(span), steps.map(|step| word.wrapping_add(step)))
     }
 }

@@ -2,45 +2,78 @@
 //!
 //! Within a word, each merge waits for the ranks that the one before looked up. So a round makes one merge in every
 //! word, and only then looks up all the new pairs. Those loads do not depend on each other, and no branch depends on them.
+//!
+//! Each word has a *sentinel* at both ends, a token that never merges. So every real token has two neighbours, and the
+//! ends need no test. Where an index is taken modulo the length of its array, that changes nothing and spares a bounds
+//! check.
 
 use std::ops::Range;
 
+use super::merge::{MAX_SHORT, MAX_TINY, NO_CANDIDATE, after, before, candidate, position_of, rank_of};
 use super::pairs::{NO_MERGE, NO_TOKEN, Pairs, key};
-use super::{Bpe, NONE, affixes, two};
-use crate::arch::Cpu;
+use super::{Affixes, Bpe, NO_SYMBOL};
+use crate::arch::{Cpu, Instructions};
 use crate::model::{Piece, Scratch, Words};
 use crate::spec;
 
-/// How many words are in a round at most.
-const GROUP: usize = 64;
+/// The most words in a group.
+pub(super) const GROUP_WORDS: usize = 64;
+const SENTINELS: usize = 2;
 
-/// Up to `N - 2` symbols, with a token that never merges at each end.
+/// Working memory. Tiny words are kept apart, since each merge searches all the positions of its word.
+#[derive(Default)]
+pub(crate) struct Lockstep {
+    tiny: TinyGroup,
+    pub(super) long: LongGroup,
+}
+
+type TinyGroup = Group<MAX_TINY>;
+pub(super) type LongGroup = Group<MAX_SHORT>;
+
+/// A word of `N` positions. The first sentinel is at 0, and the symbols follow from 1 on.
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
 struct Word<const N: usize> {
-    /// The rank of each symbol with the next, above its position, so that the leftmost of equal ranks is the least.
-    keys: [u32; N],
+    /// For each living position, the [`candidate`] that merges its token with the next.
+    candidates: [u32; N],
     ids: [u32; N],
-    /// In bytes of the word.
+    /// Where each token starts, in bytes of the word. The last sentinel starts where the word ends.
     starts: [u8; N],
-    /// The positions that were not merged into the one before.
+    /// A bit for each position that was not merged into the one before, sentinels included.
     alive: u64,
-    /// Among the words, or where a window starts.
-    index: usize,
+    /// The word's index among the [`Words`], or for a window of a long word, the index of its first symbol.
+    origin: usize,
+}
+
+impl<const N: usize> Word<N> {
+    /// The tokens between the sentinels.
+    #[inline(always)]
+    fn pieces(&self) -> impl ExactSizeIterator<Item = Piece> {
+        // Each token ends where the next position starts, so the last sentinel is needed and the first is not.
+        let mut rest = after(self.alive, 0);
+        (1..rest.count_ones()).map(move |_| {
+            let at = rest.trailing_zeros() as usize % N;
+            rest &= rest - 1;
+            let next = rest.trailing_zeros() as usize % N;
+            Piece { id: self.ids[at], start: self.starts[at].into(), end: self.starts[next].into() }
+        })
+    }
 }
 
 /// A pair whose rank is wanted, and the word and position that get it.
 #[derive(Clone, Copy, Default)]
 struct Query {
     key: u64,
+    /// The slot in [`Pairs`] that has the answer.
     slot: u32,
     word: u16,
     at: u16,
 }
 
 impl Query {
+    /// Makes a query, and starts loading its answer.
     #[inline(always)]
-    fn new(pairs: &Pairs, left: u32, right: u32, word: usize, at: usize) -> Self {
+    fn start(pairs: &Pairs, left: u32, right: u32, word: usize, at: usize) -> Self {
         let key = key(left, right);
         let slot = pairs.find(key);
         pairs.prefetch(slot);
@@ -48,34 +81,28 @@ impl Query {
     }
 }
 
+/// A word that may still have a merge to make, and its best candidate.
+#[derive(Clone, Copy)]
+struct Busy {
+    word: u32,
+    best: u32,
+}
+
+/// Words of `N` positions that are merged together.
 #[derive(Default)]
 pub(super) struct Group<const N: usize> {
     words: Vec<Word<N>>,
+    /// The look-ups that were started and not yet answered.
     queries: Vec<Query>,
 }
 
-/// Working memory. Short words are apart, since a merge searches all of its word's keys.
-#[derive(Default)]
-pub(crate) struct Lockstep {
-    short: Group<16>,
-    pub(super) long: Group<64>,
-}
-
-impl<const N: usize> Word<N> {
-    #[inline(always)]
-    fn pieces(&self) -> impl ExactSizeIterator<Item = Piece> {
-        let mut alive = self.alive & !1;
-        (1..alive.count_ones()).map(move |_| {
-            let at = alive.trailing_zeros() as usize % N;
-            alive &= alive - 1;
-            let [start, end] = [at, alive.trailing_zeros() as usize % N].map(|at| self.starts[at].into());
-            Piece { id: self.ids[at], start, end }
-        })
-    }
-}
-
 impl<const N: usize> Group<N> {
-    /// Merges ranges of one word's symbols, each by itself.
+    /// The most symbols in a word.
+    pub const MAX_SYMBOLS: usize = N - SENTINELS;
+
+    /// Merges ranges of one word's symbols, each by itself. [`Group::windows`] then has the tokens.
+    ///
+    /// `symbol` gives the symbol at an index, and `first_rank` its rank with the next.
     #[inline(always)]
     pub fn merge_windows(
         &mut self,
@@ -89,12 +116,13 @@ impl<const N: usize> Group<N> {
             #[inline(always)]
             |cpu| {
                 for range in ranges {
-                    let word = self.open(range.start, range.len(), range.len());
+                    let word = self.push_blank(range.start, range.len(), range.len());
                     for (at, index) in (1..N).zip(range.clone()) {
-                        (word.ids[at], word.starts[at]) = (symbol(index), at as u8 - 1);
+                        word.ids[at] = symbol(index);
+                        word.starts[at] = at as u8 - 1;
                     }
                     for (at, index) in (1..N).zip(range.start..range.end - 1) {
-                        word.keys[at] = first_rank(index) << 6 | at as u32;
+                        word.candidates[at] = candidate(first_rank(index), at);
                     }
                 }
                 self.merge(cpu, &model.pairs);
@@ -102,11 +130,11 @@ impl<const N: usize> Group<N> {
         );
     }
 
-    /// The tokens of each of those ranges.
+    /// The tokens of each range that was merged. Their positions count the symbols of the whole word.
     #[inline(always)]
     pub fn windows(&self) -> impl Iterator<Item = impl Iterator<Item = Piece>> {
         self.words.iter().map(|word| {
-            let first = word.index as u32;
+            let first = word.origin as u32;
             word.pieces().map(move |piece| Piece { start: first + piece.start, end: first + piece.end, ..piece })
         })
     }
@@ -116,96 +144,137 @@ impl<const N: usize> Group<N> {
         self.queries.clear();
     }
 
+    /// Adds a word that has its sentinels, and room between them for `symbols` symbols that cover `len` bytes.
     #[inline(always)]
-    fn open(&mut self, index: usize, symbols: usize, len: usize) -> &mut Word<N> {
-        let alive = u64::MAX >> (62 - symbols);
-        let word = self.words.push_mut(Word { keys: [!0; N], ids: [NO_TOKEN; N], starts: [0; N], alive, index });
+    fn push_blank(&mut self, origin: usize, symbols: usize, len: usize) -> &mut Word<N> {
+        debug_assert!(self.words.len() < GROUP_WORDS && symbols <= Self::MAX_SYMBOLS && len <= usize::from(u8::MAX));
+        let alive = u64::MAX >> (MAX_SHORT - SENTINELS - symbols);
+        let blank = Word { candidates: [NO_CANDIDATE; N], ids: [NO_TOKEN; N], starts: [0; N], alive, origin };
+        let word = self.words.push_mut(blank);
         word.starts[(symbols + 1) % N] = len as u8;
         word
     }
 
     /// Adds a word whose symbols are bytes, unless one of them has no token.
     #[inline(always)]
-    fn push_bytes(&mut self, index: usize, text: &[u8], symbols: &[u32; 256], ranks: &[u32; 1 << 16]) {
-        let (word, mut next, mut all) = (self.open(index, text.len(), text.len()), None, 0);
-        for (at, &byte) in text.iter().enumerate().rev() {
-            let (at, id) = ((at + 1) % N, symbols[usize::from(byte)]);
-            let rank = next.replace(byte).map_or(NO_MERGE, |next| ranks[two(byte, next)]);
-            (word.ids[at], word.keys[at], word.starts[at], all) = (id, rank << 6 | at as u32, at as u8 - 1, all | id);
+    fn push_bytes(&mut self, model: &Bpe, index: usize, text: &[u8]) {
+        let word = self.push_blank(index, text.len(), text.len());
+        let mut next_byte = None;
+        // `NO_SYMBOL` has all bits set, so the union of the ids shows whether it is among them.
+        let mut union_of_ids = 0;
+        for (start, &byte) in text.iter().enumerate().rev() {
+            let at = (start + 1) % N;
+            let id = model.byte_symbols[usize::from(byte)];
+            let rank = next_byte.map_or(NO_MERGE, |next| model.byte_ranks.get(byte, next));
+            word.ids[at] = id;
+            word.candidates[at] = candidate(rank, at);
+            word.starts[at] = at as u8 - 1;
+            union_of_ids |= id;
+            next_byte = Some(byte);
         }
-        if all == NONE {
+        if union_of_ids == NO_SYMBOL {
             self.words.pop();
         }
     }
 
-    /// Adds a word whose symbols are characters, unless one of them has no token.
+    /// Adds a word whose symbols are its `chars` characters, unless one of them is not in the model's table.
     #[inline(always)]
-    fn push_chars(&mut self, index: usize, text: &str, count: usize, model: &Bpe) {
-        let (number, queries) = (self.words.len(), self.queries.len());
-        self.open(index, count, text.len());
-        let (word, mut before) = (&mut self.words[number], NO_TOKEN);
+    fn push_chars(&mut self, model: &Bpe, index: usize, text: &str, chars: usize) {
+        let number = self.words.len();
+        let earlier_queries = self.queries.len();
+        self.push_blank(index, chars, text.len());
+        let word = &mut self.words[number];
+        let mut previous_id = NO_TOKEN;
         for (at, (start, c)) in (1..).zip(text.char_indices()) {
-            let id = model.symbols.get(c as usize).copied().unwrap_or(NONE);
-            if id == NONE {
+            let id = model.char_symbols.get(c as usize).copied().unwrap_or(NO_SYMBOL);
+            if id == NO_SYMBOL {
                 self.words.pop();
-                return self.queries.truncate(queries);
+                self.queries.truncate(earlier_queries);
+                return;
             }
-            (word.ids[at % N], word.starts[at % N]) = (id, start as u8);
-            self.queries.push(Query::new(&model.pairs, std::mem::replace(&mut before, id), id, number, at - 1));
+            word.ids[at % N] = id;
+            word.starts[at % N] = start as u8;
+            self.queries.push(Query::start(&model.pairs, previous_id, id, number, at - 1));
+            previous_id = id;
         }
     }
 
+    /// Turns each query into the candidate at its position.
     #[inline(always)]
     fn answer(words: &mut [Word<N>], queries: &[Query], pairs: &Pairs) {
         for &Query { key, slot, word, at } in queries {
-            words[usize::from(word)].keys[usize::from(at) % N] = pairs.rank_at(slot as usize, key) << 6 | u32::from(at);
+            let at = usize::from(at);
+            let rank = pairs.rank_at(slot as usize, key);
+            words[usize::from(word)].candidates[at % N] = candidate(rank, at);
         }
     }
 
+    /// Merges all the words until none has a merge left.
     #[inline(always)]
     fn merge(&mut self, cpu: Cpu, pairs: &Pairs) {
         let words = &mut self.words[..];
         Self::answer(words, &self.queries, pairs);
-        let (mut busy, mut len): ([(u32, u32); GROUP], _) = (std::array::from_fn(|word| (word as u32, 0)), words.len());
-        self.queries.resize(2 * len, Query::default());
-        while len > 0 {
-            for at in 0..std::mem::take(&mut len) {
-                let word = busy[at % GROUP].0;
-                let best = cpu.least(&words[word as usize].keys);
-                busy[len % GROUP] = (word, best);
-                len += usize::from(best >> 6 < NO_MERGE);
+
+        let mut busy: [Busy; GROUP_WORDS] = std::array::from_fn(|word| Busy { word: word as u32, best: 0 });
+        let mut busy_len = words.len();
+        // A merge makes two new pairs, one with each neighbour.
+        self.queries.resize(2 * busy_len, Query::default());
+        while busy_len > 0 {
+            // Finished words are dropped without a branch: each word is written back, and counted only if it can merge.
+            let mut kept = 0;
+            for index in 0..busy_len {
+                let word = busy[index % GROUP_WORDS].word;
+                let best = cpu.least(&words[word as usize].candidates);
+                busy[kept % GROUP_WORDS] = Busy { word, best };
+                kept += usize::from(rank_of(best) < NO_MERGE);
             }
-            for (&(number, best), queries) in busy[..len].iter().zip(self.queries.as_chunks_mut().0) {
-                let (word, id, at) = (&mut words[number as usize], pairs.product(best >> 6), best as usize % N);
-                let after = word.alive & !1 << at;
-                let [right, next] =
-                    [after, after & after.wrapping_sub(1)].map(|bits| bits.trailing_zeros() as usize % N);
-                let before = (word.alive & !(u64::MAX << at) | 1).ilog2() as usize % N;
-                (word.ids[at], word.keys[right], word.alive) = (id, !0, word.alive & !(1 << right));
-                *queries = [
-                    Query::new(pairs, word.ids[before], id, number as usize, before),
-                    Query::new(pairs, id, word.ids[next], number as usize, at),
-                ];
+            busy_len = kept;
+
+            let (query_pairs, _) = self.queries.as_chunks_mut();
+            for (&Busy { word, best }, queries) in busy[..busy_len].iter().zip(query_pairs) {
+                *queries = Self::merge_once(&mut words[word as usize], word as usize, best, pairs);
             }
-            Self::answer(words, &self.queries[..2 * len], pairs);
+            Self::answer(words, &self.queries[..2 * busy_len], pairs);
         }
     }
 
-    /// Merges the words of the group, and hands over their tokens.
-    fn flush(&mut self, model: &Bpe, spec: &spec::Bpe, all: &mut Words, buffer: &mut Vec<u8>) {
+    /// Makes the merge `best` in the group's word `number`. Returns the queries for the new token with its neighbours.
+    #[inline(always)]
+    fn merge_once(word: &mut Word<N>, number: usize, best: u32, pairs: &Pairs) -> [Query; 2] {
+        let id = pairs.product(rank_of(best));
+        let at = position_of::<N>(best);
+        let later = after(word.alive, at);
+        debug_assert!(at > 0 && later.count_ones() >= 2, "a sentinel never merges");
+        let right = later.trailing_zeros() as usize % N;
+        let next = (later & later.wrapping_sub(1)).trailing_zeros() as usize % N;
+        // The first sentinel's bit is always set. Setting it again tells the compiler that the logarithm exists.
+        let previous = (before(word.alive, at) | 1).ilog2() as usize % N;
+
+        word.alive &= !(1 << right);
+        word.ids[at] = id;
+        word.candidates[right] = NO_CANDIDATE;
+        let with_previous = Query::start(pairs, word.ids[previous], id, number, previous);
+        let with_next = Query::start(pairs, id, word.ids[next], number, at);
+        [with_previous, with_next]
+    }
+
+    /// Merges the words of the group, gives them their tokens in `all`, and empties the group.
+    fn flush(&mut self, model: &Bpe, spec: &spec::Bpe, all: &mut Words, spelling: &mut Vec<u8>) {
         model.cpu.run(
             #[inline(always)]
             |cpu| {
                 self.merge(cpu, &model.pairs);
                 for word in &self.words {
-                    // One token is the whole word's anyway.
+                    let index = word.origin;
+                    // A word that merged into one token needs no look-up, since that token is the whole word's.
                     if spec.ignore_merges
                         && word.pieces().len() > 1
-                        && let Some(id) = model.whole(spec, all.text(word.index), buffer)
+                        && let Some(id) = model.whole_word_id(spec, all.text(index), spelling)
                     {
-                        all.set(word.index, [Piece::new(id, 0, all.range(word.index).len())].into_iter());
+                        let whole = Piece::new(id, 0, all.range(index).len());
+                        all.set(index, std::iter::once(whole));
                     } else {
-                        all.set(word.index, word.pieces());
+                        all.set(index, word.pieces());
                     }
                 }
             },
@@ -217,29 +286,43 @@ impl<const N: usize> Group<N> {
 impl Bpe {
     /// Gives tokens to the words that are short and have only known symbols.
     pub(in crate::model) fn encode_all(&self, spec: &spec::Bpe, words: &mut Words, scratch: &mut Scratch) {
-        if affixes(spec) != ("", "") || (spec.ignore_merges && self.has_shared_ids) {
+        // With shared ids, the one token that a word merges into may not be the one that spells the whole word.
+        let must_look_up_every_word = spec.ignore_merges && spec.vocab.has_shared_ids();
+        if must_look_up_every_word || !Affixes::of(spec).are_empty() {
             return;
         }
-        let Scratch { lockstep: Lockstep { short, long }, bytes: buffer, .. } = scratch;
+        let Scratch { bpe_lockstep: Lockstep { tiny, long }, spelling, .. } = scratch;
+        // It may still hold the windows of a long word.
         long.clear();
-        let tables = self.reads_bytes.then_some((&self.lone_bytes, &*self.byte_ranks));
+
         for index in 0..words.len() {
             let text = words.text(index);
-            match (tables, if tables.is_some() { text.len() } else { text.chars().count() }) {
-                (Some((symbols, ranks)), ..=14) => short.push_bytes(index, text.as_bytes(), symbols, ranks),
-                (Some((symbols, ranks)), ..=62) => long.push_bytes(index, text.as_bytes(), symbols, ranks),
-                (None, count @ ..=14) => short.push_chars(index, text, count, self),
-                (None, count @ ..=62) => long.push_chars(index, text, count, self),
-                _ => {}
+            if self.reads_bytes {
+                if text.len() <= TinyGroup::MAX_SYMBOLS {
+                    tiny.push_bytes(self, index, text.as_bytes());
+                } else if text.len() <= LongGroup::MAX_SYMBOLS {
+                    long.push_bytes(self, index, text.as_bytes());
+                }
+            } else {
+                let chars = text.chars().count();
+                if chars <= TinyGroup::MAX_SYMBOLS {
+                    tiny.push_chars(self, index, text, chars);
+                } else if chars <= LongGroup::MAX_SYMBOLS {
+                    long.push_chars(self, index, text, chars);
+                }
             }
-            let is_due = |len: usize| len == GROUP || (len > 0 && index + 1 == words.len());
-            let (short_is_due, long_is_due) = (is_due(short.words.len()), is_due(long.words.len()));
-            if short_is_due {
-                short.flush(self, spec, words, buffer);
+            if tiny.words.len() == GROUP_WORDS {
+                tiny.flush(self, spec, words, spelling);
             }
-            if long_is_due {
-                long.flush(self, spec, words, buffer);
+            if long.words.len() == GROUP_WORDS {
+                long.flush(self, spec, words, spelling);
             }
+        }
+        if !tiny.words.is_empty() {
+            tiny.flush(self, spec, words, spelling);
+        }
+        if !long.words.is_empty() {
+            long.flush(self, spec, words, spelling);
         }
     }
 }

@@ -1,0 +1,19 @@
+//! The prefetch hint. Every x86-64 and every aarch64 processor has one, so it is chosen at compile time.
+#![allow(unsafe_code)]
+
+/// Starts loading `item` into the processor's cache. The pointer is never dereferenced, so it may point anywhere.
+#[inline(always)]
+pub fn prefetch<T>(item: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE, and a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(item.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) item, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    let _ = item;
+}

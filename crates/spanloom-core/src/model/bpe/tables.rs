@@ -1,0 +1,179 @@
+//! The tables that are derived from a BPE model when it is loaded, so that encoding seldom needs the vocabulary.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+
+use super::pairs::{NO_MERGE, Pairs};
+use super::{Affixes, NO_SYMBOL, merge, symbols};
+use crate::arch::Cpu;
+use crate::text::byte_level;
+use crate::{Result, Vocab, spec};
+
+const BYTE_PAIRS: usize = 1 << 16;
+/// Characters below this have a table. The rare ones above are looked up in the vocabulary.
+const TABLED_CHARS: usize = 0x1_0000;
+
+/// A value for each two bytes.
+pub(super) struct BytePairTable<T> {
+    values: Box<[T; BYTE_PAIRS]>,
+}
+
+impl<T: Copy> BytePairTable<T> {
+    fn from_fn(value: impl Fn(u8, u8) -> T) -> Self {
+        let values: Vec<T> = (0..BYTE_PAIRS).map(|index| value((index >> u8::BITS) as u8, index as u8)).collect();
+        Self { values: values.try_into().ok().expect("a value for each two bytes") }
+    }
+
+    #[inline(always)]
+    fn index(first: u8, second: u8) -> usize {
+        (usize::from(first) << u8::BITS) | usize::from(second)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, first: u8, second: u8) -> T {
+        self.values[Self::index(first, second)]
+    }
+
+    fn set(&mut self, first: u8, second: u8, value: T) {
+        self.values[Self::index(first, second)] = value;
+    }
+}
+
+/// For each byte, the token that spells it in the byte-level alphabet, or [`NO_SYMBOL`].
+pub(super) fn byte_level_symbols(vocab: &Vocab) -> [u32; 256] {
+    std::array::from_fn(|byte| vocab.id(byte_level::char_of(byte as u8).encode_utf8(&mut [0; 4])).unwrap_or(NO_SYMBOL))
+}
+
+/// For each character below U+10000, the token that is just that character, or [`NO_SYMBOL`].
+pub(super) fn char_symbols(vocab: &Vocab) -> Vec<u32> {
+    let mut symbols = vec![NO_SYMBOL; TABLED_CHARS];
+    for (token, id) in vocab.iter() {
+        if let Ok(c) = token.parse::<char>()
+            && let Some(symbol) = symbols.get_mut(c as usize)
+        {
+            *symbol = id;
+        }
+    }
+    symbols
+}
+
+/// For a model that reads characters, the symbol that each byte is wherever it stands, or [`NO_SYMBOL`].
+pub(super) fn ascii_symbols(spec: &spec::Bpe, char_symbols: &[u32]) -> [u32; 256] {
+    let mut symbols = [NO_SYMBOL; 256];
+    if !Affixes::of(spec).are_empty() {
+        return symbols;
+    }
+    // A character without a token is one unknown token, unless it is spelled in bytes or fused with its neighbours.
+    let unknown = match &spec.unk_token {
+        Some(token) if !spec.byte_fallback && !spec.fuse_unk => spec.vocab.id(token).unwrap_or(NO_SYMBOL),
+        _ => NO_SYMBOL,
+    };
+    for (symbol, &id) in symbols[..0x80].iter_mut().zip(char_symbols) {
+        *symbol = if id == NO_SYMBOL { unknown } else { id };
+    }
+    symbols
+}
+
+/// The rank of the symbols of each two bytes, which spares the first look-ups of a word the larger table of all pairs.
+pub(super) fn byte_ranks(pairs: &Pairs, byte_symbols: &[u32; 256]) -> BytePairTable<u32> {
+    BytePairTable::from_fn(|first, second| {
+        let left = byte_symbols[usize::from(first)];
+        let right = byte_symbols[usize::from(second)];
+        if left == NO_SYMBOL || right == NO_SYMBOL { NO_MERGE } else { pairs.rank(left, right) }
+    })
+}
+
+/// Whether a token can cross between each two bytes, which it can if some merge joins them.
+///
+/// Bytes inside a character count as joined, and so do bytes without a symbol: they are skipped, and their neighbours meet.
+pub(super) fn joinable(spec: &spec::Bpe, byte_symbols: &[u32; 256]) -> BytePairTable<bool> {
+    let is_skipped = |byte: u8| byte_symbols[usize::from(byte)] == NO_SYMBOL;
+    let continues_char = |byte: u8| (0x80..0xC0).contains(&byte);
+    let mut joinable =
+        BytePairTable::from_fn(|first, second| continues_char(second) || is_skipped(first) || is_skipped(second));
+
+    let first_byte = |id: u32| byte_level::byte_of(spec.vocab.token(id)?.chars().next()?);
+    let last_byte = |id: u32| byte_level::byte_of(spec.vocab.token(id)?.chars().next_back()?);
+    for &[left, right, _] in &spec.merges {
+        if let Some(before) = last_byte(left)
+            && let Some(after) = first_byte(right)
+        {
+            joinable.set(before, after, true);
+        }
+    }
+    joinable
+}
+
+/// Removes merges that can never apply. Converters from tiktoken emit one for every split of a token: "a"+"bc" and
+/// "ab"+"c".
+///
+/// Only the way in which the token's own text merges can ever make it, and a table of those alone is half as large. The
+/// model must read bytes, and `pairs` must hold all its merges.
+pub(super) fn without_idle_merges(
+    spec: &spec::Bpe,
+    pairs: &Pairs,
+    byte_symbols: &[u32; 256],
+    cpu: Cpu,
+) -> Result<Pairs> {
+    let mut is_used = vec![false; spec.merges.len()];
+    let mut bytes = Vec::new();
+    let mut pieces = Vec::new();
+    for (token, _) in spec.vocab.iter() {
+        bytes.clear();
+        let is_made_of_bytes = byte_level::unspell(token, &mut bytes);
+        if !is_made_of_bytes {
+            continue;
+        }
+        pieces.clear();
+        symbols::push_bytes(byte_symbols, &bytes, &mut pieces);
+        let last_rank = merge::merge(cpu, pairs, &mut pieces, |left, right| pairs.rank(left.id, right.id));
+        if pieces.len() == 1 && last_rank != NO_MERGE {
+            is_used[last_rank as usize] = true;
+        }
+    }
+    let used: Vec<_> =
+        spec.merges.iter().zip(is_used).filter_map(|(&merge, is_used)| is_used.then_some(merge)).collect();
+    Pairs::new(&used, spec.vocab.id_bound())
+}
+
+/// A Bloom filter of the tokens' texts, so that most words that are no token need no look-up in the vocabulary.
+pub(super) struct WholeWordFilter {
+    /// Their number is a power of two. Each text sets two bits in one of them.
+    blocks: Vec<u64>,
+    hasher: RandomState,
+}
+
+impl WholeWordFilter {
+    const TOKENS_PER_BLOCK: usize = 4;
+
+    /// If the model `reads_bytes`, a token's text is the bytes that it spells.
+    pub fn new(vocab: &Vocab, reads_bytes: bool) -> Self {
+        let blocks = vec![0; (vocab.distinct() / Self::TOKENS_PER_BLOCK).next_power_of_two()];
+        let mut filter = Self { blocks, hasher: RandomState::default() };
+        let mut bytes = Vec::new();
+        for (token, _) in vocab.entries() {
+            bytes.clear();
+            let is_spelled = reads_bytes && byte_level::unspell(token, &mut bytes);
+            let (block, bits) = filter.block_and_bits(if is_spelled { &bytes } else { token.as_bytes() });
+            filter.blocks[block] |= bits;
+        }
+        filter
+    }
+
+    /// It is true for every token's text, and seldom for any other.
+    #[inline]
+    pub fn may_contain(&self, text: &[u8]) -> bool {
+        let (block, bits) = self.block_and_bits(text);
+        self.blocks[block] & bits == bits
+    }
+
+    /// The low bits of the hash choose the block, and its top two groups of six choose a bit each.
+    #[inline]
+    fn block_and_bits(&self, text: &[u8]) -> (usize, u64) {
+        let hash = self.hasher.hash_one(text);
+        let block = hash as usize & (self.blocks.len() - 1);
+        let bits = (1 << (hash >> 58)) | (1 << ((hash >> 52) % 64));
+        (block, bits)
+    }
+}

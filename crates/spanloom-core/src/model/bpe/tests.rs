@@ -1,0 +1,107 @@
+//! Every way of merging, on each instruction set, against the definition of BPE.
+
+use proptest::{collection::vec, prelude::*, sample::Index};
+
+use super::lockstep::LongGroup;
+use super::{Bpe, tables};
+use crate::arch::Cpu;
+use crate::model::{Piece, Scratch, Words};
+use crate::spec;
+
+const MAX_TOKEN_BYTES: usize = 80;
+
+/// A model that merges the earlier tokens that `picks` choose, and then has the ranks in `swaps` exchanged.
+fn random_model(picks: &[(Index, Index)], swaps: &[(Index, Index)]) -> spec::Bpe {
+    let mut spec = spec::Bpe::default();
+    let mut tokens: Vec<String> = ["a", "b", "é"].map(String::from).into();
+    for (id, token) in (0..).zip(&tokens) {
+        spec.vocab.push(token, id).unwrap();
+    }
+    for (left, right) in picks {
+        let left = left.get(&tokens).clone();
+        let right = right.get(&tokens).clone();
+        let product = format!("{left}{right}");
+        if product.len() > MAX_TOKEN_BYTES {
+            continue;
+        }
+        if !tokens.contains(&product) {
+            spec.vocab.push(&product, tokens.len() as u64).unwrap();
+            tokens.push(product);
+        }
+        spec.push_merge(&left, &right).unwrap();
+    }
+    let len = spec.merges.len();
+    for (a, b) in swaps {
+        spec.merges.swap(a.index(len), b.index(len));
+    }
+    spec
+}
+
+/// Makes the leftmost merge of the lowest rank, again and again. A character without a token is skipped.
+fn by_definition(spec: &spec::Bpe, word: &str) -> Vec<Piece> {
+    let symbol = |(at, c): (usize, char)| Some(Piece::new(spec.vocab.id(&c.to_string())?, at, at + c.len_utf8()));
+    let mut pieces: Vec<Piece> = word.char_indices().filter_map(symbol).collect();
+    let rank = |pair: &[Piece]| spec.merges.iter().rposition(|merge| merge[..2] == [pair[0].id, pair[1].id]);
+    loop {
+        let candidates = pieces.windows(2).enumerate().filter_map(|(at, pair)| Some((rank(pair)?, at)));
+        let Some((rank, at)) = candidates.min() else { return pieces };
+        let [_, _, product] = spec.merges[rank];
+        let right = pieces.remove(at + 1);
+        pieces[at] = Piece { id: product, start: pieces[at].start, end: right.end };
+    }
+}
+
+fn encode(bpe: &Bpe, spec: &spec::Bpe, word: &str, scratch: &mut Scratch) -> Vec<Piece> {
+    scratch.pieces.clear();
+    bpe.encode(spec, word, false, scratch).unwrap();
+    scratch.pieces.clone()
+}
+
+proptest! {
+    #![proptest_config(crate::seeded!(300))]
+
+    #[test]
+    fn idle_merges_change_nothing(
+        picks in vec(any::<(Index, Index)>(), 1..40),
+        swaps in vec(any::<(Index, Index)>(), 0..4),
+        words in vec("[ab]{1,100}", 9),
+    ) {
+        let spec = random_model(&picks, &swaps);
+        let mut bpe = Bpe::new(&spec, true, Cpu::detect()).unwrap();
+        // `Bpe::new` removes the idle merges only if there are more merges than tokens.
+        if spec.merges.len() <= spec.vocab.distinct() {
+            bpe.pairs = tables::without_idle_merges(&spec, &bpe.pairs, &bpe.byte_symbols, bpe.cpu).unwrap();
+            bpe.byte_ranks = tables::byte_ranks(&bpe.pairs, &bpe.byte_symbols);
+        }
+        let mut scratch = Scratch::default();
+        for word in &words {
+            prop_assert_eq!(encode(&bpe, &spec, word, &mut scratch), by_definition(&spec, word));
+        }
+    }
+
+    #[test]
+    fn every_method_merges_by_the_definition(
+        picks in vec(any::<(Index, Index)>(), 1..40),
+        swaps in vec(any::<(Index, Index)>(), 0..2),
+        words in vec("[abé]{1,20}|[ab]{1,130}|[abé]{60,130}|[ab]{40}x[ab]{40}|b?a{100,300}|(ab){50,99}", 6),
+    ) {
+        let spec = random_model(&picks, &swaps);
+        let wanted: Vec<_> = words.iter().map(|word| by_definition(&spec, word)).collect();
+        for cpu in [Cpu::PORTABLE, Cpu::detect()] {
+            let bpe = Bpe::new(&spec, false, cpu).unwrap();
+            let mut scratch = Scratch::default();
+            let mut together = Words::default();
+            for word in &words {
+                together.push(["", word]);
+            }
+            bpe.encode_all(&spec, &mut together, &mut scratch);
+            for (index, (word, want)) in words.iter().zip(&wanted).enumerate() {
+                prop_assert_eq!(&encode(&bpe, &spec, word, &mut scratch), want, "{:?}", cpu);
+                match together.pieces(index) {
+                    Some(pieces) => prop_assert_eq!(pieces, &want[..], "{:?}", cpu),
+                    None => prop_assert!(word.len() > LongGroup::MAX_SYMBOLS),
+                }
+            }
+        }
+    }
+}
