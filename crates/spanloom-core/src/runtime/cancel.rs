@@ -132,7 +132,10 @@ pub struct Team(Arc<AtomicBool>);
 impl Team {
     /// The team of this thread's work. Nested teams share one flag, so a stop reaches them all.
     pub fn around_this_thread() -> Self {
-        Self(WATCHER.with_borrow_mut(|watcher| watcher.team.get_or_insert_default().clone()))
+        WATCHER.with_borrow_mut(|watcher| {
+            let stopped = watcher.team.get_or_insert_with(|| Arc::new(AtomicBool::new(watcher.was_stopped)));
+            Self(Arc::clone(stopped))
+        })
     }
 
     /// Runs `work` on another thread, and leaves it unfinished if the team stops.
@@ -175,6 +178,22 @@ mod tests {
             check();
         };
         assert_eq!(watch(|| true, work), None);
+    }
+
+    #[test]
+    fn a_team_that_is_made_after_a_caught_stop_does_not_go_on() {
+        let went_on = AtomicBool::new(false);
+        let member = || {
+            check();
+            went_on.store(true, Relaxed);
+        };
+        let work = || {
+            assert!(catch_unwind(check).is_err());
+            let team = Team::around_this_thread();
+            std::thread::scope(|scope| scope.spawn(|| team.join(member)).join().is_ok())
+        };
+        assert_eq!(watch(|| true, work), None);
+        assert!(!went_on.load(Relaxed));
     }
 
     #[test]
