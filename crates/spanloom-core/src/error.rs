@@ -27,32 +27,47 @@ pub enum ErrorKind {
 }
 
 /// An error with a message for people, and a [kind](Error::kind), a [place](Error::place) and a source for programs.
+///
+/// ```
+/// # use spanloom_core::{Error, ErrorKind, Unit};
+/// let error: Error = "words".parse::<Unit>().unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Input);
+/// assert!(error.message().starts_with("unknown unit"));
+///
+/// // Places are added from the narrowest to the widest, as the error travels up.
+/// let error = Error::new(ErrorKind::Input, "the text is missing").at("line 7").in_file("train.csv");
+/// assert_eq!(error.to_string(), "train.csv: line 7: the text is missing");
+/// assert_eq!(error.path(), Some("train.csv".as_ref()));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
+/// These are boxed so that a `Result` stays small on the paths that succeed.
 #[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
     /// What is wrong, and how to fix it.
     message: String,
     /// Where it is wrong. The widest place, such as the file, comes last and is shown first.
-    places: Vec<Place>,
+    locations: Vec<Location>,
     /// The failure of the system that caused it. It is never changed, so a panic cannot leave it broken.
     source: Option<Arc<AssertUnwindSafe<io::Error>>>,
 }
 
+/// One step of the way to what is wrong.
 #[derive(Clone, Debug)]
-enum Place {
+enum Location {
     /// A row of a batch, from 0.
     Row(usize),
     File(PathBuf),
+    /// Any other place, in words such as `line 7` or `normalizer`.
     Described(String),
 }
 
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), places: Vec::new(), source: None }))
+        Self(Box::new(Details { kind, message: message.into(), locations: Vec::new(), source: None }))
     }
 
     /// An error for input on which the code that a `legacy` function copies fails.
@@ -73,14 +88,14 @@ impl Error {
 
     /// Where it is wrong, such as `train.csv, line 7`, as the full message has it.
     pub fn place(&self) -> Option<String> {
-        let places: Vec<String> = self.0.places.iter().rev().map(Place::to_string).collect();
-        (!places.is_empty()).then(|| places.join(": "))
+        let locations: Vec<String> = self.0.locations.iter().rev().map(Location::to_string).collect();
+        (!locations.is_empty()).then(|| locations.join(": "))
     }
 
     /// The file that could not be opened, read or written, if that is what failed.
     pub fn path(&self) -> Option<&Path> {
-        self.0.places.iter().find_map(|place| match place {
-            Place::File(path) => Some(path.as_path()),
+        self.0.locations.iter().find_map(|location| match location {
+            Location::File(path) => Some(path.as_path()),
             _ => None,
         })
     }
@@ -91,10 +106,18 @@ impl Error {
     }
 
     /// If the error is about one row of a batch: that row, and the error without it.
+    ///
+    /// ```
+    /// # use spanloom_core::{Error, ErrorKind};
+    /// let error = Error::new(ErrorKind::Input, "the text is too long").in_row(3);
+    /// let (row, cause) = error.row().unwrap();
+    /// assert_eq!(row, 3);
+    /// assert_eq!(cause.to_string(), "the text is too long");
+    /// ```
     pub fn row(&self) -> Option<(usize, Self)> {
-        let &Place::Row(row) = self.0.places.last()? else { return None };
+        let &Location::Row(row) = self.0.locations.last()? else { return None };
         let mut cause = self.clone();
-        cause.0.places.pop();
+        cause.0.locations.pop();
         Some((row, cause))
     }
 
@@ -104,20 +127,20 @@ impl Error {
         let place = place.to_string();
         match place.strip_prefix("row ").map(str::parse) {
             Some(Ok(row)) => self.in_row(row),
-            _ => self.within(Place::Described(place)),
+            _ => self.within(Location::Described(place)),
         }
     }
 
     /// Says which row of a batch the error is about.
     #[must_use]
     pub fn in_row(self, row: usize) -> Self {
-        self.within(Place::Row(row))
+        self.within(Location::Row(row))
     }
 
     /// Says which file the error is about.
     #[must_use]
     pub fn in_file(self, path: impl Into<PathBuf>) -> Self {
-        self.within(Place::File(path.into()))
+        self.within(Location::File(path.into()))
     }
 
     /// Adds a way to fix it to the message.
@@ -128,13 +151,22 @@ impl Error {
         self
     }
 
-    fn within(mut self, place: Place) -> Self {
-        self.0.places.push(place);
+    /// Wraps the error for an implementation of `Read` or `Write`. [`Error::from`] unwraps it again.
+    #[doc(hidden)]
+    pub fn into_io(self) -> io::Error {
+        match self.kind() {
+            ErrorKind::Io(kind) => io::Error::new(kind, self),
+            _ => io::Error::new(io::ErrorKind::InvalidData, self),
+        }
+    }
+
+    fn within(mut self, location: Location) -> Self {
+        self.0.locations.push(location);
         self
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Row(row) => write!(f, "row {row}"),
@@ -146,8 +178,8 @@ impl fmt::Display for Place {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for place in self.0.places.iter().rev() {
-            write!(f, "{place}: ")?;
+        for location in self.0.locations.iter().rev() {
+            write!(f, "{location}: ")?;
         }
         Escaped(&self.0.message).fmt(f)
     }
@@ -174,17 +206,6 @@ impl From<io::Error> for Error {
         let mut converted = Self::new(kind, error.to_string());
         converted.0.source = Some(Arc::new(AssertUnwindSafe(error)));
         converted
-    }
-}
-
-impl Error {
-    /// Wraps the error for an implementation of `Read` or `Write`. [`Error::from`] unwraps it again.
-    #[doc(hidden)]
-    pub fn into_io(self) -> io::Error {
-        match self.kind() {
-            ErrorKind::Io(kind) => io::Error::new(kind, self),
-            _ => io::Error::new(io::ErrorKind::InvalidData, self),
-        }
     }
 }
 
