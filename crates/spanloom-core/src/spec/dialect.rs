@@ -1,84 +1,149 @@
 //! Patterns in format 2.0's `fancy_regex` syntax, translated to Oniguruma's where the two differ.
+//!
+//! | `fancy_regex` | Oniguruma | Why |
+//! |---|---|---|
+//! | `^`, `$` | `\A`, `\z` | Oniguruma's match at every line |
+//! | `\w`, `\W` | A class of [`WORD`] | Oniguruma's `\w` has "²" and lacks the joiners |
+//! | `a{1,3}+` | `(?>a{1,3})` | Oniguruma repeats the repetition, where it should be possessive |
+//! | `(?s)` | `(?m)` | That is its flag for a dot that matches a line feed |
+//! | `(?P<name>`, `\pL`, `\u{E9}` | `(?<name>`, `\p{L}`, `\x{E9}` | It knows only these spellings |
+//!
+//! What cannot be translated exactly is refused. Whether the pattern is valid is left for Oniguruma to say.
 
-use crate::{Result, bad_tokenizer};
+use crate::{Error, Result, bad_tokenizer};
 
+/// The characters of `\w` in `fancy_regex`.
 const WORD: &str = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D}";
 
-/// Translating can take time for each two bytes.
+/// The most bytes in a pattern. Translating one can take quadratic time.
 const MAX_LEN: usize = 1 << 16;
 
+/// The Oniguruma pattern that matches what a `fancy_regex` pattern does.
 pub(super) fn from_fancy_regex(pattern: &str) -> Result<String> {
     if pattern.len() > MAX_LEN {
         return Err(bad_tokenizer!("a fancy_regex pattern is longer than the limit of {MAX_LEN} bytes"));
     }
-    let refuse = |what: &str| {
+    let mut translator =
+        Translator { pattern, out: String::new(), atom: 0, open_groups: Vec::new(), open_classes: Vec::new() };
+    let mut rest = pattern;
+    while let Some(first) = rest.chars().next() {
+        let len = translator.translate(first, rest)?;
+        rest = &rest[len..];
+    }
+    Ok(translator.out)
+}
+
+/// Each method that takes `rest` translates the construct that it starts with, and returns that construct's length.
+struct Translator<'a> {
+    pattern: &'a str,
+    out: String,
+    /// Where in `out` the latest thing that can be repeated starts: a character, an escape, a class or a group.
+    atom: usize,
+    /// Where in `out` each `(` stands that is not closed yet.
+    open_groups: Vec<usize>,
+    /// Where in `out` each `[` stands that is not closed yet.
+    open_classes: Vec<usize>,
+}
+
+impl Translator<'_> {
+    fn translate(&mut self, first: char, rest: &str) -> Result<usize> {
+        let in_class = self.is_in_class();
+        match first {
+            '\\' => return self.escape(rest),
+            '(' if !in_class => return self.open_group(rest),
+            '{' if !in_class && rest[len_through_brace(rest)..].starts_with('+') => return self.possessive_count(rest),
+            '[' if in_class && rest.starts_with("[:") => return Err(self.unsupported("a POSIX class")),
+            '^' if !in_class => self.out.push_str(r"\A"),
+            '$' if !in_class => self.out.push_str(r"\z"),
+            _ => self.copy(first),
+        }
+        Ok(first.len_utf8())
+    }
+
+    fn is_in_class(&self) -> bool {
+        !self.open_classes.is_empty()
+    }
+
+    /// Copies a character that means the same in both syntaxes.
+    fn copy(&mut self, c: char) {
+        let here = self.out.len();
+        self.out.push(c);
+        self.atom = match c {
+            ']' => self.open_classes.pop().unwrap_or(here),
+            ')' if !self.is_in_class() => self.open_groups.pop().unwrap_or(here),
+            _ => here,
+        };
+        if c == '[' {
+            self.open_classes.push(here);
+        }
+    }
+
+    /// Translates a backslash and what belongs to it.
+    fn escape(&mut self, rest: &str) -> Result<usize> {
+        self.atom = self.out.len();
+        let escaped = rest[1..].chars().next().unwrap_or('\\');
+        let has_braces = "pPxu".contains(escaped) && rest[2..].starts_with('{');
+        let len = if has_braces { len_through_brace(rest) } else { (1 + escaped.len_utf8()).min(rest.len()) };
+        match escaped {
+            'w' => self.out.extend(["[", WORD, "]"]),
+            'W' => self.out.extend(["[^", WORD, "]"]),
+            'b' | 'B' if !self.is_in_class() => return Err(self.unsupported("a word boundary")),
+            'p' | 'P' if !has_braces => {
+                let name = rest.get(len..len + 1).ok_or_else(|| self.unsupported("a class with no name"))?;
+                self.out.extend([&rest[..len], "{", name, "}"]);
+                return Ok(len + name.len());
+            }
+            'u' if has_braces => self.out.extend([r"\x", &rest[r"\u".len()..len]]),
+            _ => self.out.push_str(&rest[..len]),
+        }
+        Ok(len)
+    }
+
+    /// Translates a `(`, and the flags after it if it has any.
+    fn open_group(&mut self, rest: &str) -> Result<usize> {
+        self.open_groups.push(self.out.len());
+        let after_mark = rest.strip_prefix("(?").unwrap_or_default();
+        let flags_len = after_mark.find(|c: char| !c.is_ascii_alphabetic() && c != '-').unwrap_or(after_mark.len());
+        match &after_mark[..flags_len] {
+            "" => {
+                self.out.push('(');
+                Ok(1)
+            }
+            "P" => {
+                self.out.push_str("(?");
+                Ok("(?P".len())
+            }
+            flags if flags.chars().all(|flag| "is-".contains(flag)) => {
+                self.out.push_str("(?");
+                self.out.push_str(&flags.replace('s', "m"));
+                Ok("(?".len() + flags.len())
+            }
+            flags => Err(self.unsupported(&format!("the flags `{flags}`"))),
+        }
+    }
+
+    /// Translates `{1,3}+` by putting an atomic group around the count and the atom before it.
+    fn possessive_count(&mut self, rest: &str) -> Result<usize> {
+        if self.open_groups.last().is_some_and(|&open| self.atom <= open) {
+            return Err(self.unsupported("a repetition of nothing"));
+        }
+        let count = &rest[..len_through_brace(rest)];
+        self.out.insert_str(self.atom, "(?>");
+        self.out.extend([count, ")"]);
+        Ok(count.len() + "+".len())
+    }
+
+    fn unsupported(&self, what: &str) -> Error {
+        let pattern = self.pattern;
         bad_tokenizer!(
             "the fancy_regex pattern `{pattern}` uses {what}, which is not supported; save it with the syntax oniguruma"
         )
-    };
-    let (mut out, mut rest) = (String::new(), pattern);
-    // Where the latest thing that can be repeated starts in `out`, and where each open bracket does.
-    let (mut atom, mut groups, mut classes) = (0, Vec::new(), Vec::new());
-    while let Some(c) = rest.chars().next() {
-        let (here, in_class) = (out.len(), !classes.is_empty());
-        let through = |last: char| rest.find(last).map_or(rest.len(), |at| at + 1);
-        let mut len = c.len_utf8();
-        match c {
-            '\\' => {
-                let escaped = rest[1..].chars().next().unwrap_or('\\');
-                let braced = "pPxu".contains(escaped) && rest[2..].starts_with('{');
-                len = if braced { through('}') } else { (1 + escaped.len_utf8()).min(rest.len()) };
-                match escaped {
-                    'w' => out.extend(["[", WORD, "]"]),
-                    'W' => out.extend(["[^", WORD, "]"]),
-                    'b' | 'B' if !in_class => return Err(refuse("a word boundary")),
-                    'p' | 'P' if !braced => {
-                        let name = rest.get(2..3).ok_or_else(|| refuse("a class with no name"))?;
-                        out.extend([&rest[..2], "{", name, "}"]);
-                        len = 3;
-                    }
-                    'u' if braced => out.extend([r"\x", &rest[2..len]]),
-                    _ => out.push_str(&rest[..len]),
-                }
-                atom = here;
-            }
-            '[' if in_class && rest.starts_with("[:") => return Err(refuse("a POSIX class")),
-            '^' | '$' if !in_class => out.push_str(if c == '^' { r"\A" } else { r"\z" }),
-            '(' if !in_class => {
-                groups.push(here);
-                let flags = rest.strip_prefix("(?").unwrap_or_default();
-                let flags = &flags[..flags.find(|c: char| !c.is_ascii_alphabetic() && c != '-').unwrap_or(flags.len())];
-                if flags == "P" {
-                    len = 3;
-                    out.push_str("(?");
-                } else if flags.chars().all(|flag| "is-".contains(flag)) {
-                    len = if flags.is_empty() { 1 } else { 2 + flags.len() };
-                    out.push_str(&rest[..len].replace('s', "m"));
-                } else {
-                    return Err(refuse(&format!("the flags `{flags}`")));
-                }
-            }
-            '{' if !in_class && rest[through('}')..].starts_with('+') => {
-                if groups.last().is_some_and(|&open| atom <= open) {
-                    return Err(refuse("a repetition of nothing"));
-                }
-                len = through('}') + 1;
-                out.insert_str(atom, "(?>");
-                out.extend([&rest[..len - 1], ")"]);
-            }
-            _ => {
-                out.push(c);
-                atom = match c {
-                    ']' if in_class => classes.pop().unwrap_or(here),
-                    ')' if !in_class => groups.pop().unwrap_or(here),
-                    _ => here,
-                };
-                classes.extend((c == '[').then_some(here));
-            }
-        }
-        rest = &rest[len..];
     }
-    Ok(out)
+}
+
+/// The length of `text` up to and including its first `}`, or all of it if it has none.
+fn len_through_brace(text: &str) -> usize {
+    text.find('}').map_or(text.len(), |at| at + 1)
 }
 
 #[cfg(test)]

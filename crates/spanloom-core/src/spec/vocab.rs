@@ -1,4 +1,7 @@
-//! Token strings and their ids, in one allocation.
+//! Token strings and their ids.
+//!
+//! All tokens stand in one string, so that loading 250,000 of them does not take 250,000 allocations. The tables for
+//! both directions hold only indices into the list of entries.
 
 use std::hash::BuildHasher;
 
@@ -6,20 +9,31 @@ use hashbrown::HashTable;
 
 use crate::{Result, Span, bad_tokenizer};
 
-/// Ids index tables, so a stray huge one must not reserve gigabytes.
+/// Every id is below this. Ids index tables, so a stray huge one must not reserve gigabytes.
 pub(crate) const ID_LIMIT: u32 = (1 << 24) - 1;
-const NONE: u32 = u32::MAX;
+/// Stands in `by_id` for an id that has no token. It is beyond every real index.
+const NO_ENTRY: u32 = u32::MAX;
 
 /// A model's vocabulary. A token listed twice has its last id; an id listed twice has its first token.
 #[derive(Clone, Debug, Default)]
 pub struct Vocab {
+    /// The tokens of all entries, one after another.
     text: String,
     /// In file order, repeats included.
-    entries: Vec<(Span, u32)>,
+    entries: Vec<Entry>,
+    /// The index of the last entry of each token.
     by_token: HashTable<u32>,
+    /// The index of the first entry of each id.
     by_id: Vec<u32>,
     has_shared_ids: bool,
     hasher: foldhash::fast::RandomState,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    /// Where the token stands in the vocabulary's text.
+    token: Span,
+    id: u32,
 }
 
 impl Vocab {
@@ -28,27 +42,38 @@ impl Vocab {
         if id >= u64::from(ID_LIMIT) {
             return Err(bad_tokenizer!("the token {token:?} has the id {id}, but ids must be below {ID_LIMIT}"));
         }
-        let Self { text, entries, by_token, by_id, has_shared_ids, hasher } = self;
-        let entry = entries.len() as u32;
-        entries.push(((text.len()..text.len() + token.len()).into(), id as u32));
-        text.push_str(token);
-        let token = token.as_bytes();
-        let token_of = |entry: &u32| &text.as_bytes()[entries[*entry as usize].0.range()];
-        by_token
-            .entry(hasher.hash_one(token), |other| token_of(other) == token, |other| hasher.hash_one(token_of(other)))
-            .insert(entry);
-        if by_id.len() <= id as usize {
-            by_id.resize(id as usize + 1, NONE);
-        }
-        *has_shared_ids |= by_id[id as usize] != NONE;
-        by_id[id as usize] = by_id[id as usize].min(entry);
+        let index = self.entries.len() as u32;
+        let start = self.text.len();
+        self.text.push_str(token);
+        self.entries.push(Entry { token: (start..self.text.len()).into(), id: id as u32 });
+        self.index_by_token(token.as_bytes(), index);
+        self.index_by_id(id as usize, index);
         Ok(())
     }
 
+    fn index_by_token(&mut self, token: &[u8], index: u32) {
+        let token_at = |index: &u32| &self.text.as_bytes()[self.entries[*index as usize].token.range()];
+        let is_same = |other: &u32| token_at(other) == token;
+        let rehash = |other: &u32| self.hasher.hash_one(token_at(other));
+        self.by_token.entry(self.hasher.hash_one(token), is_same, rehash).insert(index);
+    }
+
+    fn index_by_id(&mut self, id: usize, index: u32) {
+        if self.by_id.len() <= id {
+            self.by_id.resize(id + 1, NO_ENTRY);
+        }
+        if self.by_id[id] == NO_ENTRY {
+            self.by_id[id] = index;
+        } else {
+            self.has_shared_ids = true;
+        }
+    }
+
+    /// The index of the last entry of `token`.
     #[inline]
-    fn entry_of(&self, token: &[u8]) -> Option<u32> {
-        let spelled = |entry: &u32| &self.text.as_bytes()[self.entries[*entry as usize].0.range()];
-        self.by_token.find(self.hasher.hash_one(token), |entry| spelled(entry) == token).copied()
+    fn index_of(&self, token: &[u8]) -> Option<u32> {
+        let token_at = |index: &u32| &self.text.as_bytes()[self.entries[*index as usize].token.range()];
+        self.by_token.find(self.hasher.hash_one(token), |index| token_at(index) == token).copied()
     }
 
     /// The id of `token`.
@@ -57,30 +82,33 @@ impl Vocab {
         self.id_of_bytes(token.as_bytes())
     }
 
+    /// The id of the token with this UTF-8.
     #[inline]
     pub(crate) fn id_of_bytes(&self, token: &[u8]) -> Option<u32> {
-        Some(self.entries[self.entry_of(token)? as usize].1)
+        let index = self.index_of(token)?;
+        Some(self.entries[index as usize].id)
     }
 
     /// The token with this id.
     #[inline]
     pub fn token(&self, id: u32) -> Option<&str> {
-        let entry = self.entries.get(*self.by_id.get(id as usize)? as usize)?;
-        Some(&self.text[entry.0.range()])
+        let index = *self.by_id.get(id as usize)?;
+        let entry = self.entries.get(index as usize)?;
+        Some(&self.text[entry.token.range()])
     }
 
-    /// Every entry in file order, repeats included.
+    /// The token and the id of every entry in file order, repeats included.
     pub fn entries(&self) -> impl ExactSizeIterator<Item = (&str, u32)> {
-        self.entries.iter().map(|&(span, id)| (&self.text[span.range()], id))
+        self.entries.iter().map(|entry| (&self.text[entry.token.range()], entry.id))
     }
 
     /// Each distinct token with its id, in file order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, u32)> {
-        let distinct = self.by_token.len() == self.entries.len();
-        (0..)
-            .zip(self.entries())
-            .filter(move |&(at, (token, _))| distinct || self.entry_of(token.as_bytes()) == Some(at))
-            .map(|e| e.1)
+        let has_repeats = self.by_token.len() < self.entries.len();
+        self.entries().zip(0..).filter_map(move |((token, id), index)| {
+            let is_in_force = !has_repeats || self.index_of(token.as_bytes()) == Some(index);
+            is_in_force.then_some((token, id))
+        })
     }
 
     /// The number of distinct tokens.
