@@ -1,4 +1,8 @@
 //! Added tokens: their ids, and where they stand in a text.
+//!
+//! An added token, such as `<mask>`, is cut out of the text before the model can split it. There are two passes, each
+//! with a [`Finder`]: one over the source, and one over the normalized text for the tokens flagged `normalized`. In each
+//! the leftmost match wins, and of those the longest.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -13,61 +17,92 @@ use crate::spec::{AddedToken, Model};
 use crate::text::unicode::Traits;
 use crate::{AsText, Result, bad_input, bad_tokenizer};
 
-/// In bytes. A search for added tokens can cost this much for each byte of text.
+/// The most bytes in one added token. A search for added tokens can cost this much for each byte of text.
 pub(crate) const MAX_TOKEN_LEN: usize = 4096;
-/// Of all added tokens together, in bytes.
+/// The most bytes in all added tokens together.
 const MAX_TOTAL_LEN: usize = 1 << 27;
+/// In a text shorter than this, a search with vectors is not worth starting.
+const MIN_VECTOR_SEARCH: usize = 64;
 
+/// All the added tokens of a tokenizer.
 pub(crate) struct Added {
     /// Each distinct token once, with the id that is in force.
     pub tokens: Vec<AddedToken>,
-    /// Searched before normalizing.
+    /// Finds the tokens that are matched before normalizing.
     pub raw: Finder,
+    /// Finds the tokens that are matched after it.
     pub normalized: Finder,
+    /// Each token's index in `tokens`.
     by_content: HashMap<String, usize>,
-    /// A token's text as it is matched and decoded.
+    /// Each token's text as it is matched and decoded, which for a `normalized` one is its normal form.
     by_id: HashMap<u32, String>,
+}
+
+/// Each distinct token once, numbered as `tokenizers` numbers them.
+///
+/// It ignores the ids in the file. A token that is in the model's vocabulary takes that id, and the others count on
+/// from the size of the vocabulary, in file order.
+fn assign_ids(listed: &[AddedToken], model: &Model) -> Result<Vec<AddedToken>> {
+    let vocab = model.vocab();
+    let mut next_id = match model {
+        // Unigram's vocabulary is a list, in which a repeated token takes up two ids.
+        Model::Unigram(_) => vocab.entries().len() as u64,
+        _ => vocab.distinct() as u64,
+    };
+    let mut tokens: Vec<AddedToken> = Vec::new();
+    let mut index_of: HashMap<&str, usize> = HashMap::new();
+    for token in listed.iter().filter(|token| !token.content.is_empty()) {
+        if let Some(&index) = index_of.get(token.content.as_str()) {
+            // A token that is listed again keeps its id and takes the new flags, but never stops being special.
+            let earlier = &mut tokens[index];
+            *earlier = AddedToken { id: earlier.id, special: earlier.special || token.special, ..token.clone() };
+            continue;
+        }
+        index_of.insert(&token.content, tokens.len());
+        if let Some(id) = vocab.id(&token.content) {
+            tokens.push(AddedToken { id: id.into(), ..token.clone() });
+        } else {
+            tokens.push(AddedToken { id: next_id, ..token.clone() });
+            next_id += 1;
+        }
+    }
+    if next_id >= u64::from(ID_LIMIT) {
+        return Err(bad_tokenizer!("ids must be below {ID_LIMIT}"));
+    }
+    Ok(tokens)
 }
 
 impl Added {
     pub fn new(listed: &[AddedToken], model: &Model, normalizer: &Normalizer) -> Result<Self> {
-        let vocab = model.vocab();
-        let mut next_id = if let Model::Unigram(_) = model { vocab.entries().len() } else { vocab.distinct() } as u64;
-        let (mut tokens, mut by_content) = (Vec::<AddedToken>::new(), HashMap::new());
-        for token in listed.iter().filter(|token| !token.content.is_empty()) {
-            if let Some(&index) = by_content.get(&token.content) {
-                let earlier: &mut AddedToken = &mut tokens[index];
-                *earlier = AddedToken { id: earlier.id, special: earlier.special || token.special, ..token.clone() };
-                continue;
-            }
-            let id = vocab.id(&token.content).map_or_else(|| (next_id, next_id += 1).0, u64::from);
-            by_content.insert(token.content.clone(), tokens.len());
-            tokens.push(AddedToken { id, ..token.clone() });
-        }
-        if next_id >= u64::from(ID_LIMIT) {
-            return Err(bad_tokenizer!("ids must be below {ID_LIMIT}"));
-        }
-        let (mut passes, mut by_id, mut total) = ([Vec::new(), Vec::new()], HashMap::new(), 0);
-        for token in &tokens {
+        let tokens = assign_ids(listed, model)?;
+        let mut raw = Vec::new();
+        let mut normalized = Vec::new();
+        let mut by_content = HashMap::new();
+        let mut by_id = HashMap::new();
+        let mut total_len = 0;
+        for (index, token) in tokens.iter().enumerate() {
             let content = if token.normalized { normalizer.normalize(&token.content)? } else { token.content.clone() };
-            total += content.len();
-            if content.len() > MAX_TOKEN_LEN || total > MAX_TOTAL_LEN {
+            total_len += content.len();
+            if content.len() > MAX_TOKEN_LEN || total_len > MAX_TOTAL_LEN {
                 return Err(bad_tokenizer!(
                     "{:.40}: the limit is {MAX_TOKEN_LEN} bytes for a token, and {MAX_TOTAL_LEN} for all",
                     token.content
                 ));
             }
+            by_content.insert(token.content.clone(), index);
             by_id.insert(token.id as u32, content.clone());
-            passes[usize::from(token.normalized)].push(AddedToken { content, ..token.clone() });
+            let pass = if token.normalized { &mut normalized } else { &mut raw };
+            pass.push(AddedToken { content, ..token.clone() });
         }
-        let [raw, normalized] = passes.map(Finder::new);
-        Ok(Self { tokens, raw, normalized, by_content, by_id })
+        Ok(Self { tokens, raw: Finder::new(raw), normalized: Finder::new(normalized), by_content, by_id })
     }
 
+    /// The token whose content, as the file has it, is this.
     pub fn get(&self, content: &str) -> Option<&AddedToken> {
         Some(&self.tokens[*self.by_content.get(content)?])
     }
 
+    /// The text of the token with this id, as it is matched and decoded.
     pub fn token(&self, id: u32) -> Option<&str> {
         self.by_id.get(&id).map(String::as_str)
     }
@@ -83,58 +118,72 @@ impl Added {
     }
 }
 
-/// A stretch of a text, as one pass over it sees it.
+/// What one pass cuts a text into. Ranges are bytes of that text.
 pub(crate) enum Part {
+    /// Text between added tokens. It is never empty.
     Text(Range<usize>),
     Token {
         id: u32,
+        /// The token's own text.
         own: Range<usize>,
-        /// With the whitespace that it swallows.
+        /// Its text with the whitespace that it swallows.
         all: Range<usize>,
     },
 }
 
-/// The tokens of one pass.
+/// Finds the tokens of one pass. It skips quickly to a place where one may start, and there asks a trie.
 pub(crate) struct Finder {
-    /// With their content as it is matched.
+    /// The tokens, with their content as it is matched.
     pub tokens: Vec<AddedToken>,
-    /// The ids of the control tokens that are not flagged special, in order.
+    /// The ids of the control tokens that are not flagged special, in ascending order.
     pub unflagged_controls: Vec<u32>,
+    /// Maps each token's content to its index in `tokens`.
     trie: Trie,
+    /// Whether some token starts with each byte.
     first_bytes: [bool; 256],
-    opening: Opening,
+    skip: Skip,
 }
 
-/// How to find the places where a token may start.
-enum Opening {
-    /// All start with this sign.
-    Byte(u8),
-    /// By the first two bytes of each, if there are few enough kinds.
-    Pairs(packed::Searcher),
-    Any,
+/// How to reach the next place where a token may start.
+enum Skip {
+    /// All tokens start with this punctuation sign, such as `<`, which is rare in text.
+    ToByte(u8),
+    /// Searches with vectors for the first two bytes of any token. That works if there are few enough different pairs.
+    ToPair(packed::Searcher),
+    /// Tests each byte against [`Finder::first_bytes`].
+    Bytewise,
+}
+
+impl Skip {
+    /// The quickest way for these contents, none of which is empty.
+    fn choose(contents: &[&[u8]]) -> Self {
+        if let Some(&&[first, ..]) = contents.first()
+            && first.is_ascii_punctuation()
+            && contents.iter().all(|content| content[0] == first)
+        {
+            return Self::ToByte(first);
+        }
+        let pairs: HashSet<_> = contents.iter().map(|content| &content[..content.len().min(2)]).collect();
+        let searcher = packed::Config::new().heuristic_pattern_limits(false).builder().extend(pairs).build();
+        searcher.map_or(Self::Bytewise, Self::ToPair)
+    }
 }
 
 impl Finder {
     fn new(mut tokens: Vec<AddedToken>) -> Self {
+        // The normalizer may have deleted all of a token.
         tokens.retain(|token| !token.content.is_empty());
-        let contents = || tokens.iter().map(|token| token.content.as_bytes());
+        let contents: Vec<&[u8]> = tokens.iter().map(|token| token.content.as_bytes()).collect();
         let mut first_bytes = [false; 256];
-        contents().for_each(|content| first_bytes[usize::from(content[0])] = true);
-        let openings: HashSet<_> = contents().map(|content| &content[..content.len().min(2)]).collect();
-        let opening = match contents().next() {
-            Some(&[first, ..]) if first.is_ascii_punctuation() && contents().all(|content| content[0] == first) => {
-                Opening::Byte(first)
-            }
-            _ => packed::Config::new()
-                .heuristic_pattern_limits(false)
-                .builder()
-                .extend(openings)
-                .build()
-                .map_or(Opening::Any, Opening::Pairs),
-        };
-        Self { trie: Trie::new(contents().zip(0..)), first_bytes, opening, tokens, unflagged_controls: Vec::new() }
+        for content in &contents {
+            first_bytes[usize::from(content[0])] = true;
+        }
+        let skip = Skip::choose(&contents);
+        let trie = Trie::new(contents.into_iter().zip(0..));
+        Self { tokens, unflagged_controls: Vec::new(), trie, first_bytes, skip }
     }
 
+    /// Whether the request wants this token left in the text.
     #[inline]
     fn reads_as_text(&self, token: &AddedToken, as_text: AsText) -> bool {
         match as_text {
@@ -146,11 +195,14 @@ impl Finder {
 
     /// The leftmost longest match at or after `at`.
     pub fn find(&self, bytes: &[u8], mut at: usize) -> Option<(Range<usize>, &AddedToken)> {
-        while !self.tokens.is_empty() {
+        if self.tokens.is_empty() {
+            return None;
+        }
+        loop {
             let rest = &bytes[at..];
-            at += match &self.opening {
-                &Opening::Byte(first) => memchr::memchr(first, rest)?,
-                Opening::Pairs(pairs) if rest.len() >= 64 => pairs.find(rest)?.start(),
+            at += match &self.skip {
+                &Skip::ToByte(first) => memchr::memchr(first, rest)?,
+                Skip::ToPair(pairs) if rest.len() >= MIN_VECTOR_SEARCH => pairs.find(rest)?.start(),
                 _ => rest.iter().position(|&byte| self.first_bytes[usize::from(byte)])?,
             };
             if let Some((len, index)) = self.trie.longest(self.trie.root(), &bytes[at..]) {
@@ -159,18 +211,23 @@ impl Finder {
             cancel::tick(16);
             at += 1;
         }
-        None
     }
 
-    /// Cuts the tokens out of `text`. Returns whether there was a match, even one that was turned down.
+    /// Cuts the tokens out of `text`, and hands each part to `part` in order.
+    ///
+    /// Returns whether there was a match, even one that was turned down.
     #[inline]
     pub fn split(&self, text: &str, as_text: AsText, mut part: impl FnMut(Part) -> Result<()>) -> Result<bool> {
-        let is_word = |c: char| Traits::of(c).has(Traits::WORD);
-        let (mut from, mut done, mut blank_end) = (0, 0, 0);
+        // The search goes on after every match. As in `tokenizers`, nothing inside one that is turned down is tried.
+        let mut from = 0;
+        // The text before this has been handed out.
+        let mut done = 0;
+        // This is the end of the latest whitespace that `rstrip` swallowed. Keeping it spares each token inside that
+        // whitespace from scanning it again.
+        let mut whitespace_end = 0;
         while let Some((own, token)) = self.find(text.as_bytes(), from) {
             from = own.end;
-            let in_word = || text[..own.start].ends_with(is_word) || text[own.end..].starts_with(is_word);
-            if self.reads_as_text(token, as_text) || (token.single_word && in_word()) {
+            if self.reads_as_text(token, as_text) || (token.single_word && touches_word(text, &own)) {
                 continue;
             }
             let mut all = own.clone();
@@ -178,10 +235,10 @@ impl Finder {
                 all.start = done + text.get(done..own.start).map_or(0, |before| before.trim_end().len());
             }
             if token.rstrip {
-                if blank_end < own.end {
-                    blank_end = text.len() - text[own.end..].trim_start().len();
+                if whitespace_end < own.end {
+                    whitespace_end = text.len() - text[own.end..].trim_start().len();
                 }
-                all.end = blank_end;
+                all.end = whitespace_end;
             }
             if all.start > all.end {
                 return Err(bad_input!(
@@ -203,4 +260,10 @@ impl Finder {
         }
         Ok(from > 0)
     }
+}
+
+/// Whether a word character stands right before or right after `range`.
+fn touches_word(text: &str, range: &Range<usize>) -> bool {
+    let is_word = |c: char| Traits::of(c).has(Traits::WORD);
+    text[..range.start].ends_with(is_word) || text[range.end..].starts_with(is_word)
 }

@@ -14,13 +14,14 @@ use crate::spec;
 /// The control tokens that the model could produce by itself.
 #[derive(Default)]
 pub(crate) struct ModelControls {
-    /// By id, up to the last one that is.
+    /// Whether each id is such a token. The list ends at the last one that is.
     is_control: Vec<bool>,
-    /// Compiled when a text first needs it, which most programs never see.
+    /// The model without these tokens. It is compiled when a text first needs it, which in most programs is never.
     without: OnceBox<Model>,
 }
 
 impl ModelControls {
+    /// Keeps those of the `control_ids` that the model has and can do without.
     pub fn new(model: &Model, control_ids: impl Iterator<Item = u32>) -> Self {
         let mut is_control = Vec::new();
         for id in control_ids {
@@ -55,6 +56,7 @@ impl ModelControls {
 
 /// Whether the model has no other way to write some ordinary text: its unknown token, a byte, or a letter of its alphabet.
 fn is_needed_for_text(model: &Model, token: &str) -> bool {
+    // BPE builds every token from single characters. It can spare one only if it can fall back on bytes.
     let has_fixed_alphabet = matches!(&*model.spec, spec::Model::Bpe(bpe) if model.reads_bytes() || !bpe.byte_fallback);
     let is_letter = has_fixed_alphabet && token.chars().count() == 1;
     is_letter || model.spec.unk_token() == Some(token) || fallback_byte(token).is_some()

@@ -1,34 +1,40 @@
 //! Decoders: each step rewrites the list of token strings, and the last list is joined.
+//!
+//! ```text
+//! "▁a", "<0x21>"  --Replace-->  " a", "<0x21>"  --ByteFallback-->  " a", "!"  --Fuse-->  " a!"  --Strip-->  "a!"
+//! ```
 
 use std::borrow::Cow;
-use std::collections::HashMap;
-use std::ops::Range;
 
 use super::added::Added;
 use super::pattern::Pattern;
+use super::unspell::{Accented, unspell_all};
 use crate::spec::{self, Nested, PrependScheme, Spec};
-use crate::text::byte_level;
-use crate::{Result, bad_input};
+use crate::{Error, Result, bad_input};
 
 type Tokens<'a> = Vec<Cow<'a, str>>;
 
 /// A Replace step may make the text this many times as long as the tokens were.
 const MAX_GROWTH: usize = 128;
+/// The tokens count as this many bytes longer than they are, so that a few short ones have room too.
+const GROWTH_ALLOWANCE: usize = 512;
 
 pub(crate) struct Decoder {
-    /// Each with its compiled pattern if it has one. `None` joins tokens with spaces.
-    steps: Option<Vec<(spec::Decoder, Option<Pattern>)>>,
+    /// `None` if the file has no decoder. Tokens are then joined with spaces.
+    steps: Option<Vec<Step>>,
     accented: Accented,
+}
+
+struct Step {
+    spec: spec::Decoder,
+    /// The compiled pattern of a Replace step.
+    pattern: Option<Pattern>,
 }
 
 impl Decoder {
     pub fn new(spec: &Spec, added: &Added) -> Result<Self> {
-        let compile = |step: &&spec::Decoder| match step {
-            spec::Decoder::Replace { pattern, .. } => Ok(((*step).clone(), Some(Pattern::new(pattern)?))),
-            _ => Ok(((*step).clone(), None)),
-        };
         let listed = spec::Decoder::flatten(spec.decoder.as_ref())?;
-        let steps = listed.iter().map(compile).collect::<Result<_>>()?;
+        let steps = listed.iter().copied().map(Step::new).collect::<Result<_>>()?;
         let is_byte_level = listed.iter().any(|step| matches!(step, spec::Decoder::ByteLevel(_)));
         let accented = if is_byte_level { Accented::new(spec, added)? } else { Accented::default() };
         Ok(Self { steps: spec.decoder.is_some().then_some(steps), accented })
@@ -36,114 +42,189 @@ impl Decoder {
 
     pub fn decode(&self, mut tokens: Tokens) -> Result<String> {
         let Some(steps) = &self.steps else { return Ok(tokens.join(" ")) };
-        let size = |tokens: &Tokens| tokens.iter().map(|token| token.len() + 1).sum::<usize>();
-        let limit = (size(&tokens) + 512).saturating_mul(MAX_GROWTH);
-        for (step, pattern) in steps {
-            tokens = apply(step, pattern.as_ref(), &self.accented, tokens, limit)?;
+        let limit = (size(&tokens) + GROWTH_ALLOWANCE).saturating_mul(MAX_GROWTH);
+        for step in steps {
+            step.apply(&mut tokens, &self.accented, limit)?;
             if size(&tokens) > limit {
                 return Err(too_long());
             }
         }
+        // A single token is often the whole text already, and need not be copied.
         Ok(if tokens.len() == 1 { tokens.swap_remove(0).into_owned() } else { tokens.concat() })
     }
 
+    /// Whether the text of this token depends on its neighbours.
     pub fn is_ambiguous(&self, token: &str) -> bool {
-        self.accented.reading(token) == Reading::Either
+        self.accented.is_ambiguous(token)
     }
 }
 
-/// What the characters of a token stand for in a byte-level model.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Reading {
-    /// A byte each, as in the model's own tokens.
-    Bytes,
-    /// Themselves, as in the added token "smörgås".
-    Text,
-    /// The token is both added and the model's: "é" is also how the byte 0xE9 is spelled, with which "香" begins.
-    /// It is bytes where those fit with their neighbours to make whole characters, and text elsewhere.
-    Either,
+/// The bytes in some tokens, with one more for each so that empty ones count.
+fn size(tokens: &Tokens) -> usize {
+    tokens.iter().map(|token| token.len() + 1).sum()
 }
 
-/// The added tokens that look like spelled bytes, since the byte-level alphabet has all their accented letters.
-#[derive(Default)]
-struct Accented(HashMap<String, Reading>);
-
-impl Accented {
-    fn new(spec: &Spec, added: &Added) -> Result<Self> {
-        let normalizers = spec::Normalizer::flatten(spec.normalizer.as_ref())?;
-        let normalizer_spells = normalizers.iter().any(|step| matches!(step, spec::Normalizer::ByteLevel));
-        let mut readings = HashMap::new();
-        for token in added.tokens.iter().filter(|token| !(token.normalized && normalizer_spells)) {
-            let text = added.token(token.id as u32).unwrap_or_default();
-            if !text.is_ascii() && text.chars().all(|c| byte_level::byte_of(c).is_some()) {
-                let is_in_model = spec.model.vocab().id(text).is_some();
-                readings.insert(text.to_owned(), if is_in_model { Reading::Either } else { Reading::Text });
-            }
-        }
-        Ok(Self(readings))
-    }
-
-    #[inline]
-    fn reading(&self, token: &str) -> Reading {
-        if self.0.is_empty() { Reading::Bytes } else { self.0.get(token).copied().unwrap_or(Reading::Bytes) }
-    }
-}
-
-/// A token whose reading is [`Reading::Either`], and where its bytes are.
-struct Ambiguous<'a> {
-    text: &'a str,
-    bytes: Range<usize>,
-}
-
-/// The ByteLevel step.
-fn unspell_all(tokens: &Tokens, accented: &Accented) -> String {
-    let mut bytes = Vec::new();
-    let mut ambiguous = Vec::new();
-    for token in tokens {
-        let start = bytes.len();
-        let reading = accented.reading(token);
-        if reading == Reading::Text || !byte_level::unspell(token, &mut bytes) {
-            bytes.extend_from_slice(token.as_bytes());
-        }
-        if reading == Reading::Either {
-            ambiguous.push(Ambiguous { text: token, bytes: start..bytes.len() });
-        }
-    }
-    if !ambiguous.is_empty() {
-        bytes = with_misfits_as_text(&bytes, &ambiguous);
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
-/// Puts the text of each ambiguous token in the place of its bytes, if any of those is no part of a whole character.
-fn with_misfits_as_text(bytes: &[u8], ambiguous: &[Ambiguous]) -> Vec<u8> {
-    let mut is_broken = Vec::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        is_broken.resize(is_broken.len() + chunk.valid().len(), false);
-        is_broken.resize(is_broken.len() + chunk.invalid().len(), true);
-    }
-    let mut mended = Vec::with_capacity(bytes.len());
-    let mut done = 0;
-    for token in ambiguous.iter().filter(|token| is_broken[token.bytes.clone()].contains(&true)) {
-        mended.extend_from_slice(&bytes[done..token.bytes.start]);
-        mended.extend_from_slice(token.text.as_bytes());
-        done = token.bytes.end;
-    }
-    mended.extend_from_slice(&bytes[done..]);
-    mended
-}
-
-fn too_long() -> crate::Error {
+fn too_long() -> Error {
     bad_input!("the decoder makes the text more than {MAX_GROWTH} times as long as its tokens; check its Replace steps")
 }
 
+impl Step {
+    fn new(spec: &spec::Decoder) -> Result<Self> {
+        let pattern = match spec {
+            spec::Decoder::Replace { pattern, .. } => Some(Pattern::new(pattern)?),
+            _ => None,
+        };
+        Ok(Self { spec: spec.clone(), pattern })
+    }
+
+    /// Rewrites the tokens. A Replace step may write at most `limit` bytes.
+    fn apply(&self, tokens: &mut Tokens, accented: &Accented, limit: usize) -> Result<()> {
+        use spec::Decoder as Kind;
+        match &self.spec {
+            Kind::Bpe { suffix } => suffixes_to_spaces(tokens, suffix),
+            Kind::ByteFallback => gather_bytes(tokens),
+            Kind::ByteLevel(_) => *tokens = vec![unspell_all(tokens, accented).into()],
+            Kind::Ctc { pad_token, word_delimiter_token, cleanup } => {
+                collapse_repeats(tokens, pad_token, word_delimiter_token, *cleanup);
+            }
+            Kind::Fuse => *tokens = vec![tokens.concat().into()],
+            Kind::Metaspace(options) => markers_to_spaces(tokens, options),
+            Kind::Replace { content, .. } => {
+                let pattern = self.pattern.as_ref().expect("compiled with the step");
+                replace_matches(tokens, pattern, content, limit)?;
+            }
+            &Kind::Strip { content, start, stop } => strip(tokens, content, start, stop),
+            Kind::WordPiece { prefix, cleanup } => join_word_pieces(tokens, prefix, *cleanup),
+            // Flattening has put its steps in its place.
+            Kind::Sequence { .. } => {}
+        }
+        Ok(())
+    }
+}
+
+/// The BPE step: `a</w>`, `b</w>` become "a ", "b".
+fn suffixes_to_spaces(tokens: &mut Tokens, suffix: &str) {
+    let Some((last, others)) = tokens.split_last_mut() else { return };
+    for token in others {
+        replace(token, suffix, " ");
+    }
+    replace(last, suffix, "");
+}
+
+/// The CTC step: "l", "l", `<pad>`, "l" become "l", "l".
+fn collapse_repeats(tokens: &mut Tokens, pad_token: &str, word_delimiter: &str, cleanup: bool) {
+    tokens.dedup();
+    for token in tokens.iter_mut() {
+        replace(token, pad_token, "");
+        if cleanup {
+            clean_up(token);
+            replace(token, word_delimiter, " ");
+        }
+    }
+    tokens.retain(|token| !token.is_empty());
+}
+
+/// The Metaspace step: "▁a", "▁b" become "a", " b".
+fn markers_to_spaces(tokens: &mut Tokens, options: &spec::Metaspace) {
+    let marker = options.replacement.to_string();
+    // Encoding put one marker before the text. Any other in the first token is a space of the text's own.
+    if options.prepend_scheme != PrependScheme::Never
+        && let Some(first) = tokens.first_mut()
+        && let Some(rest) = first.strip_prefix(&marker)
+    {
+        *first = rest.to_owned().into();
+    }
+    for token in tokens {
+        replace(token, &marker, " ");
+    }
+}
+
+/// The Replace step. It fails as soon as it has written more than `room` bytes, before it can exhaust the memory.
+fn replace_matches(tokens: &mut Tokens, pattern: &Pattern, content: &str, mut room: usize) -> Result<()> {
+    for token in tokens {
+        let mut new = String::new();
+        let mut done = 0;
+        pattern.find(token, |found| {
+            room = room.checked_sub(content.len()).ok_or_else(too_long)?;
+            new.push_str(&token[done..found.start]);
+            new.push_str(content);
+            done = found.end;
+            Ok(())
+        })?;
+        new.push_str(&token[done..]);
+        *token = new.into();
+    }
+    Ok(())
+}
+
+/// The Strip step, which removes up to so many of one character from each end of every token.
+fn strip(tokens: &mut Tokens, unwanted: char, most_at_start: usize, most_at_end: usize) {
+    let width = unwanted.len_utf8();
+    for token in tokens {
+        let leading = token.chars().take(most_at_start).take_while(|&c| c == unwanted).count();
+        let rest = &token[leading * width..];
+        let trailing = rest.chars().rev().take(most_at_end).take_while(|&c| c == unwanted).count();
+        *token = rest[..rest.len() - trailing * width].to_owned().into();
+    }
+}
+
+/// The WordPiece step: "a", "##b", "c" become "a", "b", " c". The first token keeps its prefix.
+fn join_word_pieces(tokens: &mut Tokens, prefix: &str, cleanup: bool) {
+    for (index, token) in tokens.iter_mut().enumerate() {
+        if index > 0 {
+            *token = match token.strip_prefix(prefix) {
+                Some(rest) => rest.to_owned().into(),
+                None => [" ", token].concat().into(),
+            };
+        }
+        if cleanup {
+            clean_up(token);
+        }
+    }
+}
+
+/// The ByteFallback step: `<0xC3>`, `<0xA9>` become "é". A byte that is no part of a whole character gives one U+FFFD.
+fn gather_bytes(tokens: &mut Tokens) {
+    let mut gathered = Tokens::new();
+    let mut run = Vec::new();
+    for token in tokens.drain(..) {
+        if let Some(byte) = fallback_byte(&token) {
+            run.push(byte);
+        } else {
+            push_as_text(&mut gathered, &run);
+            run.clear();
+            gathered.push(token);
+        }
+    }
+    push_as_text(&mut gathered, &run);
+    *tokens = gathered;
+}
+
+fn push_as_text(tokens: &mut Tokens, bytes: &[u8]) {
+    for chunk in bytes.utf8_chunks() {
+        if !chunk.valid().is_empty() {
+            tokens.push(chunk.valid().to_owned().into());
+        }
+        for _ in chunk.invalid() {
+            tokens.push("\u{FFFD}".into());
+        }
+    }
+}
+
+/// The byte that a token such as `<0x0A>` stands for.
+pub(crate) fn fallback_byte(token: &str) -> Option<u8> {
+    let digits = token.strip_prefix("<0x")?.strip_suffix('>')?;
+    if digits.len() == 2 { u8::from_str_radix(digits, 16).ok() } else { None }
+}
+
+/// Replaces every `old` in a token. A token that has none is not copied.
 fn replace(token: &mut Cow<str>, old: &str, new: &str) {
     if token.contains(old) {
         *token = token.replace(old, new).into();
     }
 }
 
-/// Closes the gap before punctuation and English contractions.
+/// Closes the gap before punctuation and English contractions. Like `tokenizers`, it also contracts " do not".
 fn clean_up(token: &mut Cow<str>) {
     const GAPS: [(&str, &str); 11] = [
         (" .", "."),
@@ -158,108 +239,10 @@ fn clean_up(token: &mut Cow<str>) {
         (" 've", "'ve"),
         (" 're", "'re"),
     ];
+    // Most tokens have no such gap, and this spares them a search for each.
     if token.contains(['.', '?', '!', ',', '\'']) || token.contains(" do not") {
-        GAPS.iter().for_each(|(old, new)| replace(token, old, new));
+        for (old, new) in GAPS {
+            replace(token, old, new);
+        }
     }
-}
-
-fn apply<'a>(
-    step: &spec::Decoder,
-    pattern: Option<&Pattern>,
-    accented: &Accented,
-    mut tokens: Tokens<'a>,
-    mut room: usize,
-) -> Result<Tokens<'a>> {
-    use spec::Decoder as Step;
-    match step {
-        Step::Bpe { suffix } => {
-            for (from_end, token) in tokens.iter_mut().rev().enumerate() {
-                replace(token, suffix, if from_end == 0 { "" } else { " " });
-            }
-        }
-        Step::ByteFallback => return Ok(gather_bytes(tokens)),
-        Step::ByteLevel(_) => return Ok(vec![unspell_all(&tokens, accented).into()]),
-        Step::Ctc { pad_token, word_delimiter_token, cleanup } => {
-            tokens.dedup();
-            for token in &mut tokens {
-                replace(token, pad_token, "");
-                if *cleanup {
-                    clean_up(token);
-                    replace(token, word_delimiter_token, " ");
-                }
-            }
-            tokens.retain(|token| !token.is_empty());
-        }
-        Step::Fuse => return Ok(vec![tokens.concat().into()]),
-        Step::Metaspace(options) => {
-            let marker = options.replacement.to_string();
-            // Encoding put one marker before the text. Any other in the first token is a space of the text's own.
-            if options.prepend_scheme != PrependScheme::Never
-                && let Some(first) = tokens.first_mut()
-                && let Some(rest) = first.strip_prefix(&marker)
-            {
-                *first = rest.to_owned().into();
-            }
-            for token in &mut tokens {
-                replace(token, &marker, " ");
-            }
-        }
-        Step::Replace { content, .. } => {
-            for token in &mut tokens {
-                let (mut new, mut done) = (String::new(), 0);
-                pattern.expect("compiled with the step").find(token, |found| {
-                    new.extend([&token[std::mem::replace(&mut done, found.end)..found.start], content]);
-                    room = room.checked_sub(content.len()).ok_or_else(too_long)?;
-                    Ok(())
-                })?;
-                *token = (new + &token[done..]).into();
-            }
-        }
-        &Step::Strip { content, start, stop } => {
-            for token in &mut tokens {
-                let width = content.len_utf8();
-                let kept = &token[width * token.chars().take(start).take_while(|&c| c == content).count()..];
-                let cut = width * kept.chars().rev().take(stop).take_while(|&c| c == content).count();
-                *token = kept[..kept.len() - cut].to_owned().into();
-            }
-        }
-        Step::WordPiece { prefix, cleanup } => {
-            for (index, token) in tokens.iter_mut().enumerate() {
-                if index > 0 {
-                    *token = token.strip_prefix(prefix).map_or_else(|| [" ", token].concat(), str::to_owned).into();
-                }
-                if *cleanup {
-                    clean_up(token);
-                }
-            }
-        }
-        Step::Sequence { .. } => {}
-    }
-    Ok(tokens)
-}
-
-/// The byte that a token such as `<0x0A>` stands for.
-pub(crate) fn fallback_byte(token: &str) -> Option<u8> {
-    u8::from_str_radix(token.strip_prefix("<0x")?.strip_suffix('>').filter(|digits| digits.len() == 2)?, 16).ok()
-}
-
-/// Joins each run of byte tokens into text. A byte that is no part of a whole character gives one U+FFFD.
-fn gather_bytes(tokens: Tokens) -> Tokens {
-    let mut gathered = Tokens::new();
-    let mut run = Vec::new();
-    for token in tokens.into_iter().map(Some).chain([None]) {
-        if let Some(byte) = token.as_deref().and_then(fallback_byte) {
-            run.push(byte);
-            continue;
-        }
-        for chunk in run.utf8_chunks() {
-            if !chunk.valid().is_empty() {
-                gathered.push(chunk.valid().to_owned().into());
-            }
-            gathered.extend(chunk.invalid().iter().map(|_| "\u{FFFD}".into()));
-        }
-        run.clear();
-        gathered.extend(token);
-    }
-    gathered
 }

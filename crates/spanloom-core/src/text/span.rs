@@ -3,6 +3,18 @@
 use std::ops::Range;
 
 /// A half-open range of positions in one text. Texts are shorter than 2 GiB, so both ends also fit an `i32`.
+///
+/// A span does not know its [`Unit`](crate::Unit). One that counts bytes can slice a `str`:
+///
+/// ```
+/// # use spanloom_core::Span;
+/// let text = "New York City";
+/// let new = Span::new(0, 3);
+/// let york = Span::from(4..8);
+/// assert_eq!(&text[york.range()], "York");
+/// assert_eq!(&text[new.union(york).range()], "New York");
+/// assert_eq!(york.len(), 4);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(C)]
 pub struct Span {
@@ -54,26 +66,53 @@ impl From<(u32, u32)> for Span {
     }
 }
 
+/// Whether `after` may follow `before` in a row, where neither starts nor ends may decrease.
+#[inline]
+fn are_in_order(before: Span, after: Span) -> bool {
+    before.start <= after.start && before.end <= after.end
+}
+
 /// Gives items that are out of order the union of their spans, so that neither starts nor ends decrease.
-pub(crate) fn share_out_of_order<T>(items: &mut [T], span: impl Fn(&mut T) -> &mut Span) {
-    let follows = |before: Span, after: Span| before.start <= after.start && before.end <= after.end;
-    let mut previous = Span::default();
-    if items.iter_mut().all(|item| follows(std::mem::replace(&mut previous, *span(item)), previous)) {
+///
+/// The spans 0..1, 2..3, 1..2 become 0..1, 1..3, 1..3.
+pub(crate) fn share_out_of_order<T>(items: &mut [T], span_of: impl Fn(&mut T) -> &mut Span) {
+    /// Neighbouring items that share a span. They reach to the first item of the next group.
+    struct Group {
+        first_item: usize,
+        span: Span,
+    }
+
+    if is_ordered(items.iter_mut().map(|item| *span_of(item))) {
         return;
     }
-    let mut groups: Vec<(usize, Span)> = Vec::new();
+    // Each item starts a group, which absorbs the groups before it until it is in order with them.
+    let mut groups: Vec<Group> = Vec::new();
     for (index, item) in items.iter_mut().enumerate() {
-        let mut group = (index, *span(item));
-        while let Some(before) = groups.pop_if(|before| !follows(before.1, group.1)) {
-            group = (before.0, before.1.union(group.1));
+        let mut group = Group { first_item: index, span: *span_of(item) };
+        while let Some(before) = groups.pop_if(|before| !are_in_order(before.span, group.span)) {
+            group = Group { first_item: before.first_item, span: before.span.union(group.span) };
         }
         groups.push(group);
     }
     let mut end = items.len();
-    for (first, shared) in groups.into_iter().rev() {
-        items[first..end].iter_mut().for_each(|item| *span(item) = shared);
-        end = first;
+    for group in groups.into_iter().rev() {
+        for item in &mut items[group.first_item..end] {
+            *span_of(item) = group.span;
+        }
+        end = group.first_item;
     }
+}
+
+#[inline]
+fn is_ordered(spans: impl Iterator<Item = Span>) -> bool {
+    let mut previous = Span::default();
+    for span in spans {
+        if !are_in_order(previous, span) {
+            return false;
+        }
+        previous = span;
+    }
+    true
 }
 
 #[cfg(test)]

@@ -5,6 +5,16 @@ use std::str::FromStr;
 use crate::{Error, Span, bad_input};
 
 /// What a position counts.
+///
+/// ```
+/// # use spanloom_core::{Error, Unit};
+/// let text = "é🙂";
+/// assert_eq!(Unit::Utf8.len_of(text), 6);
+/// assert_eq!(Unit::Char.len_of(text), 2);
+/// assert_eq!(Unit::Utf16.len_of(text), 3);
+/// assert_eq!("utf16".parse::<Unit>()?, Unit::Utf16);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Unit {
@@ -27,35 +37,56 @@ impl Unit {
     #[inline]
     pub(crate) fn convert(self, text: &str, spans: &mut [Span], base: u32) -> u32 {
         if self == Self::Utf8 || text.is_ascii() {
-            spans.iter_mut().for_each(|span| *span = Span::new(base + span.start, base + span.end));
+            for span in spans {
+                *span = Span::new(base + span.start, base + span.end);
+            }
             return base + text.len() as u32;
         }
-        let mut cursor = UnitCursor::new(text, self);
-        // Neighbours may share a long span, so an end is reached from the end before it.
-        let mut ends = cursor.clone();
+        // Many neighbours may share one long span. A single cursor would cross it twice for each of them.
+        let mut starts = UnitCursor::new(text, self);
+        let mut ends = starts.clone();
         for span in spans {
-            *span = Span::new(base + cursor.position(span.start as usize), base + ends.position(span.end as usize));
+            *span = Span::new(base + starts.position(span.start as usize), base + ends.position(span.end as usize));
         }
         base + ends.position(text.len())
     }
 
-    /// Counts each character at its first byte.
+    /// The length of some UTF-8 in this unit. Each character counts at its first byte, so `bytes` may cut one.
     #[inline]
     pub(crate) fn count(self, bytes: &[u8]) -> usize {
-        // Summing in a byte lets the compiler use the widest lanes; 127 bytes cannot overflow it.
-        fn sum(bytes: &[u8], weight: impl Fn(u8) -> u8) -> usize {
-            if bytes.len() < 16 {
-                return bytes.iter().map(|&byte| usize::from(weight(byte))).sum();
-            }
-            bytes.chunks(96).map(|part| usize::from(part.iter().fold(0u8, |n, &b| n.wrapping_add(weight(b))))).sum()
-        }
-        let leads = |byte: u8| u8::from(byte as i8 >= -0x40);
         match self {
             Self::Utf8 => bytes.len(),
-            Self::Char => sum(bytes, leads),
-            Self::Utf16 => sum(bytes, |byte| leads(byte) + u8::from(byte >= 0xF0)),
+            Self::Char => sum_weights(bytes, |byte| u8::from(starts_char(byte))),
+            Self::Utf16 => {
+                sum_weights(bytes, |byte| u8::from(starts_char(byte)) + u8::from(starts_surrogate_pair(byte)))
+            }
         }
     }
+}
+
+/// Whether a byte of UTF-8 is the first of its character. The others are 0x80 to 0xBF, the lowest values of an `i8`.
+#[inline]
+fn starts_char(byte: u8) -> bool {
+    byte as i8 >= -0x40
+}
+
+/// Whether a byte starts a character of four bytes, which takes two units in UTF-16.
+#[inline]
+fn starts_surrogate_pair(byte: u8) -> bool {
+    byte >= 0xF0
+}
+
+/// Adds up the weights of some bytes. No weight may be more than 2.
+fn sum_weights(bytes: &[u8], weight: impl Fn(u8) -> u8) -> usize {
+    /// Fewer bytes than this do not fill a vector.
+    const VECTOR: usize = 16;
+    /// Summing in a `u8` lets the compiler use the most lanes. Up to 127 weights cannot overflow it.
+    const BLOCK: usize = 96;
+    if bytes.len() < VECTOR {
+        return bytes.iter().map(|&byte| usize::from(weight(byte))).sum();
+    }
+    let sum_block = |block: &[u8]| block.iter().fold(0u8, |sum, &byte| sum.wrapping_add(weight(byte)));
+    bytes.chunks(BLOCK).map(|block| usize::from(sum_block(block))).sum()
 }
 
 impl FromStr for Unit {
@@ -71,12 +102,14 @@ impl FromStr for Unit {
     }
 }
 
-/// Converts byte positions in one text to a unit. Each call costs the distance from the one before.
+/// Converts byte positions in one text to a unit, and back. Each call costs the distance from the one before.
 #[derive(Clone, Debug)]
 pub struct UnitCursor<'a> {
     bytes: &'a [u8],
     unit: Unit,
+    /// Where the cursor stands, in bytes.
     byte: usize,
+    /// Where it stands in the unit. This is always `unit.count(&bytes[..byte])`.
     position: usize,
 }
 
@@ -86,16 +119,10 @@ impl<'a> UnitCursor<'a> {
         Self { bytes: text.as_bytes(), unit, byte: 0, position: 0 }
     }
 
-    /// The position of `byte`, which must be a character boundary. Beyond the text it is the end's.
+    /// The position of `byte`, which must be a character boundary. A byte beyond the text has the position of its end.
     #[inline]
     pub fn position(&mut self, byte: usize) -> u32 {
-        let byte = byte.min(self.bytes.len());
-        if byte >= self.byte {
-            self.position += self.unit.count(&self.bytes[self.byte..byte]);
-        } else {
-            self.position -= self.unit.count(&self.bytes[byte..self.byte]);
-        }
-        self.byte = byte;
+        self.move_to(byte);
         self.position as u32
     }
 
@@ -107,20 +134,35 @@ impl<'a> UnitCursor<'a> {
             self.byte -= 1;
             self.position -= self.unit.count(&self.bytes[self.byte..=self.byte]);
         }
+        // No byte counts for more than this, so a step never goes past the character that is sought.
+        let most_per_byte = if self.unit == Unit::Utf16 { 2 } else { 1 };
         while self.position < position && self.byte < self.bytes.len() {
-            // No byte counts for more than two, so this never goes past the character that is sought.
-            let step = ((position - self.position) / (1 + usize::from(self.unit == Unit::Utf16))).max(1);
-            self.position(self.bytes.len().min(self.byte + step));
+            let step = ((position - self.position) / most_per_byte).max(1);
+            self.move_to(self.byte + step);
         }
-        while self.bytes.get(self.byte).is_some_and(|&byte| (byte as i8) < -0x40) {
-            self.position(self.byte + 1);
+        while self.bytes.get(self.byte).is_some_and(|&byte| !starts_char(byte)) {
+            self.move_to(self.byte + 1);
         }
         self.byte
+    }
+
+    /// Moves to a byte, or to the end of the text if that comes first, and counts the way there.
+    #[inline]
+    fn move_to(&mut self, byte: usize) {
+        let byte = byte.min(self.bytes.len());
+        if byte >= self.byte {
+            self.position += self.unit.count(&self.bytes[self.byte..byte]);
+        } else {
+            self.position -= self.unit.count(&self.bytes[byte..self.byte]);
+        }
+        self.byte = byte;
     }
 
     /// Moves to a byte whose position is known already.
     #[inline]
     pub(crate) fn jump(&mut self, byte: usize, position: u32) {
-        (self.byte, self.position) = (byte, position as usize);
+        debug_assert!(byte <= self.bytes.len());
+        self.byte = byte;
+        self.position = position as usize;
     }
 }

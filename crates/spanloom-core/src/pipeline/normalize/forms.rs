@@ -1,4 +1,8 @@
 //! The four Unicode normal forms (UAX #15), with an origin for every character.
+//!
+//! A *starter* is a character of combining class 0, such as a letter; most accents are not. A form decomposes each
+//! character, sorts the accents after each starter by class, and for NFC and NFKC composes them again. Nearly all text
+//! is in the form already, so this is done only around the characters that the form may change.
 
 use std::ops::Range;
 
@@ -6,10 +10,12 @@ use unicode_normalization_alignments::char::{
     canonical_combining_class, compose, decompose_canonical, decompose_compatible,
 };
 
+use crate::pipeline::hf_offsets::StandIns;
 use crate::text::edit::Editor;
 use crate::text::span::{Span, share_out_of_order};
 use crate::text::unicode::Traits;
 
+/// NFC, NFD, NFKC or NFKD.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Form {
     C,
@@ -22,14 +28,16 @@ pub(crate) enum Form {
 #[derive(Clone, Copy)]
 struct Part {
     c: char,
+    /// Its combining class.
     class: u8,
+    /// The bytes of the input that it comes from.
     from: Span,
-    /// How many input characters it uses up when they are dealt out in order, which is how `tokenizers` aligns.
-    weight: u32,
+    /// How many characters of the input it uses up, for [`StandIns::deal`].
+    uses_up: u32,
 }
 
 impl Form {
-    /// What the characters have that it may change.
+    /// The property of the characters that this form may change.
     pub fn changing(self) -> Traits {
         match self {
             Self::C => Traits::CHANGES_IN_NFC,
@@ -39,19 +47,17 @@ impl Form {
         }
     }
 
-    /// The first character from `at` on that this form may change or move.
-    fn next_doubt(self, text: &str, mut at: usize) -> Option<usize> {
+    /// Where the first character from `at` on stands that this form may change or move.
+    fn next_candidate(self, text: &str, mut at: usize) -> Option<usize> {
         let mut after_nonstarter = false;
         while at < text.len() {
             if text.as_bytes()[at].is_ascii() {
-                let blocks =
-                    text.as_bytes()[at..].as_chunks::<32>().0.iter().take_while(|block| block.is_ascii()).count();
-                at += blocks * 32;
-                at += text.as_bytes()[at..].iter().take_while(|byte| byte.is_ascii()).count();
+                at += ascii_prefix_len(&text.as_bytes()[at..]);
                 after_nonstarter = false;
             }
             let c = text[at..].chars().next()?;
             let traits = Traits::of(c);
+            // Two accents in a row may be in the wrong order.
             if traits.has(self.changing()) || (after_nonstarter && traits.has(Traits::NONSTARTER)) {
                 return Some(at);
             }
@@ -63,37 +69,43 @@ impl Form {
 
     /// Whether `text` is certainly in this form already.
     pub fn leaves_alone(self, text: &str) -> bool {
-        self.next_doubt(text, 0).is_none()
+        self.next_candidate(text, 0).is_none()
     }
 
     pub(super) fn apply(self, editor: &mut Editor) {
-        let (text, mut done, mut parts) = (editor.input.text, 0, Vec::new());
-        // Nothing acts across the position before such a character.
-        let is_fixed = |c: char| !Traits::of(c).has(self.changing() | Traits::NONSTARTER);
-        while let Some(doubt) = self.next_doubt(text, done) {
-            let start = done + text[done..doubt].rfind(is_fixed).unwrap_or(0);
-            done = text[doubt..].find(is_fixed).map_or(text.len(), |len| doubt + len);
-            self.normalize(text, start..done, &mut parts);
-            if !parts.iter().map(|part| part.c).eq(text[start..done].chars()) {
-                write(editor, start..done, &mut parts);
+        let text = editor.input.text;
+        // Nothing acts across the position before a starter that the form leaves alone.
+        let is_stable = |c: char| !Traits::of(c).has(self.changing() | Traits::NONSTARTER);
+        let mut parts = Vec::new();
+        let mut done = 0;
+        while let Some(candidate) = self.next_candidate(text, done) {
+            let start = done + text[done..candidate].rfind(is_stable).unwrap_or(0);
+            let end = text[candidate..].find(is_stable).map_or(text.len(), |len| candidate + len);
+            self.normalize(text, start..end, &mut parts);
+            let is_unchanged = parts.iter().map(|part| part.c).eq(text[start..end].chars());
+            if !is_unchanged {
+                write(editor, start..end, &mut parts);
             }
+            done = end;
         }
     }
 
+    /// Fills `parts` with the normal form of `range` of `text`.
     fn normalize(self, text: &str, range: Range<usize>, parts: &mut Vec<Part>) {
         parts.clear();
         for (offset, c) in text[range.clone()].char_indices() {
-            let (at, first) = (range.start + offset, parts.len());
+            let at = range.start + offset;
             let from = (at..at + c.len_utf8()).into();
-            let push = |c| parts.push(Part { c, class: canonical_combining_class(c), from, weight: 0 });
+            let first_part = parts.len();
+            let push = |c| parts.push(Part { c, class: canonical_combining_class(c), from, uses_up: 0 });
             match self {
                 Self::C | Self::D => decompose_canonical(c, push),
                 Self::Kc | Self::Kd => decompose_compatible(c, push),
             }
-            parts[first].weight = 1;
+            parts[first_part].uses_up = 1;
         }
-        for marks in parts.split_mut(|part| part.class == 0) {
-            marks.sort_by_key(|part| part.class);
+        for accents in parts.split_mut(|part| part.class == 0) {
+            accents.sort_by_key(|part| part.class);
         }
         if matches!(self, Self::C | Self::Kc) {
             compose_all(parts);
@@ -101,31 +113,50 @@ impl Form {
     }
 }
 
+/// How many bytes at the start are ASCII.
+#[inline]
+fn ascii_prefix_len(bytes: &[u8]) -> usize {
+    /// This many bytes are tested at once.
+    const BLOCK: usize = 32;
+    let (blocks, _) = bytes.as_chunks::<BLOCK>();
+    let in_blocks = BLOCK * blocks.iter().take_while(|block| block.is_ascii()).count();
+    in_blocks + bytes[in_blocks..].iter().take_while(|byte| byte.is_ascii()).count()
+}
+
+/// Joins each part to the starter before it, where Unicode has one character for the two.
 fn compose_all(parts: &mut Vec<Part>) {
-    let (mut starter, mut kept) = (None, 0);
+    // The result is built in place, in `parts[..kept]`.
+    let mut kept = 0;
+    let mut last_starter: Option<usize> = None;
     for index in 0..parts.len() {
         let part = parts[index];
-        let open = starter.filter(|&starter: &usize| starter + 1 == kept || parts[kept - 1].class < part.class);
-        if let Some((base, c)) = open.and_then(|base| Some((base, compose(parts[base].c, part.c)?))) {
-            let Part { from, weight, .. } = parts[base];
-            parts[base] = Part { c, class: 0, from: from.union(part.from), weight: weight + part.weight };
-        } else {
-            starter = if part.class == 0 { Some(kept) } else { starter };
-            parts[kept] = part;
-            kept += 1;
+        // A part between the two blocks them, unless it has a lower class.
+        if let Some(starter) = last_starter
+            && (starter + 1 == kept || parts[kept - 1].class < part.class)
+            && let Some(composed) = compose(parts[starter].c, part.c)
+        {
+            let base = &mut parts[starter];
+            base.c = composed;
+            base.from = base.from.union(part.from);
+            base.uses_up += part.uses_up;
+            continue;
         }
+        if part.class == 0 {
+            last_starter = Some(kept);
+        }
+        parts[kept] = part;
+        kept += 1;
     }
     parts.truncate(kept);
 }
 
+/// Writes `parts` in place of `old`. Those that sorting has moved past each other share their origins.
 fn write(editor: &mut Editor, old: Range<usize>, parts: &mut [Part]) {
-    let input = editor.input;
     share_out_of_order(parts, |part| &mut part.from);
-    let mut dealt = old.start;
+    let mut stand_ins = StandIns::new(editor.input, old.start);
     editor.take(old);
     for part in parts {
-        let stand_in = if part.weight == 0 { input.char_before(dealt) } else { input.char_at(dealt) };
-        (0..part.weight).for_each(|_| dealt = input.char_at(dealt).end);
+        let stand_in = stand_ins.deal(part.uses_up);
         editor.write_char(part.c, part.from.range(), stand_in);
     }
 }
