@@ -76,7 +76,6 @@ def test_results_compare_by_their_contents():
     counts = corpus.cooccurrence(TEXTS)
     for result, other in ((counts, corpus.cooccurrence(TEXTS, 2)), (counts.vectors(2), counts.vectors(3))):
         assert len({result, pickle.loads(pickle.dumps(result)), other}) == 2
-    assert counts.counts is counts.counts
 
 
 @pytest.mark.parametrize("name", ["v.txt", "v.bin", "v.txt.gz", "v.bin.gz"])

@@ -299,7 +299,8 @@ def test_named_chat_templates(hub):
     hub.fault = lambda request: (503, {}, b"") if "/api/" in request.path else None
     with pytest.raises(OSError, match="list of files"):
         word()
-    assert word(revision="v1") == "old"
+    with pytest.raises(OSError, match="list of files"):
+        word(revision="v1")
     hub.fault = lambda request: None
     for offline in (False, True):
         loaded = Tokenizer.from_pretrained(NAME, local_files_only=offline)

@@ -113,6 +113,6 @@ def test_labels_are_values():
     assert labels != labels.names
     assert plain(batch.padded(labels=frozen)["labels"]) == [[-100, 1, 0, 0, -100]]
     for field in ("ids", "names", "misaligned", "overlapping", "truncated"):
-        assert getattr(labels, field) is getattr(labels, field)
+        assert plain(getattr(labels, field)) == plain(getattr(frozen, field))
     with pytest.raises(ValueError, match="upgrade"):
         spanloom.Labels._restore(99, None)

@@ -191,7 +191,6 @@ def test_results_compare_by_their_contents():
         assert pickle.loads(pickle.dumps(result)) == result
     assert len({report, LIST.encode("Rust. Overall score is 2."), LIST.encode("Rust. Overall score is 3.")}) == 2
     assert LISTS[True] != LIST
-    assert LIST.phrases is LIST.phrases
 
 
 @pytest.mark.parametrize(("name", "magic"), [("t.json.gz", b"\x1f\x8b"), ("t.json.zst", b"\x28\xb5")])

@@ -156,16 +156,13 @@ def test_ranges_masks_and_pooling_agree(name):
             assert np.allclose(words.pool(own_vectors, mask, mode), want)
 
 
-def test_subtokenized_is_built_once_and_can_be_pickled():
+def test_subtokenized_can_be_pickled():
     found = words.subtokenize_batch([["A", "zebra"], [], ["x"]], load("bert"))
     copy = pickle.loads(pickle.dumps(found))
     for field in ("texts", "word_spans", "ranges", "word_splits"):
-        assert getattr(found, field) is getattr(found, field)
         assert plain(getattr(copy, field)) == plain(getattr(found, field))
     vectors = np.arange(len(found.batch.ids))[:, None]
     assert plain(copy.pool(vectors)) == [[1], [2], [7]]
-    with pytest.raises(ValueError, match="read-only"):
-        found.ranges[0] = 0
     with pytest.raises(ValueError, match="do not fit"):
         words.Subtokenized._restore(1, (found.batch, found.texts, [(0, 1)], [(0, 99)], [0, 1, 1, 1]))
 

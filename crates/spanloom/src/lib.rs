@@ -104,3 +104,8 @@ pub use options::{Column, Offsets, Options, Side, Special, Truncation};
 pub use spanloom_core::{Error, ErrorKind, Result, Span, Unit, UnitCursor};
 use spanloom_core::{bad_input, bad_tokenizer, cancel, check_memory};
 pub use tokenizer::{AddedToken, StoredLimits, Tokenizer};
+
+/// Makes the examples of the manual's page on Rust run as doctests.
+#[cfg(all(doctest, feature = "hub"))]
+#[doc = include_str!("../../../docs/rust.md")]
+struct ManualPage;
