@@ -49,7 +49,8 @@ impl Engine {
         let decoder = Decoder::new(&spec, &added).map_err(|error| error.at("decoder"))?;
 
         let is_byte_level = matches!(stages.last(), Some(Stage::SpellBytes));
-        let model = Model::new(spec.model.clone(), is_byte_level).map_err(|error| error.at("model"))?;
+        let cpu = Cpu::detect();
+        let model = Model::new(spec.model.clone(), is_byte_level, cpu).map_err(|error| error.at("model"))?;
         if model.reads_bytes() {
             // The model takes the bytes themselves, so the last stage need not spell them as characters.
             stages.pop();
@@ -60,7 +61,7 @@ impl Engine {
 
         let pipeline = Pipeline { normalizer, added, stages, model, model_controls, trims: frames.trims.clone() };
         let plan = Plan::new(&pipeline);
-        Ok(Self { spec, pipeline, plan, cpu: Cpu::detect(), frames, decoder })
+        Ok(Self { spec, pipeline, plan, cpu, frames, decoder })
     }
 
     /// Says which added tokens are control tokens, which [`AsText::Control`] reads as plain text.

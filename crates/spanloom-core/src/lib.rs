@@ -21,7 +21,7 @@ pub mod spec;
 mod testing;
 mod text;
 
-pub use arch::vectorized;
+pub use arch::{prefetch, vectorized};
 pub use columns::Columns;
 pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};
@@ -30,7 +30,7 @@ pub use model::trie::Trie;
 pub use pipeline::post_process::Slot;
 pub use request::{AsText, Edges, Progress, Request, View};
 pub use runtime::cancel;
-pub use runtime::memory::{HugeAligned, Pages, check_memory, prefer_huge, prefetch};
+pub use runtime::memory::{HugeAligned, Pages, check_memory, prefer_huge};
 pub use runtime::texts::Texts;
 pub use scan::gpt2_words;
 pub use spec::vocab::Vocab;

@@ -52,7 +52,7 @@ impl Sentences {
         let next = detached(py, || self.0.lock()?.next().transpose())?;
         let Some(sentence) = next else { return Ok(None) };
         let word_spans = arrays::span_tuples(&sentence.word_spans);
-        let entities = entities::to_tuples(sentence.entities());
+        let entities = entities::to_tuples(sentence.entities_in(spanloom::Unit::Char));
         let metadata = sentence.metadata.into_py_dict(py)?;
         let fields = (
             sentence.text,

@@ -30,7 +30,9 @@ fn csr_arrays(py: Python<'_>, matrix: Sparse) -> PyResult<Any<'_>> {
 /// The words of a text, and each one's (start, end).
 #[pyfunction]
 pub(crate) fn corpus_tokenize<'py>(text: &Any<'py>, legacy: bool) -> PyResult<(Vec<String>, Any<'py>)> {
-    let tokenize = if legacy { corpus::legacy_tokenize } else { corpus::tokenize };
+    let tokenize = |text: &str| {
+        if legacy { corpus::legacy_tokenize(text) } else { corpus::tokenize_in(text, spanloom::Unit::Char) }
+    };
     let (words, spans): (_, Vec<_>) = arguments::with_text(text, |text| Ok(tokenize(text).into_iter().unzip()))?;
     Ok((words, arrays::pairs(text.py(), spans)))
 }

@@ -147,5 +147,5 @@ fn read_sentence(row: usize, sentence: &Any, spacing: &Spacing) -> PyResult<Deto
         return Ok(Detokenized::new(text, arguments::spans("word_spans", &word_spans)?));
     }
     let words = arguments::texts(&format!("sentences[{row}]"), sentence)?;
-    Ok(words::detokenize(&words, spacing))
+    Ok(words::detokenize_in(&words, spacing, spanloom::Unit::Char))
 }

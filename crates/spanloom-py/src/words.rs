@@ -61,7 +61,11 @@ pub(crate) fn detokenize<'py>(
         refuse_language_with_legacy(lang, legacy)?;
         let spacing = spacing(compact_dashes, lang)?;
         let sentence = detached_if_long(py, tokens.len(), || {
-            if legacy { legacy::detokenize(tokens, compact_dashes) } else { Ok(words::detokenize(tokens, &spacing)) }
+            if legacy {
+                legacy::detokenize(tokens, compact_dashes)
+            } else {
+                Ok(words::detokenize_in(tokens, &spacing, spanloom::Unit::Char))
+            }
         })?;
         Ok((sentence.text, span_list(py, &sentence.spans)?))
     };
@@ -156,7 +160,7 @@ pub(crate) fn subtokenize<'py>(
         if legacy {
             return legacy::subtokenize(&tokens, &tokenizer.0, compact_dashes);
         }
-        let sentence = words::detokenize(&tokens, &spacing);
+        let sentence = words::detokenize_in(&tokens, &spacing, spanloom::Unit::Char);
         words::mask(&sentence, &tokenizer.0)
     })?;
     let cells = arrays::matrix(py, mask.ids.len(), mask.words, mask.cells);

@@ -144,7 +144,8 @@ impl Words {
         let tie = |records: &[Record]| {
             let in_row = |(row, record)| words_of(record).map_err(|error| error.in_row(row));
             let lists = records.iter().enumerate().map(in_row).collect::<Result<Vec<_>>>()?;
-            let sentences = lists.iter().map(|list| words::detokenize(list, &self.spacing())).collect();
+            let sentences =
+                lists.iter().map(|list| words::detokenize_in(list, &self.spacing(), spanloom::Unit::Char)).collect();
             Tied::new(&tokenizer, lists, sentences)
         };
         while let Some(block) = job.block()? {

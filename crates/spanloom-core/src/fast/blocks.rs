@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::cache::{BLOCK, Base, Cache, Chunks, Kind, New};
+use super::cache::{BLOCK, Base, Cache, Kind, New, Snippets};
 use super::misses::Misses;
 use super::plan::Spaced;
 use super::row::Row;
@@ -63,7 +63,7 @@ impl Row<'_> {
     }
 
     /// Makes the cache ready to copy these snippets. `plan` is `None` on the direct path.
-    pub(super) fn look_up(&mut self, cache: &mut Cache, new: &mut Vec<New>, plan: Option<&Spaced>, snippets: Chunks) {
+    pub(super) fn look_up(&mut self, cache: &mut Cache, new: &mut Vec<New>, plan: Option<&Spaced>, snippets: Snippets) {
         debug_assert!((1..=BLOCK).contains(&snippets.ends.len()));
         cancel::tick(SNIPPET_WORK * snippets.ends.len());
         cache.look_up(self.cpu, snippets, cache_kind(self.request, plan.is_none()), new);

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::blocks::Block;
-use super::cache::{BLOCK, Base, CONTINUES, Chunks, SHORT_CHUNK};
+use super::cache::{BLOCK, Base, CONTINUES, SHORT_SNIPPET, Snippets};
 use super::row::Row;
 use crate::pipeline::Placer;
 use crate::scan::{Known, Rule, scan};
@@ -47,7 +47,7 @@ impl Row<'_> {
                     has_continuing = true;
                 }
                 for ends in snippet_ends.chunks(BLOCK) {
-                    let snippets = Chunks { text, start: at, ends, has_continuing };
+                    let snippets = Snippets { text, start: at, ends, has_continuing };
                     row.look_up(cache, new, None, snippets);
                     let mut next = 0;
                     while let Some(unknown) = row.copy_known(cache, next..ends.len(), &mut base) {
@@ -100,7 +100,7 @@ impl Row<'_> {
 fn seldom_repeats(word: &[u8]) -> bool {
     !word[word.len() - 1].is_ascii()
         && word.len() > UNSPACED_CHAR_LEN
-        && (word.len() > SHORT_CHUNK || word[word.len() - UNSPACED_CHAR_LEN] >= FIRST_UNSPACED_BYTE)
+        && (word.len() > SHORT_SNIPPET || word[word.len() - UNSPACED_CHAR_LEN] >= FIRST_UNSPACED_BYTE)
 }
 
 /// Copies `word_ends` to `out`, and adds the ends of fragments. The first word begins at the byte `start`.

@@ -7,7 +7,7 @@
 //! Everything here is relative to the snippet. Spans count from its start. The first word that it begins has the id 1,
 //! and the id 0 stands for a word that goes on from the snippet before.
 
-use super::cache::{Base, Cache, Chunks, New};
+use super::cache::{Base, Cache, New, Snippets};
 use super::plan::Spaced;
 use super::verbatim::Opening;
 use crate::model::{Piece, Words};
@@ -25,7 +25,7 @@ pub(super) struct Misses<'a> {
     pub plan: Option<&'a Spaced>,
     pub request: Request,
     /// The whole block.
-    pub snippets: Chunks<'a>,
+    pub snippets: Snippets<'a>,
     pub new: &'a [New],
 }
 

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::blocks::Block;
-use super::cache::{BLOCK, Chunks};
+use super::cache::{BLOCK, Snippets};
 use super::plan::Spaced;
 use super::row::Row;
 use crate::scan::{Rule, scan};
@@ -33,7 +33,7 @@ impl Row<'_> {
                     at = row.encode_to_safe_cut(plan, at, &segment, edges)?;
                     continue;
                 };
-                let snippets = Chunks { text, start: at, ends, has_continuing: false };
+                let snippets = Snippets { text, start: at, ends, has_continuing: false };
                 row.look_up(cache, new, Some(plan), snippets);
                 let mut next = 0;
                 while next < ends.len() {

@@ -68,6 +68,8 @@ impl Scratch {
 /// A model, ready to run.
 pub(crate) struct Model {
     pub spec: Arc<spec::Model>,
+    /// The instructions that it was compiled for.
+    pub cpu: Cpu,
     /// It is always the same variant as `spec`.
     compiled: Compiled,
 }
@@ -81,23 +83,18 @@ enum Compiled {
 }
 
 impl Model {
-    /// Compiles a model for the best instructions of this processor. See [`Model::with_cpu`].
-    pub fn new(spec: Arc<spec::Model>, spelled: bool) -> Result<Self> {
-        Self::with_cpu(spec, spelled, Cpu::detect())
-    }
-
     /// Compiles a model that runs on these instructions.
     ///
     /// `spelled` says that the pipeline would spell each word in the byte-level alphabet, as "Ġthe" for " the". A model
     /// that takes the word's own bytes instead says so in [`Model::reads_bytes`].
-    pub fn with_cpu(spec: Arc<spec::Model>, spelled: bool, cpu: Cpu) -> Result<Self> {
+    pub fn new(spec: Arc<spec::Model>, spelled: bool, cpu: Cpu) -> Result<Self> {
         let compiled = match &*spec {
             spec::Model::Bpe(model) => Compiled::Bpe(Box::new(Bpe::new(model, spelled, cpu)?)),
             spec::Model::WordPiece(model) => Compiled::WordPiece(WordPiece::new(model)),
             spec::Model::WordLevel(_) => Compiled::WordLevel,
             spec::Model::Unigram(model) => Compiled::Unigram(Unigram::new(model)),
         };
-        Ok(Self { spec, compiled })
+        Ok(Self { spec, cpu, compiled })
     }
 
     pub fn bpe(&self) -> Option<&Bpe> {

@@ -49,7 +49,7 @@ impl ModelControls {
     pub fn removed_from(&self, model: &Model) -> Result<&Model> {
         self.without.get_or_try_init(|| {
             let spec = model.spec.without(|id| self.has(id))?;
-            Model::new(spec.into(), model.reads_bytes()).map(Box::new)
+            Model::new(spec.into(), model.reads_bytes(), model.cpu).map(Box::new)
         })
     }
 }

@@ -9,7 +9,6 @@ use std::ops::Range;
 
 pub use super::allocator::HugeAligned;
 use super::allocator::{ALLOCATOR_HEADER, HUGE_PAGE};
-pub use crate::arch::prefetch;
 use crate::{Error, ErrorKind, Result};
 
 /// Asking for memory costs a few microseconds, so smaller amounts than this are taken on trust.

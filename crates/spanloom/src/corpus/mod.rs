@@ -33,4 +33,6 @@ pub use table::{dense_matrix, sparse_matrix};
 pub use vectors::{VectorOptions, Vectors};
 pub use vocabulary::{build_vocabulary, build_vocabulary_from_counts};
 pub use word_counter::WordCounter;
-pub use words::{legacy_tokenize, tokenize, tokenize_in};
+#[allow(deprecated, reason = "it is released")]
+pub use words::tokenize;
+pub use words::{legacy_tokenize, tokenize_in};

@@ -158,6 +158,7 @@ pub fn tokenize_in(text: &str, unit: Unit) -> Vec<(String, Span)> {
 }
 
 /// [`tokenize_in`] with spans in code points, which cannot be used to slice a `str`.
+#[deprecated(note = "use `tokenize_in`, which names the unit of its spans")]
 pub fn tokenize(text: &str) -> Vec<(String, Span)> {
     tokenize_in(text, Unit::Char)
 }

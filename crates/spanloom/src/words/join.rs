@@ -107,6 +107,7 @@ pub(super) fn recount<'a>(text: &str, spans: impl IntoIterator<Item = &'a mut Sp
 }
 
 /// Joins tokens into natural text, with spans in code points. [`detokenize_in`] lets you choose the unit.
+#[deprecated(note = "this counts code points, where a batch counts bytes by default; use `detokenize_in`")]
 pub fn detokenize(tokens: &[impl AsRef<str>], spacing: &Spacing) -> Detokenized {
     detokenize_in(tokens, spacing, Unit::Char)
 }

@@ -35,7 +35,9 @@ mod subwords;
 
 pub use charmap::{CharMap, tokenize_and_map, wordize_and_map};
 pub use conll::{ConllFormat, ConllReader, Sentence, label_sentences};
-pub use join::{Detokenized, Spacing, detokenize, detokenize_in};
+#[allow(deprecated, reason = "it is released")]
+pub use join::detokenize;
+pub use join::{Detokenized, Spacing, detokenize_in};
 pub use languages::Language;
 pub use pooling::{Pooling, pool};
 pub use query::{Query, QueryWindow, query_windows};

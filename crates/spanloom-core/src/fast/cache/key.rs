@@ -13,7 +13,7 @@ use crate::arch::{Cpu, Instructions, Quad};
 
 const KEY_BYTES: usize = 16;
 /// The most bytes in a snippet whose text fits in a key.
-pub(crate) const SHORT_CHUNK: usize = KEY_BYTES - 1;
+pub(crate) const SHORT_SNIPPET: usize = KEY_BYTES - 1;
 /// One more than the largest [`Kind`].
 const KINDS: usize = 16;
 
@@ -78,12 +78,12 @@ impl TagMasks {
         const fn quad(bits: u128) -> Quad {
             [bits as u32, (bits >> 32) as u32, (bits >> 64) as u32, (bits >> 96) as u32]
         }
-        const TAG_SHIFT: usize = 8 * SHORT_CHUNK;
+        const TAG_SHIFT: usize = 8 * SHORT_SNIPPET;
         const BEFORE_TAG: u128 = (1 << TAG_SHIFT) - 1;
 
         let mut by_len = [Mask { keep: quad(0), set: quad(u128::MAX) }; KEY_BYTES + 1];
         let mut len = 0;
-        while len <= SHORT_CHUNK {
+        while len <= SHORT_SNIPPET {
             let text = (1u128 << (8 * len)) - 1;
             let filling = BEFORE_TAG & !text;
             by_len[len] = Mask { keep: quad(text), set: quad(filling | ((tag as u128) << TAG_SHIFT)) };
@@ -105,7 +105,7 @@ impl TagMasks {
     /// The key of a long snippet of `len` bytes.
     #[inline(always)]
     pub fn long_key(&self, text_hash: u64, len: usize) -> Quad {
-        debug_assert!(len > SHORT_CHUNK && len <= usize::from(u16::MAX));
+        debug_assert!(len > SHORT_SNIPPET && len <= usize::from(u16::MAX));
         let marked_len = ((len as u32) << 16) | 0x00FF;
         let [.., filling_and_tag] = self.by_len[0].set;
         [text_hash as u32, (text_hash >> 32) as u32, marked_len, filling_and_tag]

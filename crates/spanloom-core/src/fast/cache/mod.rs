@@ -33,7 +33,7 @@ use cell::Cell;
 pub(crate) use cell::{Base, Packer};
 use foldhash::quality::RandomState;
 use key::KindMasks;
-pub(crate) use key::{Kind, SHORT_CHUNK};
+pub(crate) use key::{Kind, SHORT_SNIPPET};
 use store::{Slot, Store};
 
 use crate::Columns;
@@ -52,7 +52,7 @@ pub(crate) const CONTINUES: u32 = 1 << 31;
 
 /// A block of consecutive snippets of a text. Positions are in bytes.
 #[derive(Clone, Copy)]
-pub(crate) struct Chunks<'a> {
+pub(crate) struct Snippets<'a> {
     pub text: &'a str,
     /// Where the first snippet starts.
     pub start: usize,
@@ -62,7 +62,7 @@ pub(crate) struct Chunks<'a> {
     pub has_continuing: bool,
 }
 
-impl Chunks<'_> {
+impl Snippets<'_> {
     /// Where a snippet lies in the text.
     #[inline(always)]
     pub fn range(&self, index: usize) -> Range<usize> {
@@ -102,7 +102,7 @@ struct Miss {
 impl Miss {
     /// Whether this slot is the snippet's own. The key of a long snippet is only a hash, so its text is compared too.
     #[inline(always)]
-    fn is_in(&self, slot: &Slot, cpu: Cpu, snippets: &Chunks, long_texts: &[u8]) -> bool {
+    fn is_in(&self, slot: &Slot, cpu: Cpu, snippets: &Snippets, long_texts: &[u8]) -> bool {
         cpu.same(slot.key, self.key)
             && (!self.is_long || long_texts[slot.cell.text_start()..].starts_with(snippets.bytes(self.index as usize)))
     }
@@ -167,7 +167,7 @@ impl Default for Cache {
 impl Cache {
     /// Looks up a block, and lists the snippets that are `new`. Give those their tokens with [`Cache::learn`] or leave
     /// them unknown, and then call [`Cache::settle`]. `cpu` must be the same every time, since it decides the hashes.
-    pub fn look_up(&mut self, cpu: Cpu, snippets: Chunks, kind: Kind, new: &mut Vec<New>) {
+    pub fn look_up(&mut self, cpu: Cpu, snippets: Snippets, kind: Kind, new: &mut Vec<New>) {
         debug_assert!(snippets.ends.len() <= BLOCK);
         debug_assert!(snippets.has_continuing || snippets.ends.iter().all(|end| end & CONTINUES == 0));
         self.make_room(cpu, snippets.ends.len());
@@ -205,7 +205,7 @@ impl Cache {
 
     /// Gives each snippet the cell of its slot in the front, and notes whether that slot is another snippet's.
     #[inline(always)]
-    fn ask_front<const HAS_CONTINUING: bool>(&mut self, cpu: Cpu, snippets: Chunks, masks: &KindMasks) {
+    fn ask_front<const HAS_CONTINUING: bool>(&mut self, cpu: Cpu, snippets: Snippets, masks: &KindMasks) {
         let text = snippets.text.as_bytes();
         let front = &*self.front;
         let seed = self.seed;
@@ -233,7 +233,7 @@ impl Cache {
 
     /// Lists the snippets that the front lacks, and starts loading their buckets in the store.
     #[inline(always)]
-    fn list_misses(&mut self, cpu: Cpu, snippets: Chunks, masks: &KindMasks) {
+    fn list_misses(&mut self, cpu: Cpu, snippets: Snippets, masks: &KindMasks) {
         const GROUP: usize = u32::BITS as usize;
 
         let text = snippets.text.as_bytes();
@@ -250,7 +250,7 @@ impl Cache {
 
                 let range = snippets.range(index);
                 let masks = masks.get(snippets.continues(index));
-                let is_long = range.len() > SHORT_CHUNK;
+                let is_long = range.len() > SHORT_SNIPPET;
                 let key = if !is_long {
                     masks.short_key(cpu, text, range.start, range.len())
                 } else if range.len() <= MAX_SNIPPET {
@@ -268,7 +268,7 @@ impl Cache {
 
     /// Finds each miss's entry in the store. One that has none gets an unknown entry, and is listed as `new`.
     #[inline(always)]
-    fn ask_store(&mut self, cpu: Cpu, snippets: Chunks, new: &mut Vec<New>) {
+    fn ask_store(&mut self, cpu: Cpu, snippets: Snippets, new: &mut Vec<New>) {
         let Self { store, long_texts, misses, .. } = self;
         for miss in misses.iter_mut() {
             miss.entry = store.candidate(cpu, miss.hash);
@@ -304,7 +304,7 @@ impl Cache {
 
         let stored = &mut self.store.entry_mut(new.entry).cell;
         // A long snippet is spilled even if one cell holds it, since its entry must also say where its text is.
-        if self.arena.len() > first_spilled || len > SHORT_CHUNK {
+        if self.arena.len() > first_spilled || len > SHORT_SNIPPET {
             self.arena.push(cell);
             cell = Cell::spilled(first_spilled..self.arena.len());
             cell.set_text_start(stored.text_start());

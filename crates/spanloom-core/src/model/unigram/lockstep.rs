@@ -273,7 +273,7 @@ mod tests {
         ) {
             let file = json!({"model": {"type": "Unigram", "unk_id": 0, "vocab": vocab}});
             let spec = Spec::from_json(&file.to_string()).unwrap();
-            let model = Model::with_cpu(spec.model, false, Cpu::detect()).unwrap();
+            let model = Model::new(spec.model, false, Cpu::detect()).unwrap();
             let mut scratch = Scratch::default();
             let mut together = Words::default();
             for word in &words {

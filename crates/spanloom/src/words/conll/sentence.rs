@@ -30,6 +30,7 @@ pub struct Sentence {
 
 impl Sentence {
     /// The entities that the tags mark, with spans in code points. [`Self::entities_in`] lets you choose the unit.
+    #[deprecated(note = "this counts code points, where a batch counts bytes by default; use `entities_in`")]
     pub fn entities(&self) -> Vec<Entity> {
         self.entities_in(Unit::Char)
     }
