@@ -54,7 +54,7 @@ READ = {
     "commas in a cell of several lines": ("a.csv", 'id,text\n1,"a\nb,c"\n', [], ["a\nb,c"]),
     "a chosen delimiter": ("a.txt", "id:text\n1:a, b\n", ["--delimiter", ":"], ["a, b"]),
     "a chosen header": ("a.csv", "By,Ann\nkind,text\nx,a\n", ["--header-line", 2], ["a"]),
-    "a title that is a sentence": ("a.csv", "Export, May\nkind,text\nx,a\n", [], ["a"]),
+    "a title that is a sentence": ("a.csv", "Export, May\n\nkind,text\nx,a\n", [], ["a"]),
     "a title as wide as the table": ("a.csv", "By,Ann\nid,text\n1,a\n", [], ["a"]),
     "numbers as names": ("a.csv", "text,2019,2020\na,7,9\n", [], ["a"]),
     "FASTA by extension": ("a.fas", ">c\nAC\nGT\n", [], ["ACGT"]),
@@ -107,6 +107,8 @@ DOUBTED = {
     "a list": ("a.csv", "text\n\"['We', 'ran']\"\n", "hold a list", "line 2"),
     "mixed quotes": ("a.tsv", 'id\ttext\n1\t5" nail\n2\t"Hi"\n', "--quote none", "line 3"),
     "a lone quote in one column": ("a.tsv", 'text\n"Hi\nthere"\n', "--quote none", "line 2"),
+    "a blank line under the true header": ("a.csv", "type,body\n\ntext,a\nimage,b\n", "--header-line", "line 3"),
+    "spaces in the true header": ("a.csv", "type, body\ntext,a\nimage,b\n", "--header-line", "line 2"),
     "one line above one column": ("a.csv", "kind\ntext\nimage\n", "--header-line", "line 2"),
     "FASTA": ("a.txt", ">c\nACGT\n", "--format fasta", "a.txt"),
     "JSON Lines": ("a.txt", '{"text": "a"}\n', "--format jsonl", "a.txt"),
@@ -159,6 +161,13 @@ def test_lists_that_are_not_whole_or_no_lists(tmp_path):
 def test_entities_in_a_cell(tmp_path):
     path = write(tmp_path, "a.csv", "text,entities\nIn Oslo,\"[(3, 7, 'LOC')]\"\n")
     assert json_rows(command("label", path).stdout)[0]["tags"] == ["O", "B-LOC"]
+
+
+def test_a_task_of_label_studio():
+    region = {"value": {"start": 3, "end": 7, "labels": ["LOC"]}}
+    export = json.dumps([{"data": {"text": "In Oslo"}, "annotations": [{"result": [region]}]}])
+    done = command("label", "--field", "data.text", "--entities", "annotations", stdin=export)
+    assert json_rows(done.stdout)[0]["tags"] == ["O", "B-LOC"]
 
 
 def test_chosen_conll_columns(tmp_path):

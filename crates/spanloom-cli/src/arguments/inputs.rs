@@ -26,7 +26,7 @@ pub(crate) struct Inputs {
     /// A text, even if a file has that name; can be repeated
     #[arg(short, long, allow_hyphen_values = true, conflicts_with = "inputs")]
     pub text: Vec<String>,
-    /// The field to read from each record, in any letter case
+    /// The field to read from each record, in any letter case. In JSON, data.text is a field of a field
     #[arg(long, value_name = "NAME")]
     field: Option<String>,
     /// text, jsonl, json, csv, tsv, parquet or fasta [default: by the extension, or else the content]

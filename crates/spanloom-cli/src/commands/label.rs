@@ -31,7 +31,7 @@ const OVERLAPPING: Concern = Concern::loss("entities inside a longer one");
 /// the label -100 and an empty tag.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  spanloom label -m google-bert/bert-base-cased --names PER,LOC annotated.jsonl -o train.jsonl"
+    after_help = "Examples:\n  spanloom label -m google-bert/bert-base-cased --names PER,LOC annotated.jsonl -o train.jsonl\n  spanloom label --field data.text --entities annotations label-studio.json"
 )]
 pub(crate) struct Label {
     #[command(flatten)]

@@ -11,7 +11,7 @@ use super::{ReadOptions, Reader};
 use crate::{Concern, Value, list_as_json};
 
 const TITLE_LINES: Concern = Concern::remark("lines above a header passed over");
-const DOUBTFUL_HEADER: Concern = Concern::loss("lines taken for a header although the line above could be one")
+const DOUBTFUL_HEADER: Concern = Concern::loss("lines taken for a header although a line above could be one")
     .advising("give the header's line with --header-line");
 const REPEATED_HEADERS: Concern = Concern::remark("rows passed over that repeat the header");
 const SHORT_ROWS: Concern = Concern::loss("rows with fewer cells than the header").advising("is the file cut off?");

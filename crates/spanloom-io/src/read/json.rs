@@ -23,6 +23,27 @@ struct Members<'a> {
     values: Vec<&'a RawValue>,
 }
 
+impl<'a> Members<'a> {
+    fn of(json: &'a str) -> Result<Self> {
+        parse(json, |parser| parser.deserialize_map(Object))
+    }
+
+    /// The value of a field. Unless a field has that very name, `data.text` is the field `text` of the object `data`.
+    fn get(&self, name: &str) -> Result<&'a RawValue> {
+        let missing = match find_field(&self.names, name) {
+            Ok(index) => return Ok(self.values[index]),
+            Err(missing) => missing,
+        };
+        if let Some((outer, inner)) = name.split_once('.')
+            && let Ok(index) = find_field(&self.names, outer)
+            && self.values[index].get().starts_with('{')
+        {
+            return Self::of(self.values[index].get())?.get(inner);
+        }
+        Err(missing)
+    }
+}
+
 /// Reads an object's [`Members`].
 struct Object;
 
@@ -111,8 +132,7 @@ pub(crate) fn fields(json: &str, options: &ReadOptions) -> Result<Fields> {
             None => Ok(Fields { text: None, extra: vec![Value::from(RawValue::NULL); options.extra.len()] }),
         };
     }
-    let Members { names, values } = parse(json, |parser| parser.deserialize_map(Object))?;
-    let value = |name: &String| find_field(&names, name).map(|index| values[index]);
-    let extra = options.extra.iter().map(|name| value(name).map(Value::from)).collect::<Result<_>>()?;
-    Ok(Fields { text: text(value(&options.field)?.get(), options)?, extra })
+    let members = Members::of(json)?;
+    let extra = options.extra.iter().map(|name| members.get(name).map(Value::from)).collect::<Result<_>>()?;
+    Ok(Fields { text: text(members.get(&options.field)?.get(), options)?, extra })
 }

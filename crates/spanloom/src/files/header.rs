@@ -10,7 +10,7 @@ pub const MAX_TITLE_LINES: usize = 32;
 pub enum Verdict {
     /// The header. Any lines above it are a title.
     Header,
-    /// Probably the header, though the one line above it could be too.
+    /// Probably the header, though a line above it could be too.
     Doubtful,
     /// A row of data.
     Data,
@@ -45,21 +45,31 @@ pub fn judge_header(sample: &[String], at: usize, column: usize, dialect: Dialec
         return judge_single_cell(&above);
     }
 
-    // A title is narrower than its table, or is a sentence. The header of pandas leaves its first cell empty.
-    let is_like_row = |line: &&String| match dialect.split(line) {
-        Ok(cells) => {
-            let is_sentence = cells.iter().skip(1).all(|cell| cell.starts_with(' ')) && !own[1].starts_with(' ');
-            let is_full = filled(cells.get(1..).unwrap_or_default()) + 1 == own.len();
-            cells.len() == own.len() && is_full && !is_sentence
+    judge_by_lines_above(&above, &own, has_number || name_recurs, dialect)
+}
+
+/// A title is narrower than its table, or reads as a sentence and is set apart. Any other line above is a header or a row.
+fn judge_by_lines_above(above: &[&String], own: &[String], looks_like_data: bool, dialect: Dialect) -> Verdict {
+    let mut verdict = Verdict::Header;
+    for (distance, line) in above.iter().rev().enumerate() {
+        // A line that ends inside quotes is part of a row.
+        let cells = dialect.split(line).ok();
+        // The header of pandas leaves its first cell empty.
+        let is_full = |cells: &Vec<String>| cells.len() == own.len() && filled(&cells[1..]) == own.len() - 1;
+        if !cells.as_ref().is_none_or(is_full) {
+            continue;
         }
-        Err(_) => true,
-    };
-    let is_inside_table = above.last().is_some_and(|line| is_like_row(line) || line.ends_with('"') && has_number);
-    if is_inside_table || ((has_number || name_recurs) && above.iter().any(is_like_row)) {
-        Verdict::Data
-    } else {
-        Verdict::Header
+        let is_spaced = |cells: &[String]| cells[1..].iter().all(|cell| cell.starts_with(' '));
+        let is_sentence = cells.is_some_and(|cells| is_spaced(&cells)) && !is_spaced(own);
+        let is_set_apart = distance > 0;
+        match (is_sentence, is_set_apart) {
+            (true, true) => {}
+            (false, false) => return Verdict::Data,
+            _ if looks_like_data => return Verdict::Data,
+            _ => verdict = Verdict::Doubtful,
+        }
     }
+    verdict
 }
 
 /// Whether a column numbers the rows, starting with this one.
