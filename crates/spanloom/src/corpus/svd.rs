@@ -22,6 +22,8 @@ const ROUNDS: usize = 6;
 const ROWS_PER_TASK: usize = 256;
 /// The words that a dense product takes at a time, between checks for Ctrl-C.
 const WORDS_PER_STEP: usize = 2048;
+/// The rows of its result that it computes at a time. Without this limit a step would grow with the square of `dim`.
+const AXES_PER_STEP: usize = 384;
 /// How many cells ahead a sparse product fetches a vector from memory.
 const PREFETCH_DISTANCE: usize = 4;
 const FLOATS_PER_CACHE_LINE: usize = 16;
@@ -95,8 +97,13 @@ fn principal_axes(basis: &Basis, count: usize, power: f64) -> Result<Basis> {
     let mut gram = DMatrix::<f64>::zeros(dim, dim);
     for start in (0..basis.ncols()).step_by(WORDS_PER_STEP) {
         let part = basis.columns(start, (basis.ncols() - start).min(WORDS_PER_STEP));
-        cancel::tick(part.len());
-        gram += (part * part.transpose()).cast::<f64>();
+        let transposed = part.transpose();
+        for first in (0..dim).step_by(AXES_PER_STEP) {
+            let rows = (dim - first).min(AXES_PER_STEP);
+            cancel::tick(part.len());
+            let mut sums = gram.rows_mut(first, rows);
+            sums += (part.rows(first, rows) * &transposed).cast::<f64>();
+        }
     }
     let eigen = threads::stoppable(|| gram.symmetric_eigen())?;
     let mut longest_first: Vec<usize> = (0..dim).collect();
@@ -113,8 +120,12 @@ fn principal_axes(basis: &Basis, count: usize, power: f64) -> Result<Basis> {
 fn project(axes: &Basis, basis: &Basis, projected: &mut Basis) {
     for start in (0..basis.ncols()).step_by(WORDS_PER_STEP) {
         let len = (basis.ncols() - start).min(WORDS_PER_STEP);
-        cancel::tick(len * axes.nrows());
-        axes.mul_to(&basis.columns(start, len), &mut projected.columns_mut(start, len));
+        let part = basis.columns(start, len);
+        for first in (0..axes.nrows()).step_by(AXES_PER_STEP) {
+            let rows = (axes.nrows() - first).min(AXES_PER_STEP);
+            cancel::tick(part.len());
+            axes.rows(first, rows).mul_to(&part, &mut projected.view_mut((first, start), (rows, len)));
+        }
     }
 }
 
