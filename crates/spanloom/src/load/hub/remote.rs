@@ -56,7 +56,8 @@ enum Inventory {
 struct Download {
     file: String,
     content: Vec<u8>,
-    /// The hash by which the hub knows it, which names its blob in the cache.
+    /// The hash by which the hub knows it, which names its blob in the cache. Blobs need links, so only Unix has them.
+    #[cfg_attr(not(unix), expect(dead_code))]
     hash: Option<String>,
 }
 
