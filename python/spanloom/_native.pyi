@@ -13,7 +13,7 @@ _Path: TypeAlias = str | os.PathLike[str]
 _Spans: TypeAlias = Iterable[Sequence[int]] | NDArray[np.integer[Any]]
 _Unit: TypeAlias = Literal["char", "utf8", "utf16"]
 _Offsets: TypeAlias = Literal["source", "hf"]
-_Special: TypeAlias = Literal["token", "text", "split"]
+_Special: TypeAlias = Literal["token", "text", "split", "raise"]
 _Side: TypeAlias = Literal["right", "left"]
 _Subwords: TypeAlias = Literal["all", "first"]
 _Names: TypeAlias = Iterable[str] | Mapping[int, str]
@@ -47,6 +47,8 @@ class Tokenizer:
         token: str | bool | None = None,
         cache_dir: _Path | None = None,
         local_files_only: bool = False,
+        subfolder: str | None = None,
+        gguf_file: str | None = None,
     ) -> Tokenizer:
         """Loads a model's tokenizer.
 
@@ -60,6 +62,12 @@ class Tokenizer:
     @staticmethod
     def from_file(path: _Path) -> Tokenizer:
         """Loads the tokenizer.json at `path`, with the files beside it that name its special tokens."""
+    @staticmethod
+    def from_bytes(content: bytes | bytearray | memoryview) -> Tokenizer:
+        """x"""
+    @staticmethod
+    def from_tiktoken(name_or_path: _Path, pattern: str | None = None, special_tokens: Mapping[str, int] | None = None) -> Tokenizer:
+        """x"""
     @staticmethod
     def from_str(json: str) -> Tokenizer:
         """Loads a tokenizer from `json`, the text of a tokenizer.json."""
@@ -182,6 +190,15 @@ class Tokenizer:
             ids: A list, an array or a tensor. An unknown id is a ValueError.
             skip_special_tokens: Whether to leave out special tokens, such as [CLS].
         """
+    def decode_bytes(self, ids: _Ids, skip_special_tokens: bool = False) -> bytes:
+        """x"""
+    def token_bytes(self, id: int) -> bytes:
+        """x"""
+    def vocab_bytes(self) -> list[bytes]:
+        """x"""
+    @property
+    def added_tokens(self) -> dict[int, dict[str, Any]]:
+        """x"""
     def decode_batch(self, rows: Iterable[_Ids] | Batch, skip_special_tokens: bool = False) -> list[str]:
         """`decode` for each of `rows`, which are rows of ids or a `Batch`."""
     def decode_stream(self, skip_special_tokens: bool = False) -> DecodeStream:
@@ -697,7 +714,7 @@ class Dna:
     def __new__(cls, files: dict[str, str]) -> Dna: ...
     @staticmethod
     def load(
-        model: _Path, revision: str | None, token: str | bool | None, cache_dir: _Path | None, local_files_only: bool
+        model: _Path, revision: str | None, token: str | bool | None, cache_dir: _Path | None, local_files_only: bool, subfolder: str | None
     ) -> Dna:
         """Loads a model. The arguments are those of `Tokenizer.from_pretrained`."""
     def files(self) -> dict[str, str]:

@@ -135,7 +135,7 @@ def _with_plain_unknown_base(tokenizer: _native.Tokenizer) -> _native.Tokenizer:
     unknown = tokenizer.id_to_token(tokenizer.unk_id) or ""
     if len(unknown) != 1 or tokenizer.decode([tokenizer.unk_id], skip_special_tokens=True):
         return tokenizer
-    file = json.loads(tokenizer.to_str())
+    file = json.loads(_native.files_of(tokenizer)["tokenizer.json"])
     for token in file["added_tokens"]:
         if token["content"] == unknown:
             token["special"] = False
@@ -160,9 +160,10 @@ class DnaTokenizer:
         token: str | bool | None = None,
         cache_dir: _Path | None = None,
         local_files_only: bool = False,
+        subfolder: str | None = None,
     ) -> DnaTokenizer:
         """Loads tokenizer.json and, if it is there, species_vocab.txt, from a folder or by name. No code is run."""
-        return cls(_native.Dna.load(model, revision, token, cache_dir, local_files_only))
+        return cls(_native.Dna.load(model, revision, token, cache_dir, local_files_only, subfolder))
 
     def save_pretrained(self, folder: _Path, filename_prefix: str | None = None) -> None:
         """Writes the tokenizer and its species into `folder`. `filename_prefix` starts the name of each file."""

@@ -5,7 +5,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use once_cell::race::OnceBox;
+
 use crate::arch::Cpu;
+use crate::fast::decode::{ByteTable, Vocabulary};
 use crate::fast::parts;
 use crate::fast::plan::Plan;
 use crate::fast::row::Row;
@@ -34,6 +37,8 @@ pub struct Engine {
     pub(crate) cpu: Cpu,
     frames: Frames,
     decoder: Decoder,
+    /// It is built when ids are first decoded.
+    byte_table: OnceBox<ByteTable>,
 }
 
 /// Building an engine.
@@ -61,7 +66,7 @@ impl Engine {
 
         let pipeline = Pipeline { normalizer, added, stages, model, model_controls, trims: frames.trims.clone() };
         let plan = Plan::new(&pipeline);
-        Ok(Self { spec, pipeline, plan, cpu, frames, decoder })
+        Ok(Self { spec, pipeline, plan, cpu, frames, decoder, byte_table: OnceBox::new() })
     }
 
     /// Says which added tokens are control tokens, which [`AsText::Control`] reads as plain text.
@@ -107,7 +112,7 @@ impl Engine {
         let first_token = out.ids.len();
         let progress = self.run(text, edges, request, scratch, out, true)?;
         // The fast paths use the whole vocabulary, and so can give a control token. Only the plain path avoids them.
-        if request.special_as_text == AsText::Control
+        if request.special_as_text.bars_controls()
             && self.pipeline.model_controls.any_in(out.ids[first_token..].iter().copied())
         {
             out.truncate(first_token);
@@ -216,9 +221,41 @@ impl Engine {
         self.decoder.decode(tokens)
     }
 
+    /// What [`Engine::decode`] gives for the tokens with these ids, but faster.
+    ///
+    /// It is `None` if an id is unknown, or if the ids or the decoder are unusual. The caller then takes the plain way.
+    pub fn decode_quickly(&self, ids: &[u32], skip_special_tokens: bool) -> Option<String> {
+        self.byte_table().ok()?.decode(&self.decoder, self, ids, skip_special_tokens)
+    }
+
+    /// The bytes that the token with this id stands for in mid-text, or `None` if there is no such token.
+    pub fn token_bytes(&self, id: u32) -> Result<Option<&[u8]>> {
+        Ok(self.byte_table()?.bytes(id))
+    }
+
+    /// One more than the largest id.
+    pub fn id_bound(&self) -> usize {
+        let added_bounds = self.spec.added_tokens.iter().map(|token| token.id as usize + 1);
+        added_bounds.fold(self.spec.model.vocab().id_bound(), usize::max)
+    }
+
+    fn byte_table(&self) -> Result<&ByteTable> {
+        self.byte_table.get_or_try_init(|| ByteTable::new(&self.decoder, self, self.id_bound()).map(Box::new))
+    }
+
     /// Whether the text of this token can depend on the tokens after it, although it decodes to whole characters alone.
     pub fn decodes_by_context(&self, token: &str) -> bool {
         self.decoder.is_ambiguous(token)
+    }
+}
+
+impl Vocabulary for Engine {
+    fn token(&self, id: u32) -> Option<&str> {
+        self.id_to_token(id)
+    }
+
+    fn is_special(&self, token: &str) -> bool {
+        self.is_special(token)
     }
 }
 

@@ -27,6 +27,15 @@ pub enum AsText {
     /// Every control token is read as text, and the model does not produce one either. Control tokens are the special
     /// tokens and those given to [`Engine::set_controls`](crate::Engine::set_controls).
     Control,
+    /// A control token that is typed in the text is an error. The model does not produce one either.
+    Refused,
+}
+
+impl AsText {
+    /// Whether the model must do without the control tokens in its own vocabulary.
+    pub(crate) fn bars_controls(self) -> bool {
+        matches!(self, Self::Control | Self::Refused)
+    }
 }
 
 /// Whether some text reaches the start and the end of the whole that it is part of.

@@ -11,7 +11,7 @@ use crate::errors::OrRaise;
 use crate::gil::{detached, detached_if_long};
 use crate::text::Text;
 use crate::tokenizer::Tokenizer;
-use crate::{Any, arguments};
+use crate::{Any, arguments, vocabulary};
 
 /// Like `Tokenizer.encode_batch` with `offsets="hf"`, for rows that are lists of words.
 #[pyfunction]
@@ -91,6 +91,7 @@ pub(crate) fn save_with_files(
     others: BTreeMap<String, String>,
     further_stale: Vec<String>,
 ) -> PyResult<()> {
+    vocabulary::warn_of_losses(py, &tokenizer.0)?;
     let further_stale: Vec<_> = further_stale.iter().map(String::as_str).collect();
     detached(py, || tokenizer.0.save_with_files(&folder, prefix, others, &further_stale))
 }

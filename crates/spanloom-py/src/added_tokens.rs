@@ -1,4 +1,6 @@
-//! Reading the tokens that `Tokenizer.with_added_tokens` takes.
+//! Added tokens as Python has them: what `Tokenizer.with_added_tokens` takes and `Tokenizer.added_tokens` gives.
+
+use std::collections::BTreeMap;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -27,6 +29,22 @@ pub(crate) fn read(index: usize, token: &Any, is_special: bool) -> PyResult<Adde
     added.lstrip = flag(token, "lstrip", false)?;
     added.rstrip = flag(token, "rstrip", false)?;
     Ok(added)
+}
+
+/// A dict with a dict of [`FIELDS`] for each id.
+pub(crate) fn write_all(py: Python<'_>, tokens: BTreeMap<u32, AddedToken>) -> PyResult<Bound<'_, PyDict>> {
+    let all = PyDict::new(py);
+    for (id, token) in tokens {
+        let fields = PyDict::new(py);
+        fields.set_item("content", token.content)?;
+        fields.set_item("special", token.special)?;
+        fields.set_item("normalized", token.normalized)?;
+        fields.set_item("single_word", token.single_word)?;
+        fields.set_item("lstrip", token.lstrip)?;
+        fields.set_item("rstrip", token.rstrip)?;
+        all.set_item(id, fields)?;
+    }
+    Ok(all)
 }
 
 fn check_keys(name: &str, token: &Bound<PyDict>) -> PyResult<()> {

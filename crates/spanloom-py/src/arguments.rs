@@ -11,7 +11,7 @@ use numpy::{Element, PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyOverflowError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyBytes, PyDict, PyList, PyString};
+use pyo3::types::{PyBytes, PyDict, PyInt, PyList, PyString};
 use spanloom::align::Budget;
 use spanloom::{Options, Span};
 
@@ -121,6 +121,9 @@ pub(crate) fn integer<T: TryFrom<i64>>(name: impl Display, value: &Any) -> PyRes
 
 /// Integers that fit `T`, from a list, an array or a tensor.
 pub(crate) fn integers<T: TryFrom<i64>>(name: &str, values: &Any) -> PyResult<Vec<T>> {
+    if let Some(numbers) = from_short_list(values) {
+        return Ok(numbers);
+    }
     if let Ok(array) = values.cast::<PyUntypedArray>() {
         arrays::check_room(array.len() * size_of::<T>())?;
     }
@@ -128,6 +131,18 @@ pub(crate) fn integers<T: TryFrom<i64>>(name: &str, values: &Any) -> PyResult<Ve
         return Ok(numbers);
     }
     each(name, &as_list(values)?, |index, value| integer(format_args!("{name}[{index}]"), value))
+}
+
+/// The fast path of [`integers`], for a list of plain ints that is too short to need a check for signals. It gives `None`
+/// for anything else, and also if a value does not fit, which the slow path then reports.
+fn from_short_list<T: TryFrom<i64>>(values: &Any) -> Option<Vec<T>> {
+    let list = values.cast_exact::<PyList>().ok().filter(|list| list.len() < ITEMS_PER_CHECK)?;
+    let mut numbers = Vec::with_capacity(list.len());
+    for item in list {
+        let number: i64 = item.cast_exact::<PyInt>().ok()?.extract().ok()?;
+        numbers.push(number.try_into().ok()?);
+    }
+    Some(numbers)
 }
 
 /// The fast path of [`integers`], for a contiguous array of `E`. It gives `None` for anything else, and also if a value

@@ -67,18 +67,21 @@ impl Dna {
         token: Option<AccessToken>,
         cache_dir: Option<PathBuf>,
         local_files_only: bool,
+        subfolder: Option<&str>,
     ) -> PyResult<Self> {
-        let hub = hub::from_arguments(revision, token, cache_dir, local_files_only);
+        let hub =
+            hub::from_arguments(revision, token, cache_dir, local_files_only).subfolder(subfolder.unwrap_or_default());
         detached(py, || DnaTokenizer::from_pretrained(model, &hub)).map(Self)
     }
 
     /// The text of each of the model's files, by the file's name.
     fn files(&self) -> BTreeMap<String, String> {
-        self.0.to_files()
+        self.0.to_lossless_files()
     }
 
     /// Writes the model's files into `folder`, with names that start with `prefix`.
     fn save(&self, py: Python, folder: PathBuf, prefix: Option<&str>) -> PyResult<()> {
+        crate::vocabulary::warn_of_losses(py, self.0.tokenizer())?;
         detached(py, || self.0.save_pretrained(folder, prefix))
     }
 

@@ -45,6 +45,7 @@ mod files;
 mod genome_batch;
 mod subtokenized;
 mod template;
+mod vocabulary;
 mod words;
 
 use std::ffi::OsString;

@@ -17,9 +17,9 @@ use crate::gil::{detached, detached_if_long};
 use crate::hub::{self, AccessToken};
 use crate::pickles::{self, Reduced};
 use crate::text::Text;
-use crate::{Any, added_tokens, arguments, arrays};
+use crate::{Any, added_tokens, arguments, arrays, vocabulary};
 
-/// A model's tokenizer. Load one with `from_pretrained`, `from_file` or `from_str`.
+/// A model's tokenizer. Load one with `from_pretrained`, `from_file`, `from_bytes`, `from_str` or `from_tiktoken`.
 ///
 /// It never changes, so threads, forks and pickling are safe.
 #[pyclass(frozen, module = "spanloom")]
@@ -30,13 +30,16 @@ impl Tokenizer {
     /// Loads a model's tokenizer.
     ///
     /// Args:
-    ///     model: A name on the Hugging Face Hub, a folder or a file.
+    ///     model: A name on the Hugging Face Hub, a folder, a file, or an encoding of tiktoken such as "o200k_base".
     ///     revision: The branch, tag or commit on the Hub.
     ///     token: An access token for the Hub. By default the saved one is sent, and with False none is.
     ///     cache_dir: Where downloads are kept. By default it is Hugging Face's own cache.
     ///     local_files_only: Whether to use only the cache, and never the network.
+    ///     subfolder: The folder inside the model that has the tokenizer's files.
+    ///     gguf_file: The GGUF file of the model to take the tokenizer from. Only its head is read.
     #[staticmethod]
-    #[pyo3(signature = (model, *, revision=None, token=None, cache_dir=None, local_files_only=false))]
+    #[pyo3(signature = (model, *, revision=None, token=None, cache_dir=None, local_files_only=false, subfolder=None,
+                        gguf_file=None))]
     fn from_pretrained(
         py: Python,
         model: PathBuf,
@@ -44,15 +47,50 @@ impl Tokenizer {
         token: Option<AccessToken>,
         cache_dir: Option<PathBuf>,
         local_files_only: bool,
+        subfolder: Option<&str>,
+        gguf_file: Option<String>,
     ) -> PyResult<Self> {
-        let hub = hub::from_arguments(revision, token, cache_dir, local_files_only);
+        let mut hub =
+            hub::from_arguments(revision, token, cache_dir, local_files_only).subfolder(subfolder.unwrap_or_default());
+        if let Some(name) = gguf_file {
+            hub = hub.gguf_file(name);
+        }
         detached(py, || hub.load(model)).map(Self)
     }
 
-    /// Loads the tokenizer.json at `path`, with the files beside it that name its special tokens.
+    /// Loads the vocabulary file at `path`: a tokenizer.json, a vocab.txt, or a file of SentencePiece, tiktoken, tekken or
+    /// GGUF.
+    ///
+    /// The format is known by the content. Under its usual name, the files beside it that describe the model are read too.
     #[staticmethod]
     fn from_file(py: Python, path: PathBuf) -> PyResult<Self> {
         detached(py, || spanloom::Tokenizer::from_file(path)).map(Self)
+    }
+
+    /// Loads `content`, the bytes of a vocabulary file in any format that `from_file` takes.
+    #[staticmethod]
+    fn from_bytes(py: Python, content: &Any) -> PyResult<Self> {
+        let content = vocabulary::bytes_of(content)?;
+        detached(py, || spanloom::Tokenizer::from_bytes(&content)).map(Self)
+    }
+
+    /// Loads one of tiktoken's encodings, or ranks of your own.
+    ///
+    /// Args:
+    ///     name_or_path: A name such as "cl100k_base", which uses tiktoken's own cache, or a file of ranks.
+    ///     pattern: The split pattern, in tiktoken's syntax. Only a known encoding can do without.
+    ///     special_tokens: The id of each special token, by its text. They replace those of a known encoding.
+    #[staticmethod]
+    #[pyo3(signature = (name_or_path, pattern=None, special_tokens=None))]
+    fn from_tiktoken(
+        py: Python,
+        name_or_path: PathBuf,
+        pattern: Option<&str>,
+        special_tokens: Option<&Any>,
+    ) -> PyResult<Self> {
+        let owned = special_tokens.map(vocabulary::special_tokens).transpose()?;
+        let borrowed: Option<Vec<_>> = owned.as_ref().map(|all| all.iter().map(|(text, id)| (&**text, *id)).collect());
+        detached(py, || spanloom::Tokenizer::from_tiktoken(name_or_path, pattern, borrowed.as_deref())).map(Self)
     }
 
     /// Loads a tokenizer from `json`, the text of a tokenizer.json.
@@ -71,7 +109,8 @@ impl Tokenizer {
     ///     offsets: "source" gives each token's true span, and "hf" the offsets that `tokenizers` gives.
     ///     max_length: The most tokens in the row, framing tokens included. `Encoding.truncated` counts what was cut.
     ///     special: What a special token typed in the text becomes. "token" gives that token. "text" reads it as plain
-    ///         text, which is right for untrusted input. "split" does as transformers' `split_special_tokens` does.
+    ///         text, which is right for untrusted input. "raise" makes it a ValueError, as tiktoken does. "split" does as
+    ///         transformers' `split_special_tokens` does.
     ///     truncation: Which text of a pair is cut: "longest_first", "only_first" or "only_second".
     ///     truncation_side: Which end of a text is cut: "right" or "left".
     ///     threads: The most threads to use. By default there is one for each core. Results never depend on it.
@@ -258,6 +297,31 @@ impl Tokenizer {
         detached_if_long(py, ids.len(), || self.0.decode(&ids, skip_special_tokens))
     }
 
+    /// Like `decode`, but it gives bytes, and those of a broken character stay as they are.
+    #[pyo3(signature = (ids, skip_special_tokens=false))]
+    fn decode_bytes(&self, py: Python, ids: &Any, skip_special_tokens: bool) -> PyResult<Vec<u8>> {
+        let ids = arguments::integers("ids", ids)?;
+        detached_if_long(py, ids.len(), || self.0.decode_bytes(&ids, skip_special_tokens))
+    }
+
+    /// The bytes that the token with this `id` stands for in mid-text, such as b" the", or part of a character.
+    ///
+    /// An unknown id is a ValueError.
+    fn token_bytes(&self, id: &Any) -> PyResult<&[u8]> {
+        self.0.token_bytes(arguments::integer(format_args!("id"), id)?).or_raise()
+    }
+
+    /// A list of `token_bytes` for every id up to the largest. An id that no token has gets b"".
+    fn vocab_bytes(&self, py: Python) -> PyResult<Vec<&[u8]>> {
+        detached(py, || self.0.vocab_bytes())
+    }
+
+    /// A new dict of the added tokens by id. Each is a dict of its "content" and its flags, as `with_added_tokens` takes.
+    #[getter]
+    fn added_tokens<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        added_tokens::write_all(py, self.0.added_tokens())
+    }
+
     /// `decode` for each of `rows`, which are rows of ids or a `Batch`.
     #[pyo3(signature = (rows, skip_special_tokens=false))]
     fn decode_batch(&self, py: Python, rows: &Any, skip_special_tokens: bool) -> PyResult<Vec<String>> {
@@ -381,25 +445,30 @@ impl Tokenizer {
     }
 
     /// The text of a tokenizer.json that `tokenizers` 0.23 loads to the same ids.
-    fn to_str(&self, py: Python) -> String {
-        py.detach(|| self.0.to_json())
+    ///
+    /// That format cannot hold all of a SentencePiece model. A warning then says what is lost.
+    fn to_str(&self, py: Python) -> PyResult<String> {
+        vocabulary::warn_of_losses(py, &self.0)?;
+        Ok(py.detach(|| self.0.to_json()))
     }
 
     /// Writes a tokenizer.json to `path`, compressed if the name ends in .gz or .zst.
     ///
     /// Given a folder, it does as `save_pretrained` does.
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        vocabulary::warn_of_losses(py, &self.0)?;
         detached(py, || self.0.save(path))
     }
 
     /// Writes tokenizer.json into `folder`, with the files that name the special tokens and hold the chat template.
     fn save_pretrained(&self, py: Python, folder: PathBuf) -> PyResult<()> {
+        vocabulary::warn_of_losses(py, &self.0)?;
         detached(py, || self.0.save_pretrained(folder))
     }
 
     // A pickle holds the model's files by name.
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
-        let files = py.detach(|| self.0.to_files());
+        let files = py.detach(|| self.0.to_lossless_files());
         pickles::reduce(py, "restore_tokenizer", files)
     }
 

@@ -1,7 +1,7 @@
 //! A tokenizer whose every token knows where it came from.
 //!
-//! It reads any `tokenizer.json`, gives the ids that `tokenizers` gives, and gives each token its true span in the
-//! text that you passed.
+//! It reads a `tokenizer.json`, or a file of SentencePiece, tiktoken, tekken or GGUF. It gives the ids that the file's
+//! makers give, and gives each token its true span in the text that you passed.
 //!
 //! # Encoding
 //!

@@ -30,6 +30,8 @@ choice! {
         /// It is left to the model, as with transformers' `split_special_tokens`. Control tokens that are not flagged
         /// special still match, and a model that has the token in its own vocabulary can still produce it.
         Split = "split",
+        /// It is an error, and so is any other control token. That is what tiktoken does by default.
+        Raise = "raise",
     }
 }
 
@@ -218,6 +220,7 @@ impl Options {
                 Special::Token => AsText::Nothing,
                 Special::Text => AsText::Control,
                 Special::Split => AsText::Special,
+                Special::Raise => AsText::Refused,
             },
         }
     }

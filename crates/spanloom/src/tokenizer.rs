@@ -241,7 +241,31 @@ impl Tokenizer {
             }
             spec.added_tokens.push(token.into_spec());
         }
+        let extended = Self::new(spec.clone(), self.0.companions.clone())?;
+        if extended.token_with_taken_id().is_none() || self.token_with_taken_id().is_some() {
+            return Ok(extended);
+        }
+
+        // New ids count on from the number of tokens. Where ids have gaps, as tiktoken's do, that runs into ids that are
+        // taken. A token that is in the model's vocabulary keeps its id there, so all added tokens move into it.
+        let vocab = Arc::make_mut(&mut spec.model).vocab_mut()?;
+        let mut next_id = vocab.distinct() as u32;
+        for token in &spec.added_tokens {
+            if vocab.id(&token.content).is_none() {
+                while vocab.token(next_id).is_some() {
+                    next_id += 1;
+                }
+                vocab.push(&token.content, next_id.into())?;
+            }
+        }
         Self::new(spec, self.0.companions.clone())
+    }
+
+    /// An added token whose id is that of another token of the model, if there is one.
+    pub(crate) fn token_with_taken_id(&self) -> Option<&spec::AddedToken> {
+        let Spec { model, added_tokens, .. } = self.engine().spec();
+        let vocab = model.vocab();
+        added_tokens.iter().find(|token| vocab.id(&token.content).is_none() && vocab.token(token.id as u32).is_some())
     }
 
     /// The truncation and padding that the files store.

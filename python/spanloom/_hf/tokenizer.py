@@ -78,11 +78,8 @@ def _chat_templates(files: dict[str, str]) -> dict[str, str]:
 
 def take_hub_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """Removes the settings that say how to download a model, and returns them."""
-    if settings.pop("subfolder", None):
-        raise ValueError("subfolder is not supported; download the model, and pass the path of that folder")
-    return {
-        name: settings.pop(name) for name in ("revision", "token", "cache_dir", "local_files_only") if name in settings
-    }
+    names = ("revision", "token", "cache_dir", "local_files_only", "subfolder", "gguf_file")
+    return {name: settings.pop(name) for name in names if name in settings}
 
 
 @_pickles.stored_in("spanloom._transformers")
@@ -90,7 +87,7 @@ class SpanloomTokenizer(PreTrainedTokenizerFast):  # type: ignore[misc]
     """Made by `Tokenizer.for_transformers`. Limits are per call, so it is safe under threads."""
 
     def __init__(self, engine: _native.Tokenizer, **settings: Any) -> None:
-        description = tokenizers.Tokenizer.from_str(engine.to_str())
+        description = tokenizers.Tokenizer.from_str(_native.files_of(engine)["tokenizer.json"])
         if description.truncation:
             settings.setdefault("truncation_side", description.truncation["direction"])
         description.no_truncation()

@@ -11,7 +11,8 @@ pub(crate) struct Tokens {
     /// Leave out framing tokens such as [CLS] and [SEP]
     #[arg(long)]
     no_special_tokens: bool,
-    /// How a control token typed in the text is read: token, text, or split to read only those flagged special as text
+    /// How a control token typed in the text is read: token, text, raise to refuse it, or split to read only those
+    /// flagged special as text
     #[arg(long, default_value = "token", value_name = "HOW")]
     special: Special,
     /// What spans count: char, utf8 or utf16

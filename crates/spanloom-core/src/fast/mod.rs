@@ -11,10 +11,12 @@
 //! | | `direct`, `spaced` | The two fast paths, which differ in where they cut |
 //! | For each block of snippets | `blocks`, `cache` | Looks the snippets up, and copies their tokens |
 //! | For each new snippet | `misses`, `verbatim` | Works out its tokens |
+//! | When ids are decoded | `decode` | Copies each token's bytes from a table |
 //! | Before a long text is shared between threads | `parts` | Finds a cut that is safe whatever came before it |
 
 mod blocks;
 pub(crate) mod cache;
+pub(crate) mod decode;
 mod direct;
 mod misses;
 pub(crate) mod parts;

@@ -12,10 +12,10 @@ use super::separator::{SPACE_MARKER, is_separator};
 use crate::Edges;
 use crate::pipeline::Pipeline;
 use crate::pipeline::decode::fallback_byte;
-use crate::pipeline::normalize::{Form, Normalizer, Step};
+use crate::pipeline::normalize::{Form, Normalizer, SentencePiece, Step};
 use crate::pipeline::pattern::Pattern;
 use crate::pipeline::pre_tokenize::{Cutter, Matcher, Stage};
-use crate::spec::{self, Behavior, PrependScheme};
+use crate::spec::{self, Behavior, DummySpace, PrependScheme};
 
 /// The regular expressions for a run of whitespace that the proof understands in a `Replace` step.
 const WHITESPACE_RUNS: [&str; 3] = [" {2,}", " +", ANY_WHITESPACE_RUN];
@@ -74,18 +74,37 @@ impl Proof {
                 self.plan.differs_at.end |= right;
             }
             Step::Replace(pattern, content) => self.pass_replace(pattern, content)?,
+            Step::SentencePiece(normalizer) => self.pass_sentencepiece(step, normalizer)?,
             // No other step acts across a separator, so it is enough to see what the step makes of one alone.
-            _ => {
-                for separator in &mut self.separators {
-                    let steps = std::slice::from_ref(step);
-                    let after = Normalizer::apply_all(steps, &separator.to_string(), Edges::WHOLE).ok()?;
-                    *separator = only_char(&after).filter(|&c| is_separator(c))?;
-                }
-            }
+            _ => self.map_separators(step)?,
         }
         self.separators.sort_unstable();
         self.separators.dedup();
         Some(())
+    }
+
+    /// Replaces each separator by what a step makes of it in mid-text, which must be a separator too.
+    fn map_separators(&mut self, step: &Step) -> Option<()> {
+        for separator in &mut self.separators {
+            let steps = std::slice::from_ref(step);
+            let after = Normalizer::apply_all(steps, &separator.to_string(), Edges::default()).ok()?;
+            *separator = only_char(&after).filter(|&c| is_separator(c))?;
+        }
+        Some(())
+    }
+
+    fn pass_sentencepiece(&mut self, step: &Step, normalizer: &SentencePiece) -> Option<()> {
+        if normalizer.dummy_space == DummySpace::After || !self.separator_is_always(|c| normalizer.is_always_a_unit(c))
+        {
+            return None;
+        }
+        self.plan.checks_ends = true;
+        self.plan.differs_at.start |= normalizer.squeezes_spaces || normalizer.dummy_space == DummySpace::Before;
+        if normalizer.squeezes_spaces {
+            // A marker at the end of a snippet would swallow the next space, or be removed at the end of the segment.
+            self.plan.sticky.push(SPACE_MARKER);
+        }
+        self.map_separators(step)
     }
 
     fn pass_replace(&mut self, pattern: &Pattern, content: &str) -> Option<()> {
@@ -207,6 +226,14 @@ impl Proof {
                     return None;
                 }
                 self.plan.sticky.push(left.chars().next_back()?);
+            }
+        }
+        // A model that joins by ranks can make any token that has one, whether or not the list has a merge for it.
+        if let Some(ranking) = &model.ranking {
+            for (token, _) in model.vocab.iter().filter(|&(_, id)| ranking.of_id(id).is_some()) {
+                let neighbours = token.chars().zip(token.chars().skip(1));
+                let crossing = neighbours.filter(|(_, after)| self.separators.contains(after));
+                self.plan.sticky.extend(crossing.map(|(before, _)| before));
             }
         }
         self.plan.checks_ends = true;

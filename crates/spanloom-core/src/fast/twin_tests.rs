@@ -56,8 +56,18 @@ fn normalizers() -> Vec<Value> {
         replace(json!({"String": " a"}), "▁b"),
         replace(json!({"Regex": " {2,}"}), "▁"),
         replace(json!({"Regex": r"\s+"}), " "),
+        sentencepiece("before", true),
+        sentencepiece("before", false),
+        sentencepiece("none", true),
     ]);
     all
+}
+
+fn sentencepiece(dummy_space: &str, squeezes_spaces: bool) -> Value {
+    json!({
+        "type": "SentencePiece", "protected": ["a▁"], "dummy_space": dummy_space,
+        "squeezes_spaces": squeezes_spaces, "marks_spaces": true,
+    })
 }
 
 fn byte_level(add_prefix_space: bool, use_regex: bool) -> Value {
@@ -203,7 +213,7 @@ prop_compose! {
         spans in select(&[None, Some(View::Source), Some(View::Source), Some(View::Hf), Some(View::Bytes)][..]),
         unit in select(&[Unit::Utf8, Unit::Char, Unit::Utf16][..]),
         words in any::<bool>(),
-        special_as_text in select(&[AsText::Nothing, AsText::Nothing, AsText::Special, AsText::Control][..]),
+        special_as_text in select(&[AsText::Nothing, AsText::Nothing, AsText::Special, AsText::Control, AsText::Refused][..]),
     ) -> Request {
         let unit = if spans == Some(View::Bytes) { Unit::Utf8 } else { unit };
         Request { spans, unit, words, special_as_text }

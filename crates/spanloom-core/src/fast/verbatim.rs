@@ -108,19 +108,28 @@ impl Verbatim {
             Step::PadIdeographs => text.chars().any(is_ideograph),
             Step::StripMarks => text.chars().any(is_combining_mark),
             // The map may come after the step that lowers the case, and so see other text than this.
-            Step::CharsMap(_) if effects.lowercases && text.bytes().any(|byte| byte.is_ascii_uppercase()) => true,
+            Step::CharsMap(_) | Step::SentencePiece(_)
+                if effects.lowercases && text.bytes().any(|byte| byte.is_ascii_uppercase()) =>
+            {
+                true
+            }
             Step::CharsMap(map) => text.char_indices().any(|(at, _)| map.starts_key(text, at)),
+            Step::SentencePiece(normalizer) => normalizer.may_map(text),
             _ => false,
         };
         text.chars().all(is_allowed) && !(effects.must_ask_steps && pipeline.normalizer.steps.iter().any(may_act))
     }
 }
 
-/// Whether a SentencePiece character map in the pipeline has a key that starts with `c`.
+/// Whether a SentencePiece character map in the pipeline may replace `c` in a text that is all ASCII.
 fn may_be_mapped(pipeline: &Pipeline, c: char) -> bool {
     let mut buffer = [0; 4];
     let text = &*c.encode_utf8(&mut buffer);
-    pipeline.normalizer.steps.iter().any(|step| matches!(step, Step::CharsMap(map) if map.starts_key(text, 0)))
+    pipeline.normalizer.steps.iter().any(|step| match step {
+        Step::CharsMap(map) => map.starts_key(text, 0),
+        Step::SentencePiece(normalizer) => normalizer.may_map_in_ascii(c),
+        _ => false,
+    })
 }
 
 impl Effects {
@@ -150,7 +159,9 @@ impl Effects {
         match step {
             // These act only on controls and whitespace, which are ruled out already, or at the ends of a segment.
             Step::Clean | Step::Nmt | Step::Prepend(_) | Step::Strip { .. } => {}
-            Step::PadIdeographs | Step::StripMarks | Step::CharsMap(_) => self.must_ask_steps = true,
+            Step::PadIdeographs | Step::StripMarks | Step::CharsMap(_) | Step::SentencePiece(_) => {
+                self.must_ask_steps = true
+            }
             Step::StripNonspacing => self.add_traits(Traits::NONSPACING),
             Step::Lowercase => {
                 self.add_traits(Traits::HAS_LOWER_CASE);

@@ -7,6 +7,7 @@
 //! read the vocabulary and the options from it.
 
 mod bpe;
+mod ranked;
 pub(crate) mod trie;
 mod unigram;
 mod unknown;
@@ -17,6 +18,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use bpe::Bpe;
+use ranked::Ranked;
 use unigram::Unigram;
 use unknown::unknown_id;
 use wordpiece::WordPiece;
@@ -76,6 +78,8 @@ pub(crate) struct Model {
 
 enum Compiled {
     Bpe(Box<Bpe>),
+    /// BPE that no list of merges describes.
+    Ranked(Ranked),
     WordPiece(WordPiece),
     /// Each word is one token, so the vocabulary is all it needs.
     WordLevel,
@@ -89,6 +93,9 @@ impl Model {
     /// that takes the word's own bytes instead says so in [`Model::reads_bytes`].
     pub fn new(spec: Arc<spec::Model>, spelled: bool, cpu: Cpu) -> Result<Self> {
         let compiled = match &*spec {
+            spec::Model::Bpe(model @ spec::Bpe { ranking: Some(ranking), .. }) => {
+                Compiled::Ranked(Ranked::new(model, ranking))
+            }
             spec::Model::Bpe(model) => Compiled::Bpe(Box::new(Bpe::new(model, spelled, cpu)?)),
             spec::Model::WordPiece(model) => Compiled::WordPiece(WordPiece::new(model)),
             spec::Model::WordLevel(_) => Compiled::WordLevel,
@@ -122,6 +129,7 @@ impl Model {
         scratch.pieces.clear();
         match (&self.compiled, &*self.spec) {
             (Compiled::Bpe(model), spec::Model::Bpe(spec)) => model.encode(spec, word, hf_offsets, scratch),
+            (Compiled::Ranked(model), spec::Model::Bpe(spec)) => model.encode(spec, word, &mut scratch.pieces),
             (Compiled::WordPiece(model), spec::Model::WordPiece(spec)) => model.encode(spec, word, &mut scratch.pieces),
             (Compiled::Unigram(model), spec::Model::Unigram(spec)) => model.encode(spec, word, hf_offsets, scratch),
             (_, word_level) => {

@@ -15,7 +15,7 @@ use crate::runtime::cancel;
 use crate::spec::vocab::ID_LIMIT;
 use crate::spec::{AddedToken, Model};
 use crate::text::unicode::Traits;
-use crate::{AsText, Result, bad_input, bad_tokenizer};
+use crate::{AsText, Error, Result, bad_input, bad_tokenizer};
 
 /// The most bytes in one added token. A search for added tokens can cost this much for each byte of text.
 pub(crate) const MAX_TOKEN_LEN: usize = 4096;
@@ -81,7 +81,8 @@ impl Added {
         let mut by_id = HashMap::new();
         let mut total_len = 0;
         for (index, token) in tokens.iter().enumerate() {
-            let content = if token.normalized { normalizer.normalize(&token.content)? } else { token.content.clone() };
+            let content =
+                if token.normalized { normalizer.normalize_token(&token.content)? } else { token.content.clone() };
             total_len += content.len();
             if content.len() > MAX_TOKEN_LEN || total_len > MAX_TOTAL_LEN {
                 return Err(bad_tokenizer!(
@@ -187,10 +188,15 @@ impl Finder {
     #[inline]
     fn reads_as_text(&self, token: &AddedToken, as_text: AsText) -> bool {
         match as_text {
-            AsText::Nothing => false,
+            AsText::Nothing | AsText::Refused => false,
             AsText::Special => token.special,
-            AsText::Control => token.special || self.unflagged_controls.binary_search(&(token.id as u32)).is_ok(),
+            AsText::Control => self.is_control(token),
         }
+    }
+
+    #[inline]
+    fn is_control(&self, token: &AddedToken) -> bool {
+        token.special || self.unflagged_controls.binary_search(&(token.id as u32)).is_ok()
     }
 
     /// The leftmost longest match at or after `at`.
@@ -250,6 +256,9 @@ impl Finder {
             if done < all.start {
                 part(Part::Text(done..all.start))?;
             }
+            if as_text == AsText::Refused && self.is_control(token) {
+                return Err(refusal(token));
+            }
             done = all.end;
             if !all.is_empty() {
                 part(Part::Token { id: token.id as u32, own, all })?;
@@ -260,6 +269,16 @@ impl Finder {
         }
         Ok(from > 0)
     }
+}
+
+/// The error for a control token in a text in which none may be.
+#[cold]
+fn refusal(token: &AddedToken) -> Error {
+    bad_input!(
+        "the text holds the control token {:?}; set special to \"token\" to read it as that token, or to \"text\" to \
+         read it as plain text",
+        token.content
+    )
 }
 
 /// Whether a word character stands right before or right after `range`.

@@ -7,12 +7,13 @@
 use std::borrow::Cow;
 
 use super::added::Added;
+use super::normalize::Normalizer;
 use super::pattern::Pattern;
 use super::unspell::{Accented, unspell_all};
-use crate::spec::{self, Nested, PrependScheme, Spec};
+use crate::spec::{self, Nested, PrependScheme, SPACE_MARKER, Spec};
 use crate::{Error, Result, bad_input};
 
-type Tokens<'a> = Vec<Cow<'a, str>>;
+pub(crate) type Tokens<'a> = Vec<Cow<'a, str>>;
 
 /// A Replace step may make the text this many times as long as the tokens were.
 const MAX_GROWTH: usize = 128;
@@ -21,14 +22,16 @@ const GROWTH_ALLOWANCE: usize = 512;
 
 pub(crate) struct Decoder {
     /// `None` if the file has no decoder. Tokens are then joined with spaces.
-    steps: Option<Vec<Step>>,
-    accented: Accented,
+    pub steps: Option<Vec<Step>>,
+    pub(super) accented: Accented,
 }
 
-struct Step {
-    spec: spec::Decoder,
+pub(crate) struct Step {
+    pub spec: spec::Decoder,
     /// The compiled pattern of a Replace step.
     pattern: Option<Pattern>,
+    /// The compiled normalizer of a Denormalize step.
+    normalizer: Option<Normalizer>,
 }
 
 impl Decoder {
@@ -40,17 +43,29 @@ impl Decoder {
         Ok(Self { steps: spec.decoder.is_some().then_some(steps), accented })
     }
 
-    pub fn decode(&self, mut tokens: Tokens) -> Result<String> {
-        let Some(steps) = &self.steps else { return Ok(tokens.join(" ")) };
-        let limit = (size(&tokens) + GROWTH_ALLOWANCE).saturating_mul(MAX_GROWTH);
+    pub fn decode(&self, tokens: Tokens) -> Result<String> {
+        match &self.steps {
+            Some(steps) => self.decode_by(steps, tokens),
+            None => Ok(tokens.join(" ")),
+        }
+    }
+
+    /// The text that some of this decoder's steps make of the tokens.
+    pub fn decode_by(&self, steps: &[Step], mut tokens: Tokens) -> Result<String> {
+        self.apply(steps, &mut tokens)?;
+        // A single token is often the whole text already, and need not be copied.
+        Ok(if tokens.len() == 1 { tokens.swap_remove(0).into_owned() } else { tokens.concat() })
+    }
+
+    pub(super) fn apply(&self, steps: &[Step], tokens: &mut Tokens) -> Result<()> {
+        let limit = (size(tokens) + GROWTH_ALLOWANCE).saturating_mul(MAX_GROWTH);
         for step in steps {
-            step.apply(&mut tokens, &self.accented, limit)?;
-            if size(&tokens) > limit {
+            step.apply(tokens, &self.accented, limit)?;
+            if size(tokens) > limit {
                 return Err(too_long());
             }
         }
-        // A single token is often the whole text already, and need not be copied.
-        Ok(if tokens.len() == 1 { tokens.swap_remove(0).into_owned() } else { tokens.concat() })
+        Ok(())
     }
 
     /// Whether the text of this token depends on its neighbours.
@@ -74,7 +89,13 @@ impl Step {
             spec::Decoder::Replace { pattern, .. } => Some(Pattern::new(pattern)?),
             _ => None,
         };
-        Ok(Self { spec: spec.clone(), pattern })
+        let normalizer = match spec {
+            spec::Decoder::Denormalize(own) => {
+                Some(Normalizer::new(Some(&spec::Normalizer::SentencePiece(own.clone())))?)
+            }
+            _ => None,
+        };
+        Ok(Self { spec: spec.clone(), pattern, normalizer })
     }
 
     /// Rewrites the tokens. A Replace step may write at most `limit` bytes.
@@ -87,12 +108,19 @@ impl Step {
             Kind::Ctc { pad_token, word_delimiter_token, cleanup } => {
                 collapse_repeats(tokens, pad_token, word_delimiter_token, *cleanup);
             }
+            Kind::Denormalize(_) => {
+                let normalizer = self.normalizer.as_ref().expect("compiled with the step");
+                for token in tokens {
+                    *token = normalizer.normalize(token)?.into();
+                }
+            }
             Kind::Fuse => *tokens = vec![tokens.concat().into()],
             Kind::Metaspace(options) => markers_to_spaces(tokens, options),
             Kind::Replace { content, .. } => {
                 let pattern = self.pattern.as_ref().expect("compiled with the step");
                 replace_matches(tokens, pattern, content, limit)?;
             }
+            &Kind::SentencePiece { squeezes_spaces } => pieces_to_text(tokens, squeezes_spaces),
             &Kind::Strip { content, start, stop } => strip(tokens, content, start, stop),
             Kind::WordPiece { prefix, cleanup } => join_word_pieces(tokens, prefix, *cleanup),
             // Flattening has put its steps in its place.
@@ -115,13 +143,31 @@ fn suffixes_to_spaces(tokens: &mut Tokens, suffix: &str) {
 fn collapse_repeats(tokens: &mut Tokens, pad_token: &str, word_delimiter: &str, cleanup: bool) {
     tokens.dedup();
     for token in tokens.iter_mut() {
-        replace(token, pad_token, "");
-        if cleanup {
-            clean_up(token);
-            replace(token, word_delimiter, " ");
-        }
+        clean_spoken(token, pad_token, word_delimiter, cleanup);
     }
     tokens.retain(|token| !token.is_empty());
+}
+
+/// What the CTC step does to each token that it keeps.
+pub(super) fn clean_spoken(token: &mut Cow<str>, pad_token: &str, word_delimiter: &str, cleanup: bool) {
+    replace(token, pad_token, "");
+    if cleanup {
+        clean_up(token);
+        replace(token, word_delimiter, " ");
+    }
+}
+
+/// The SentencePiece step: "▁", "▁a" become "", " a", or "", "a" if it squeezes spaces.
+fn pieces_to_text(tokens: &mut Tokens, squeezes_spaces: bool) {
+    let marker = SPACE_MARKER.to_string();
+    let mut is_opening = true;
+    for token in tokens {
+        if is_opening && let Some(rest) = token.strip_prefix(&marker) {
+            *token = rest.to_owned().into();
+        }
+        is_opening &= squeezes_spaces && token.is_empty();
+        replace(token, &marker, " ");
+    }
 }
 
 /// The Metaspace step: "▁a", "▁b" become "a", " b".

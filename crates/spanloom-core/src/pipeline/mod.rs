@@ -23,6 +23,7 @@ pub(crate) mod pattern;
 pub(crate) mod post_process;
 pub(crate) mod pre_tokenize;
 pub(crate) mod spans;
+mod token_bytes;
 mod unspell;
 
 use added::{Added, Part};

@@ -10,7 +10,7 @@ use super::{Pipeline, hf_offsets};
 use crate::runtime::cancel;
 use crate::text::edit::Aligned;
 pub(crate) use crate::text::source_span::{source_span, trim};
-use crate::{AsText, Columns, Request, Result, Span, View, model};
+use crate::{Columns, Request, Result, Span, View, model};
 
 /// A word with more tokens than this is worth testing for whether all its spans can be found at once.
 const MANY_TOKENS: usize = 32;
@@ -40,7 +40,7 @@ impl Placer<'_> {
         let Pipeline { model, model_controls, .. } = self.pipeline;
         let hf = self.request.spans == Some(View::Hf);
         model.encode(&text.text[range.clone()], hf, scratch)?;
-        if self.request.special_as_text == AsText::Control
+        if self.request.special_as_text.bars_controls()
             && model_controls.any_in(scratch.pieces.iter().map(|piece| piece.id))
         {
             model_controls.removed_from(model)?.encode(&text.text[range.clone()], hf, scratch)?;

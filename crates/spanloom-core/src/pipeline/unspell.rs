@@ -51,6 +51,15 @@ impl Accented {
         self.reading(token) == Reading::Either
     }
 
+    /// Appends the bytes that a token stands for. An ambiguous one is read as bytes.
+    #[inline]
+    pub fn push_bytes(&self, token: &str, bytes: &mut Vec<u8>) {
+        let is_unspelled = self.reading(token) != Reading::Text && byte_level::unspell(token, bytes);
+        if !is_unspelled {
+            bytes.extend_from_slice(token.as_bytes());
+        }
+    }
+
     #[inline]
     fn reading(&self, token: &str) -> Reading {
         if self.readings.is_empty() {
@@ -73,15 +82,8 @@ pub(super) fn unspell_all(tokens: &[Cow<str>], accented: &Accented) -> String {
     let mut ambiguous = Vec::new();
     for token in tokens {
         let start = bytes.len();
-        let reading = accented.reading(token);
-        let is_unspelled = match reading {
-            Reading::Text => false,
-            Reading::Bytes | Reading::Either => byte_level::unspell(token, &mut bytes),
-        };
-        if !is_unspelled {
-            bytes.extend_from_slice(token.as_bytes());
-        }
-        if reading == Reading::Either {
+        accented.push_bytes(token, &mut bytes);
+        if accented.is_ambiguous(token) {
             ambiguous.push(Ambiguous { text: token, bytes: start..bytes.len() });
         }
     }

@@ -1,6 +1,6 @@
-//! The components of format 1.0 other than the model. Every field is public, so they can be built as well as read.
+//! The components other than the model. Every field is public, so they can be built as well as read.
 //!
-//! Names are the file's own. The fields are documented only where the name does not say enough.
+//! Names are those of format 1.0, wherever it has the part. The fields are documented only where the name does not say enough.
 #![allow(missing_docs)]
 
 use std::collections::BTreeMap;
@@ -35,7 +35,7 @@ pub enum Pattern {
 }
 
 /// Rewrites the text before it is cut into words.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type")]
 pub enum Normalizer {
     /// Cleans, puts spaces around ideographs, strips accents and lowercases. No `strip_accents` follows `lowercase`.
@@ -71,6 +71,8 @@ pub enum Normalizer {
         pattern: Pattern,
         content: String,
     },
+    /// Format 1.0 lacks this.
+    SentencePiece(SentencePiece),
     Sequence {
         normalizers: Vec<Normalizer>,
     },
@@ -81,6 +83,30 @@ pub enum Normalizer {
     },
     /// Deletes combining marks. It does not decompose first, so a composed "é" stays.
     StripAccents,
+}
+
+/// SentencePiece's normalizer, which maps characters and deals with spaces in one pass.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SentencePiece {
+    /// The character map, in base64. Its longest key at each position is replaced.
+    pub precompiled_charsmap: Option<String>,
+    /// The texts that the map leaves as they are.
+    pub protected: Vec<String>,
+    pub dummy_space: DummySpace,
+    /// Whether spaces at the ends are removed, and a run of them elsewhere becomes one.
+    pub squeezes_spaces: bool,
+    /// Whether a space is written as "▁".
+    pub marks_spaces: bool,
+}
+
+/// Where SentencePiece adds a space to a text, so that the word at that end looks like any other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DummySpace {
+    #[default]
+    None,
+    Before,
+    After,
 }
 
 /// What a split does with its matches. The examples split `a--b` at `-`.
@@ -100,7 +126,7 @@ pub enum Behavior {
 }
 
 /// The options of GPT-2's pre-tokenizer, post-processor and decoder. Each stores them all, and heeds only its own.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ByteLevel {
     /// Whether a space is put before each piece that does not start with one.
     pub add_prefix_space: bool,
@@ -127,7 +153,7 @@ pub enum PrependScheme {
 }
 
 /// SentencePiece's way with spaces: "a b" becomes "▁a", "▁b".
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "OldMetaspace")]
 pub struct Metaspace {
     /// The marker that stands for a space.
@@ -266,22 +292,30 @@ pub enum PostProcessor {
 
 impl PostProcessor {
     /// Puts one token before each text.
-    pub fn starting_with((token, id): (String, u32)) -> Self {
+    pub fn starting_with(token: (String, u32)) -> Self {
+        Self::around_each(Some(token), None, 1)
+    }
+
+    /// Puts a token, which is given with its id, `before` each text and another `after` it.
+    pub fn around_each(before: Option<(String, u32)>, after: Option<(String, u32)>, pair_type_id: u32) -> Self {
         let framed = |name, type_id| {
-            vec![
-                TemplatePiece::SpecialToken { id: token.clone(), type_id },
-                TemplatePiece::Sequence { id: name, type_id },
-            ]
+            let special = |(token, _): &(String, u32)| TemplatePiece::SpecialToken { id: token.clone(), type_id };
+            let text = TemplatePiece::Sequence { id: name, type_id };
+            before.iter().map(special).chain([text]).chain(after.iter().map(special)).collect::<Vec<_>>()
         };
         let single = framed(SequenceName::A, 0);
-        let pair = [framed(SequenceName::A, 0), framed(SequenceName::B, 1)].concat();
-        let special = TemplateToken { id: token.clone(), ids: vec![id], tokens: vec![token.clone()] };
-        Self::TemplateProcessing { single, pair, special_tokens: BTreeMap::from([(token, special)]) }
+        let pair = [framed(SequenceName::A, 0), framed(SequenceName::B, pair_type_id)].concat();
+        let mut special_tokens = BTreeMap::new();
+        for (token, id) in before.into_iter().chain(after) {
+            special_tokens
+                .insert(token.clone(), TemplateToken { id: token.clone(), ids: vec![id], tokens: vec![token] });
+        }
+        Self::TemplateProcessing { single, pair, special_tokens }
     }
 }
 
 /// Rewrites a list of token strings on its way back to text.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type")]
 pub enum Decoder {
     /// Turns the suffix that ends a word into a space.
@@ -299,12 +333,19 @@ pub enum Decoder {
         word_delimiter_token: String,
         cleanup: bool,
     },
+    /// Normalizes each token, as SentencePiece's denormalizer does. Format 1.0 lacks this.
+    Denormalize(SentencePiece),
     /// Joins all tokens into one, so that later steps see the whole text.
     Fuse,
     Metaspace(Metaspace),
     Replace {
         pattern: Pattern,
         content: String,
+    },
+    /// Writes each "▁" as a space, but drops the one that opens the first token. With `squeezes_spaces`, tokens go on
+    /// losing theirs until one has given some text. Format 1.0 lacks this.
+    SentencePiece {
+        squeezes_spaces: bool,
     },
     Sequence {
         decoders: Vec<Decoder>,

@@ -1,4 +1,4 @@
-//! Patterns in format 2.0's `fancy_regex` syntax, translated to Oniguruma's where the two differ.
+//! Patterns in the `fancy_regex` syntax of format 2.0 and tiktoken, translated to Oniguruma's where the two differ.
 //!
 //! | `fancy_regex` | Oniguruma | Why |
 //! |---|---|---|
@@ -19,7 +19,7 @@ const WORD: &str = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D}";
 const MAX_LEN: usize = 1 << 16;
 
 /// The Oniguruma pattern that matches what a `fancy_regex` pattern does.
-pub(super) fn from_fancy_regex(pattern: &str) -> Result<String> {
+pub fn from_fancy_regex(pattern: &str) -> Result<String> {
     if pattern.len() > MAX_LEN {
         return Err(bad_tokenizer!("a fancy_regex pattern is longer than the limit of {MAX_LEN} bytes"));
     }
@@ -136,7 +136,8 @@ impl Translator<'_> {
     fn unsupported(&self, what: &str) -> Error {
         let pattern = self.pattern;
         bad_tokenizer!(
-            "the fancy_regex pattern `{pattern}` uses {what}, which is not supported; save it with the syntax oniguruma"
+            "the fancy_regex pattern `{pattern}` uses {what}, which is not supported; write it without that, or save \
+             it in a tokenizer.json with the syntax oniguruma"
         )
     }
 }

@@ -10,12 +10,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::model_json::{self, ParsedModel};
-use super::{AddedToken, Decoder, Model, Normalizer, PostProcessor, PreTokenizer, Spec, untyped, upgrade};
+use super::model_json::{self, ParsedModel, SavedModel};
+use super::{AddedToken, Decoder, Normalizer, PostProcessor, PreTokenizer, Spec, untyped, upgrade};
 use crate::{Error, Result, bad_tokenizer};
 
 /// The largest file that is read. The largest known ones have about 35 MB.
 pub const MAX_FILE_BYTES: usize = 1 << 30;
+
+/// The `version` of our own format, which is format 1.0 with SentencePiece's parts. It is the second form in which
+/// tokenizers are stored, after format 1.0 itself.
+const OWN_VERSION: &str = "spanloom-2";
 
 const BYTE_ORDER_MARK: char = '\u{FEFF}';
 
@@ -48,7 +52,7 @@ pub(super) struct File<'a> {
     pub role_to_token: Value,
 }
 
-/// A file of format 1.0 as it is written, with its keys in this order.
+/// A file as it is written, with its keys in this order.
 #[derive(Serialize)]
 struct SavedFile<'a> {
     version: &'a str,
@@ -59,7 +63,7 @@ struct SavedFile<'a> {
     pre_tokenizer: &'a Option<PreTokenizer>,
     post_processor: &'a Option<PostProcessor>,
     decoder: &'a Option<Decoder>,
-    model: &'a Model,
+    model: SavedModel<'a>,
 }
 
 impl Spec {
@@ -76,7 +80,10 @@ impl Spec {
         // A file that uses the fields of format 2.0 is read as that, whichever version it names.
         let has_new_fields = !file.piece_normalizer.is_null() || byte_level;
         match file.version.as_deref() {
-            None | Some("1.0") if !has_new_fields => {}
+            None | Some("1.0" | OWN_VERSION) if !has_new_fields => {}
+            Some(later) if later.starts_with("spanloom-") => {
+                return Err(bad_tokenizer!("version: {later:?} is later than {OWN_VERSION:?}; upgrade spanloom"));
+            }
             None | Some("1.0" | "2.0") => upgrade::rewrite_as_1_0(&mut file, &model, byte_level)?,
             Some(other) => {
                 return Err(bad_tokenizer!("version: the format {other:?} is not supported, only \"1.0\" and \"2.0\""));
@@ -99,18 +106,28 @@ impl Spec {
         })
     }
 
-    /// The text of a format 1.0 file. Equal specs give equal text.
+    /// The text of a format 1.0 file, which has the [`Spec::losses`]. Equal specs give equal text.
     pub fn to_json(&self) -> String {
+        self.write("1.0", &self.portable_normalizer(), &self.portable_decoder())
+    }
+
+    /// A text from which [`Spec::from_json`] gives this very spec back. It is of format 1.0 if that is enough.
+    pub fn to_lossless_json(&self) -> String {
+        let version = if self.is_portable() { "1.0" } else { OWN_VERSION };
+        self.write(version, &self.normalizer, &self.decoder)
+    }
+
+    fn write(&self, version: &str, normalizer: &Option<Normalizer>, decoder: &Option<Decoder>) -> String {
         let saved = SavedFile {
-            version: "1.0",
+            version,
             truncation: &self.truncation,
             padding: &self.padding,
             added_tokens: &self.added_tokens,
-            normalizer: &self.normalizer,
+            normalizer,
             pre_tokenizer: &self.pre_tokenizer,
             post_processor: &self.post_processor,
-            decoder: &self.decoder,
-            model: &self.model,
+            decoder,
+            model: SavedModel { model: &self.model, is_lossless: version == OWN_VERSION },
         };
         serde_json::to_string(&saved).expect("a spec has only string keys")
     }

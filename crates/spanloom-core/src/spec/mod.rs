@@ -1,12 +1,14 @@
 //! A tokenizer as data, in the shape of a tokenizer.json. Nothing here encodes; an `Engine` is compiled from a [`Spec`].
 //!
-//! The types mirror format 1.0, which `tokenizers` 0.23 uses. Format 2.0 is rewritten into them as it is read, and only
-//! 1.0 is written.
+//! The types mirror format 1.0, which `tokenizers` 0.23 uses, and add the few parts that only SentencePiece has. Every
+//! other format is rewritten into them as it is read.
 //!
 //! | Module | Holds |
 //! |---|---|
 //! | `components`, `model`, `vocab` | The data |
 //! | `file`, `model_json` | Reading and writing it |
+//! | `portable` | What becomes of SentencePiece's parts in format 1.0 |
+//! | `joining` | BPE by the ranks of tokens, and the merges that follow from those |
 //! | `untyped` | Components of old files, which do not name their `type` |
 //! | `upgrade`, `dialect` | Format 2.0 and its patterns |
 //! | `score` | Unigram's scores, which must be rounded as `tokenizers` rounds them |
@@ -14,8 +16,10 @@
 mod components;
 mod dialect;
 mod file;
+pub(crate) mod joining;
 mod model;
 mod model_json;
+mod portable;
 mod score;
 mod untyped;
 mod upgrade;
@@ -25,12 +29,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use components::*;
+pub use dialect::from_fancy_regex;
 pub use file::MAX_FILE_BYTES;
+pub use joining::Ranking;
 pub use model::{Bpe, Model, Unigram, WordLevel, WordPiece};
 use serde_json::Value;
 
+/// What SentencePiece models write in place of a space.
+pub const SPACE_MARKER: char = '▁';
+
 /// The pattern that a `ByteLevel` pre-tokenizer splits by.
-pub(crate) const GPT2_PATTERN: &str = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+";
+pub const GPT2_PATTERN: &str = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+";
 
 /// Everything in a tokenizer.json.
 #[derive(Clone, Debug)]

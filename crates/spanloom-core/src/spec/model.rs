@@ -1,7 +1,9 @@
 //! The `model` of a tokenizer.json, which cuts one word into tokens. Fields are named as in the file.
 #![allow(missing_docs)]
 
-use super::score;
+use std::borrow::Cow;
+
+use super::{Ranking, score};
 use crate::{Result, Vocab, bad_tokenizer};
 
 #[derive(Clone, Debug)]
@@ -34,6 +36,8 @@ pub struct Bpe {
     pub byte_fallback: bool,
     /// Whether a word that is in the vocabulary is one token, whatever the merges would make of it.
     pub ignore_merges: bool,
+    /// If this is set, it decides how characters are joined, and `merges` only comes close. Format 1.0 lacks it.
+    pub ranking: Option<Ranking>,
 }
 
 /// Takes the longest token that the rest of the word starts with. If there is none, the whole word is unknown.
@@ -55,13 +59,18 @@ pub struct WordLevel {
 }
 
 /// Cuts a word into the tokens whose scores have the highest sum.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Unigram {
     pub vocab: Vocab,
     /// The log probability of each id.
     pub scores: Vec<f64>,
     /// The scores as written, with a comma after each. Printing and parsing them again could move their last bit.
+    /// It is empty if the model `has_f32_scores`.
     score_text: String,
+    /// Whether each score is exactly a 32-bit float, as in SentencePiece. Format 1.0 lacks this.
+    pub has_f32_scores: bool,
+    /// The ids, in ascending order, of tokens that the model does not look for in a word. Format 1.0 lacks this.
+    pub never_matched: Vec<u32>,
     pub unk_id: Option<u32>,
     /// Whether unknown text is written as its bytes, with tokens such as `<0x0A>`.
     pub byte_fallback: bool,
@@ -114,14 +123,20 @@ impl Unigram {
         Self::from_written_scores(written, unk_id, byte_fallback)
     }
 
+    /// A model with SentencePiece's scores, one for each id of the vocabulary. They must be finite.
+    pub fn with_f32_scores(vocab: Vocab, scores: &[f32], unk_id: Option<u32>, byte_fallback: bool) -> Self {
+        debug_assert!(vocab.id_bound() == scores.len() && scores.iter().all(|score| score.is_finite()));
+        let scores = scores.iter().copied().map(f64::from).collect();
+        Self { vocab, scores, has_f32_scores: true, unk_id, byte_fallback, ..Self::default() }
+    }
+
     /// Like [`Unigram::new`], with each score as the text of a JSON number.
     pub(super) fn from_written_scores(
         entries: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
         unk_id: Option<u32>,
         byte_fallback: bool,
     ) -> Result<Self> {
-        let mut model =
-            Self { vocab: Vocab::default(), scores: Vec::new(), score_text: String::new(), unk_id, byte_fallback };
+        let mut model = Self { unk_id, byte_fallback, ..Self::default() };
         for (token, score) in entries {
             model.push(token.as_ref(), score.as_ref())?;
         }
@@ -141,9 +156,30 @@ impl Unigram {
         Ok(())
     }
 
-    /// The score of each id, as it was written.
-    pub(super) fn written_scores(&self) -> impl Iterator<Item = &str> {
-        self.score_text.split_terminator(',')
+    /// Rounds the scores that were read from a stored model back to the 32-bit floats that they were.
+    pub(super) fn restore_f32_scores(&mut self) {
+        for score in &mut self.scores {
+            *score = (*score as f32).clamp(f32::MIN, f32::MAX).into();
+        }
+        self.score_text = String::new();
+        self.has_f32_scores = true;
+    }
+
+    /// The score of each id, as it is written.
+    pub(super) fn written_scores(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let mut as_read = self.score_text.split_terminator(',');
+        self.scores.iter().map(move |score| as_read.next().map_or_else(|| format!("{score:?}").into(), Cow::Borrowed))
+    }
+
+    /// Whether `tokenizers` would read each written score back to the last bit.
+    pub(super) fn scores_survive_saving(&self) -> bool {
+        !self.has_f32_scores
+            || self.written_scores().zip(&self.scores).all(|(text, &own)| score::parse(&text) == Some(own))
+    }
+
+    /// Whether the model looks for the token with this id.
+    pub fn matches(&self, id: u32) -> bool {
+        self.never_matched.binary_search(&id).is_err()
     }
 }
 
@@ -175,6 +211,16 @@ impl Model {
             | Self::WordPiece(WordPiece { vocab, .. })
             | Self::WordLevel(WordLevel { vocab, .. })
             | Self::Unigram(Unigram { vocab, .. }) => vocab,
+        }
+    }
+
+    /// The vocabulary, for adding tokens. Unigram refuses, since each of its tokens needs a score.
+    pub fn vocab_mut(&mut self) -> Result<&mut Vocab> {
+        match self {
+            Self::Bpe(Bpe { vocab, .. })
+            | Self::WordPiece(WordPiece { vocab, .. })
+            | Self::WordLevel(WordLevel { vocab, .. }) => Ok(vocab),
+            Self::Unigram(_) => Err(bad_tokenizer!("a token cannot join a Unigram's vocabulary without a score")),
         }
     }
 

@@ -11,7 +11,7 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Bpe, Model, Unigram, WordLevel, WordPiece};
+use super::{Bpe, Model, Ranking, Unigram, WordLevel, WordPiece};
 use crate::{Error, Result, Vocab, bad_tokenizer};
 
 pub(super) struct ParsedModel {
@@ -56,6 +56,10 @@ struct Fields<'a> {
     ignore_merges: Option<bool>,
     /// Only format 2.0 has this.
     byte_level: Option<bool>,
+    /// Only our own format has these three.
+    ranking: Option<Ranking>,
+    f32_scores: Option<bool>,
+    never_matched: Option<Vec<u32>>,
 }
 
 impl Fields<'_> {
@@ -92,6 +96,7 @@ impl Fields<'_> {
             fuse_unk: self.fuse_unk == Some(true),
             byte_fallback: self.byte_fallback == Some(true),
             ignore_merges: self.ignore_merges == Some(true),
+            ranking: self.ranking,
         };
         let merges = required(self.merges, "merges")?;
         visit(merges.get(), MergeListVisitor { model: &mut model })?;
@@ -116,7 +121,13 @@ impl Fields<'_> {
         let entries: Vec<(Text, &RawValue)> =
             serde_json::from_str(self.vocab.get()).map_err(|error| without_position(error).at("vocab"))?;
         let entries = entries.into_iter().map(|(Text(token), score)| (token, score.get()));
-        Unigram::from_written_scores(entries, self.unk_id, self.byte_fallback == Some(true))
+        let mut model = Unigram::from_written_scores(entries, self.unk_id, self.byte_fallback == Some(true))?;
+        if self.f32_scores == Some(true) {
+            model.restore_f32_scores();
+        }
+        model.never_matched = self.never_matched.unwrap_or_default();
+        model.never_matched.sort_unstable();
+        Ok(model)
     }
 }
 
@@ -251,16 +262,23 @@ impl Serialize for ScoredTokens<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let Self(model) = self;
         let tokens = model.vocab.entries().map(|(token, _)| token);
-        let scores = model.written_scores().map(|score| serde_json::from_str::<&RawValue>(score).ok());
+        let scores = model.written_scores().map(|score| RawValue::from_string(score.into_owned()).ok());
         out.collect_seq(tokens.zip(scores))
     }
 }
 
-impl Serialize for Model {
+/// A model as it is written.
+pub(super) struct SavedModel<'a> {
+    pub model: &'a Model,
+    /// Whether to write the fields that format 1.0 lacks.
+    pub is_lossless: bool,
+}
+
+impl Serialize for SavedModel<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let mut map = out.serialize_map(None)?;
-        match self {
-            Self::Bpe(model) => {
+        match self.model {
+            Model::Bpe(model) => {
                 map.serialize_entry("type", "BPE")?;
                 map.serialize_entry("dropout", &model.dropout)?;
                 map.serialize_entry("unk_token", &model.unk_token)?;
@@ -271,24 +289,31 @@ impl Serialize for Model {
                 map.serialize_entry("ignore_merges", &model.ignore_merges)?;
                 map.serialize_entry("vocab", &model.vocab)?;
                 map.serialize_entry("merges", &Merges(model))?;
+                if self.is_lossless {
+                    map.serialize_entry("ranking", &model.ranking)?;
+                }
             }
-            Self::WordPiece(model) => {
+            Model::WordPiece(model) => {
                 map.serialize_entry("type", "WordPiece")?;
                 map.serialize_entry("unk_token", &model.unk_token)?;
                 map.serialize_entry("continuing_subword_prefix", &model.continuing_subword_prefix)?;
                 map.serialize_entry("max_input_chars_per_word", &model.max_input_chars_per_word)?;
                 map.serialize_entry("vocab", &model.vocab)?;
             }
-            Self::WordLevel(model) => {
+            Model::WordLevel(model) => {
                 map.serialize_entry("type", "WordLevel")?;
                 map.serialize_entry("vocab", &model.vocab)?;
                 map.serialize_entry("unk_token", &model.unk_token)?;
             }
-            Self::Unigram(model) => {
+            Model::Unigram(model) => {
                 map.serialize_entry("type", "Unigram")?;
                 map.serialize_entry("unk_id", &model.unk_id)?;
                 map.serialize_entry("byte_fallback", &model.byte_fallback)?;
                 map.serialize_entry("vocab", &ScoredTokens(model))?;
+                if self.is_lossless {
+                    map.serialize_entry("f32_scores", &model.has_f32_scores)?;
+                    map.serialize_entry("never_matched", &model.never_matched)?;
+                }
             }
         }
         map.end()

@@ -122,7 +122,7 @@ impl Vocab {
     }
 
     /// One more than the largest id.
-    pub(crate) fn id_bound(&self) -> usize {
+    pub fn id_bound(&self) -> usize {
         self.by_id.len()
     }
 }

@@ -414,7 +414,7 @@ impl Tokenizer {
     pub fn store(&self) -> Result<Vec<u8>> {
         let mut encoder = zstd::Encoder::new(Vec::new(), ZSTD_LEVEL)?;
         encoder.include_checksum(true)?;
-        encoder.write_all(&serde_json::to_vec(&self.to_files()).expect("plain strings"))?;
+        encoder.write_all(&serde_json::to_vec(&self.to_lossless_files()).expect("plain strings"))?;
         Ok(encoder.finish()?)
     }
 

@@ -8,7 +8,7 @@ use std::str::Chars;
 
 use serde_json::Value;
 
-use super::Fetch;
+use super::Source;
 use crate::Result;
 
 /// Holds the template that is used when none is named.
@@ -23,15 +23,14 @@ pub(crate) fn is_named_file(name: &str) -> bool {
 }
 
 /// The templates that have files of their own, by file name.
-pub(crate) fn fetch_files(fetch: &mut Fetch) -> Result<BTreeMap<String, String>> {
+pub(crate) fn fetch_files(model: &mut dyn Source) -> Result<BTreeMap<String, String>> {
     let mut files = BTreeMap::new();
-    if let Some(source) = fetch(DEFAULT_FILE)? {
+    if let Some(source) = model.text(DEFAULT_FILE)? {
         files.insert(DEFAULT_FILE.to_owned(), source);
     }
-    let listing = fetch(NAMED_FOLDER)?.unwrap_or_default();
-    for name in listing.lines().filter(|name| is_named_file(name)) {
+    for name in model.list(NAMED_FOLDER)?.iter().filter(|name| is_named_file(name)) {
         let path = format!("{NAMED_FOLDER}{name}");
-        if let Some(source) = fetch(&path)? {
+        if let Some(source) = model.text(&path)? {
             files.insert(path, source);
         }
     }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 use spanloom_core::Engine;
+use spanloom_core::spec::Spec;
 
-use super::Fetch;
+use super::Source;
 use super::chat_templates;
 use super::parse::fetch_object;
 use super::roles::{ROLES, Roles, content};
@@ -29,24 +30,41 @@ pub(crate) struct Companions {
 
 impl Companions {
     /// Reads those of the files that the model has.
-    pub fn fetch(fetch: &mut Fetch) -> Result<Self> {
-        let mut config = fetch_object(fetch, CONFIG)?;
+    pub fn fetch(source: &mut dyn Source) -> Result<Self> {
+        let mut config = fetch_object(source, CONFIG)?;
         // As in transformers, `special_tokens_map.json` overrules a configuration of the older kind, and only fills the
         // gaps in a newer one.
         let overrules = !config.contains_key(ADDED_TOKENS);
-        for (role, token) in fetch_object(fetch, "special_tokens_map.json")? {
+        for (role, token) in fetch_object(source, "special_tokens_map.json")? {
             if overrules || !config.contains_key(&role) {
                 config.insert(role, token);
             }
         }
-        let mut of_model = fetch_object(fetch, "config.json")?;
+        let mut of_model = fetch_object(source, "config.json")?;
         for name in ["model_type", "tokenizer_class"] {
             let is_set = config.get(name).is_some_and(Value::is_string);
             if !is_set && let Some(value) = of_model.remove(name) {
                 config.insert(name.to_owned(), value);
             }
         }
-        Ok(Self { config, template_files: chat_templates::fetch_files(fetch)? })
+        Ok(Self { config, template_files: chat_templates::fetch_files(source)? })
+    }
+
+    /// Gives a setting a value, unless the configuration has that setting.
+    pub fn set_default(&mut self, name: &str, value: Value) {
+        self.config.entry(name).or_insert(value);
+    }
+
+    /// Takes each role that the configuration leaves open from a file that names all of its own, so that none is guessed.
+    pub fn settle_roles(&mut self, spec: &Spec) {
+        for name in ROLES.map(|role| role.setting_name()) {
+            self.set_default(&name, spec.roles.get(&name).cloned().into());
+        }
+    }
+
+    /// Adds a chat template, under the name of the file that would hold it.
+    pub fn add_template(&mut self, file: String, source: String) {
+        self.template_files.insert(file, source);
     }
 
     /// The control tokens that the configuration names: its `chat_control_tokens`, and those that it calls special or

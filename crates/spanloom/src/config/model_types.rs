@@ -153,3 +153,9 @@ pub(crate) fn model_type(companions: &Companions) -> Option<String> {
 pub(crate) fn tokenizer_type(companions: &Companions) -> Option<String> {
     type_of_class(companions).filter(|name| Family::recognized(name).is_some()).or_else(|| model_type(companions))
 }
+
+/// What the tokenizer's class is named after, or else the model type. Unlike [`tokenizer_type`], it prefers even a class
+/// that is unknown, since that may do anything with a vocabulary.
+pub(crate) fn class_or_type(companions: &Companions) -> Option<String> {
+    type_of_class(companions).or_else(|| model_type(companions))
+}

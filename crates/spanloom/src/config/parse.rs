@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::Fetch;
+use super::Source;
 use crate::{Result, bad_tokenizer};
 
 /// The deepest nesting that is read, as in `serde_json`. `json5` has no limit of its own, and would overflow the stack.
@@ -14,8 +14,8 @@ const MAX_DEPTH: usize = 128;
 const HUGE: f64 = 1e308;
 
 /// The entries of a configuration file, or none if the model has no such file.
-pub(crate) fn fetch_object(fetch: &mut Fetch, name: &str) -> Result<Map<String, Value>> {
-    let Some(text) = fetch(name)? else { return Ok(Map::new()) };
+pub(crate) fn fetch_object(source: &mut dyn Source, name: &str) -> Result<Map<String, Value>> {
+    let Some(text) = source.text(name)? else { return Ok(Map::new()) };
     // The strict parser is the faster one, and reads nearly every file.
     if let Ok(object) = serde_json::from_str(&text) {
         return Ok(object);

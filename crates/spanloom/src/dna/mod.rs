@@ -51,7 +51,7 @@ pub use species::{Match, SpeciesIds, SpeciesTable, UnknownSpecies};
 #[doc(hidden)]
 pub use strands::Skipped;
 
-use crate::load::{Fetch, in_folder, write_folder};
+use crate::load::{Folder, Source, write_folder};
 use crate::{Result, Tokenizer};
 
 /// At most `limit` characters of a name from a file, with control characters escaped so that a message can hold it.
@@ -76,8 +76,8 @@ impl DnaTokenizer {
         Self { tokenizer, species: Arc::new(species) }
     }
 
-    fn with_species(tokenizer: Tokenizer, fetch: &mut Fetch) -> Result<Self> {
-        let names = fetch(SPECIES_FILE)?.unwrap_or_default();
+    fn with_species(tokenizer: Tokenizer, source: &mut dyn Source) -> Result<Self> {
+        let names = source.text(SPECIES_FILE)?.unwrap_or_default();
         Ok(Self::new(tokenizer, SpeciesTable::from_text(&names)))
     }
 
@@ -85,17 +85,18 @@ impl DnaTokenizer {
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
-        Self::with_species(Tokenizer::from_file(path)?, &mut in_folder(folder))
+        Self::with_species(Tokenizer::from_file(path)?, &mut Folder(folder))
     }
 
     /// Loads a file, a folder, or else the model of that name. Only data files are read; a model's code is never run.
     #[cfg(feature = "hub")]
     pub fn from_pretrained(model: impl AsRef<Path>, hub: &crate::Hub) -> Result<Self> {
         let model = model.as_ref();
-        if model.exists() {
+        if model.exists() && !model.is_dir() {
+            hub.refuse_parts_of(model)?;
             return Self::from_file(model);
         }
-        hub.with_files(model, |fetch| Self::with_species(Tokenizer::from_files(fetch, &model.display())?, fetch))
+        hub.with_files(model, |source| Self::with_species(hub.load_source(source, model)?, source))
     }
 
     /// The tokenizer of sequences.
@@ -110,7 +111,16 @@ impl DnaTokenizer {
 
     /// The tokenizer's files and the table, by file name.
     pub fn to_files(&self) -> BTreeMap<String, String> {
-        let mut files = self.tokenizer.to_files();
+        self.with_table(self.tokenizer.to_files())
+    }
+
+    /// Like [`DnaTokenizer::to_files`], but nothing of the tokenizer is lost.
+    #[doc(hidden)]
+    pub fn to_lossless_files(&self) -> BTreeMap<String, String> {
+        self.with_table(self.tokenizer.to_lossless_files())
+    }
+
+    fn with_table(&self, mut files: BTreeMap<String, String>) -> BTreeMap<String, String> {
         if !self.species.is_empty() {
             files.insert(SPECIES_FILE.into(), self.species.to_text());
         }

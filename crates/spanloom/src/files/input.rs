@@ -57,7 +57,12 @@ impl Input {
     }
 
     fn unwrap(name: String, source: Source, named: Option<Charset>, is_live: bool) -> Result<Self> {
-        let (charset, text) = to_utf8(source, named, is_live).map_err(|error| error.at(&name))?;
+        let sampled = Sampled::unpacked(source, is_live).map_err(|error| error.at(&name))?;
+        Self::decode(name, sampled, named, is_live)
+    }
+
+    pub(super) fn decode(name: String, sampled: Sampled, named: Option<Charset>, is_live: bool) -> Result<Self> {
+        let (charset, text) = to_utf8(sampled, named).map_err(|error| error.at(&name))?;
         Ok(Self { name, reader: Box::new(BufReader::with_capacity(BUFFER, text)), charset, is_live })
     }
 
@@ -90,12 +95,8 @@ impl Input {
     }
 }
 
-/// Takes off the compression and the byte-order mark, and decodes what is left.
-fn to_utf8(source: Source, named: Option<Charset>, is_live: bool) -> Result<(Charset, Source)> {
-    let mut sampled = Sampled::take(Box::new(Patient::new(source)), is_live)?;
-    if let Some(compression) = Compression::starting(&sampled.start) {
-        sampled = Sampled::take(compression.unpack(sampled.into_source(0))?, is_live)?;
-    }
+/// Takes off the byte-order mark, and decodes what is left.
+fn to_utf8(sampled: Sampled, named: Option<Charset>) -> Result<(Charset, Source)> {
     if sampled.start.starts_with(PARQUET_START) {
         return Ok((Charset::UTF_8, sampled.into_source(0)));
     }
@@ -105,12 +106,21 @@ fn to_utf8(source: Source, named: Option<Charset>, is_live: bool) -> Result<(Cha
 }
 
 /// The first bytes of a stream, and the rest of it.
-struct Sampled {
-    start: Vec<u8>,
+pub(super) struct Sampled {
+    pub start: Vec<u8>,
     rest: Source,
 }
 
 impl Sampled {
+    /// Takes off any compression, and samples what is inside.
+    pub fn unpacked(source: Source, is_live: bool) -> Result<Self> {
+        let sampled = Self::take(Box::new(Patient::new(source)), is_live)?;
+        match Compression::starting(&sampled.start) {
+            Some(compression) => Ok(Self::take(compression.unpack(sampled.into_source(0))?, is_live)?),
+            None => Ok(sampled),
+        }
+    }
+
     /// From a live stream, one whole line with a word in it is enough, since the next may be long in coming.
     fn take(mut source: Source, is_live: bool) -> io::Result<Self> {
         let mut start = vec![0; SAMPLE];
@@ -132,7 +142,7 @@ impl Sampled {
     }
 
     /// The stream with the sample put back, but for its first `skipped` bytes.
-    fn into_source(mut self, skipped: usize) -> Source {
+    pub fn into_source(mut self, skipped: usize) -> Source {
         self.start.drain(..skipped);
         Box::new(Cursor::new(self.start).chain(self.rest))
     }
@@ -151,21 +161,6 @@ impl Read for Failed {
     }
 }
 
-fn too_large(limit: usize) -> Error {
+pub(super) fn too_large(limit: usize) -> Error {
     bad_input!("the file has more than the limit of {limit} bytes")
-}
-
-/// The text of a file of at most `limit` bytes.
-pub fn read_text(path: &Path, limit: usize) -> Result<String> {
-    // UTF-16 takes up to twice the bytes of its text.
-    if path.metadata().is_ok_and(|file| file.len() / 2 > limit as u64) {
-        return Err(too_large(limit).in_file(path));
-    }
-    Input::open(path, None)?.read_all(limit)
-}
-
-/// The text of a download.
-#[cfg(feature = "hub")]
-pub(crate) fn decode_text(bytes: Vec<u8>) -> Result<String> {
-    Input::new("the download".into(), Box::new(Cursor::new(bytes)), None)?.read_all(spanloom_core::spec::MAX_FILE_BYTES)
 }

@@ -8,7 +8,7 @@ use spanloom_core::spec::Spec;
 use crate::batch::check_same_len;
 use crate::batch::job::{Encoded, Job, Size};
 use crate::load::{MAIN_FILE, write_folder};
-use crate::{Batch, Options, Result, Tokenizer};
+use crate::{Batch, Options, Result, Tokenizer, bad_input};
 
 #[doc(hidden)]
 impl Tokenizer {
@@ -47,9 +47,19 @@ impl Tokenizer {
     /// This tokenizer's model with all other components of a tokenizer.json.
     ///
     /// The model is not taken from `json`, because a Unigram's scores would not survive being written and read again.
+    /// Likewise, SentencePiece's own parts stay wherever `json` left their stand-ins alone.
     pub fn with_components_of(&self, json: &str) -> Result<Self> {
-        let spec = Spec { model: self.engine().spec().model.clone(), ..Spec::from_json(json)? };
-        Self::new(spec, self.0.companions.clone())
+        let spec = self.engine().spec().with_components_of(Spec::from_json(json)?)?;
+        let changed = Self::new(spec, self.0.companions.clone())?;
+        match changed.token_with_taken_id() {
+            Some(token) if self.token_with_taken_id().is_none() => Err(bad_input!(
+                "the ids of this vocabulary have gaps, so transformers gives {:?} the id {} of another token; add it with \
+                 with_added_tokens before for_transformers",
+                token.content,
+                token.id
+            )),
+            _ => Ok(changed),
+        }
     }
 
     /// The model without its added tokens.

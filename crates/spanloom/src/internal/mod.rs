@@ -4,6 +4,20 @@ mod adapter;
 
 pub use spanloom_core::{HugeAligned, bad_input, cancel, check_len};
 
+/// The names of the files that are read from a model's folder, apart from further chat templates.
+pub fn model_file_names() -> Vec<&'static str> {
+    let companions = [
+        "added_tokens.json",
+        "chat_template.jinja",
+        "config.json",
+        "merges.txt",
+        "special_tokens_map.json",
+        "species_vocab.txt",
+        "tokenizer_config.json",
+    ];
+    crate::load::usual_names().chain(companions).collect()
+}
+
 /// Files as people save them, and files that appear only when whole.
 pub mod files {
     pub use crate::files::*;

@@ -5,26 +5,25 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Component, Path};
 
-use spanloom_core::spec::MAX_FILE_BYTES;
-
+use super::Source;
 use crate::config::chat_templates::{DEFAULT_FILE, NAMED_FOLDER, is_named_file};
-use crate::files::{self, AtomicFile, at_path};
+use crate::files::{AtomicFile, Content, at_path};
 use crate::{Result, bad_input};
 
 /// Files that a loader prefers to `tokenizer.json` and `tokenizer_config.json`, or adds to them.
 const OVERRULING: [&str; 3] = ["special_tokens_map.json", "added_tokens.json", DEFAULT_FILE];
 
-/// The [`Fetch`](super::Fetch) of a folder.
-pub(crate) fn in_folder(folder: &Path) -> impl FnMut(&str) -> Result<Option<String>> {
-    move |name| {
-        let path = folder.join(name);
-        if name.ends_with('/') {
-            Ok(Some(names_in(&path)?.join("\n")))
-        } else if path.is_file() {
-            files::read_text(&path, MAX_FILE_BYTES).map(Some)
-        } else {
-            Ok(None)
-        }
+/// The files of a model in this folder.
+pub(crate) struct Folder<'a>(pub &'a Path);
+
+impl Source for Folder<'_> {
+    fn open(&mut self, name: &str) -> Result<Option<Content>> {
+        let path = self.0.join(name);
+        path.is_file().then(|| Content::open(&path)).transpose()
+    }
+
+    fn list(&mut self, folder: &str) -> Result<Vec<String>> {
+        names_in(&self.0.join(folder))
     }
 }
 

@@ -1,12 +1,13 @@
-//! Loading a tokenizer from text, a file, a folder or a model's name, and saving it.
+//! Loading a tokenizer from text, bytes, a file, a folder or a model's name, and saving it.
 //!
-//! Wherever a model's files are, they are read through a [`Fetch`], so the same rules apply to a folder, to the hub and
-//! to files in memory.
+//! Wherever a model's files are, they are read through a [`Source`]. This module finds the vocabulary among them, and
+//! `formats` reads it.
 
 mod folder;
+mod formats;
 #[cfg(feature = "hub")]
 pub(crate) mod hub;
-mod older;
+mod save;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -16,19 +17,26 @@ use std::str::FromStr;
 
 use spanloom_core::spec::{MAX_FILE_BYTES, Spec};
 
-pub(crate) use self::folder::{in_folder, write_folder};
-pub(crate) use crate::config::Fetch;
+pub(crate) use self::folder::{Folder, write_folder};
+use self::formats::tiktoken::known::Encoding;
+use self::formats::tiktoken::{self, Given};
+use self::formats::{Context, gguf};
+pub(crate) use self::formats::{MAIN_FILE, usual_names};
+pub(crate) use crate::config::Source;
 use crate::config::companions::Companions;
-use crate::files::{self, at_path};
+use crate::config::source::InMemory;
+use crate::files::{self, Content};
 use crate::{Error, ErrorKind, Result, Tokenizer, bad_tokenizer};
 
-pub(crate) const MAIN_FILE: &str = "tokenizer.json";
+/// An error names at most this many of the vocabularies that a model has.
+const MAX_NAMED: usize = 8;
 
 impl Tokenizer {
-    /// Loads a `tokenizer.json` of format 1.0 or 2.0, or a model's folder.
+    /// Loads a vocabulary file, or a model's folder.
     ///
-    /// If the file has that very name, the files beside it that name the special tokens are read too. The `vocab.txt`
-    /// or `vocab.json` of an older model stands for its folder.
+    /// A file is known by its content. It may be a `tokenizer.json` of format 1.0 or 2.0, a SentencePiece model, tiktoken's
+    /// ranks, a `tekken.json`, a GGUF file or a `vocab.txt`. If it has a name that models give such a file, like
+    /// `tokenizer.json` or `spiece.model`, the files beside it that describe the model are read too.
     ///
     /// ```
     /// # use spanloom::{Role, Tokenizer};
@@ -46,91 +54,166 @@ impl Tokenizer {
 
     fn from_path(path: &Path) -> Result<Self> {
         if path.is_dir() {
-            return Self::from_files(&mut in_folder(path), &path.display());
+            return Self::from_source(&mut Folder(path), &path.display());
         }
-        let text = files::read_text(path, MAX_FILE_BYTES)?;
+        let content = Content::open(path)?;
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-        let mut beside = in_folder(path.parent().unwrap_or(path));
-        if older::FILES.contains(&name) {
-            // The caller chose this vocabulary, so any other in the same folder is hidden.
-            let mut fetch = |wanted: &str| if older::competes_with(name, wanted) { Ok(None) } else { beside(wanted) };
-            return Self::from_files(&mut fetch, &path.display());
-        }
-        let spec = Spec::from_json(&text).map_err(at_path(path))?;
-        let companions = if name == MAIN_FILE { Companions::fetch(&mut beside) } else { Ok(Companions::default()) };
-        companions.and_then(|companions| Self::new(spec, companions)).map_err(at_path(path))
+        let folder = path.parent().unwrap_or(path);
+        let loaded = if name == "merges.txt" {
+            // This is half of a vocabulary, and stands for the other half beside it.
+            Self::from_chosen("vocab.json", Content::open(&folder.join("vocab.json"))?, &mut Folder(folder))
+        } else if usual_names().any(|usual| usual == name) {
+            Self::from_chosen(name, content, &mut Folder(folder))
+        } else {
+            Self::from_chosen(name, content, &mut InMemory::default())
+        };
+        loaded.map_err(|error| if is_placed(&error) { error } else { error.in_file(path) })
     }
 
-    /// Loads a file, a folder, or else the model of that name on the Hugging Face Hub. See [`Hub`](crate::Hub).
+    /// Loads the content of a vocabulary file, in any format that [`Tokenizer::from_file`] takes.
+    ///
+    /// ```
+    /// let tokenizer = spanloom::Tokenizer::from_bytes(b"[UNK]\n[CLS]\n[SEP]\nzebra\n##s\n")?;
+    /// assert_eq!(tokenizer.encode("Zebras", &Default::default())?.ids(), [1, 3, 4, 2]);
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
+    pub fn from_bytes(content: &[u8]) -> Result<Self> {
+        let mut alone = InMemory::default();
+        // A binary file is read where it is, since a GGUF file's weights are not worth copying.
+        let Some(read) = formats::binary_reader(content) else {
+            let enough = &content[..content.len().min(2 * MAX_FILE_BYTES + 2)];
+            return Self::from_chosen("", Content::of_bytes("the content", enough.to_vec())?, &mut alone);
+        };
+        let mut context = Context { source: &mut alone, companions: Companions::default(), is_chosen: true };
+        Self::new(read(&mut { content }, &mut context)?, context.companions)
+    }
+
+    /// Loads a file that the user named. `beside` has the files that belong to it.
+    fn from_chosen(name: &str, content: Content, beside: &mut dyn Source) -> Result<Self> {
+        let mut context = Context { companions: Companions::fetch(beside)?, source: beside, is_chosen: true };
+        Self::new(formats::read(name, content, &mut context)?, context.companions)
+    }
+
+    /// Loads a file, a folder, one of tiktoken's encodings, or else the model of that name on the Hugging Face Hub.
+    /// See [`Hub`](crate::Hub).
     #[cfg(feature = "hub")]
     pub fn from_pretrained(model: impl AsRef<Path>) -> Result<Self> {
         crate::Hub::from_env().load(model)
     }
 
-    /// Loads the model whose files `fetch` gives. Errors call that model `origin`.
-    pub(crate) fn from_files(fetch: &mut Fetch, origin: &dyn Display) -> Result<Self> {
+    /// Loads one of tiktoken's encodings by its name, such as `cl100k_base`, or a file of ranks.
+    ///
+    /// A name uses tiktoken's own cache, and needs the feature `hub`. Ranks of your own need their `pattern`, in
+    /// tiktoken's syntax. For a known encoding, `pattern` and `special_tokens` replace its own.
+    ///
+    /// ```no_run
+    /// use spanloom::Tokenizer;
+    ///
+    /// let gpt4 = Tokenizer::from_tiktoken("cl100k_base", None, None)?;
+    /// let own = Tokenizer::from_tiktoken("own.tiktoken", Some(r"\S+|\s+"), Some(&[("<|end|>", 20_000)]))?;
+    /// # Ok::<(), spanloom::Error>(())
+    /// ```
+    pub fn from_tiktoken(
+        name_or_path: impl AsRef<Path>,
+        pattern: Option<&str>,
+        special_tokens: Option<&[(&str, u32)]>,
+    ) -> Result<Self> {
+        let path = name_or_path.as_ref();
+        let given = Given { pattern, special_tokens };
+        if path.exists() && !path.is_dir() {
+            let text = files::read_text(path, MAX_FILE_BYTES)?;
+            return Self::from_ranks(&text, None, given).map_err(files::at_path(path));
+        }
+        match path.to_str().and_then(Encoding::with_name) {
+            #[cfg(feature = "hub")]
+            Some(encoding) => crate::Hub::from_env().load_encoding(encoding, given),
+            #[cfg(not(feature = "hub"))]
+            Some(_) => Err(not_found("an encoding's name needs spanloom's feature `hub`; pass its file".into())),
+            None => {
+                let names = Encoding::all_names().join(", ");
+                Err(not_found(format!("{}: no such file, and not one of the encodings {names}", path.display())))
+            }
+        }
+    }
+
+    fn from_ranks(text: &str, named: Option<&'static Encoding>, given: Given) -> Result<Self> {
+        let spec = tiktoken::build(text, named, given)?;
+        let mut companions = Companions::default();
+        companions.settle_roles(&spec);
+        Self::new(spec, companions)
+    }
+
+    /// Loads the model whose files `source` has. Errors call that model `origin`.
+    pub(crate) fn from_source(source: &mut dyn Source, origin: &dyn Display) -> Result<Self> {
+        for name in usual_names() {
+            if let Some(content) = source.open(name)? {
+                return Self::from_found(name, content, source, origin);
+            }
+        }
+        let mut candidates = source.list("")?;
+        // The projector of a model that sees images is a GGUF file too, but has no tokenizer.
+        candidates.retain(|name| formats::is_candidate(name) && !name.contains("mmproj") && !name.starts_with('.'));
+        candidates.sort_unstable();
+        match candidates.as_slice() {
+            [] => Err(no_vocabulary(origin)),
+            [only] if only.ends_with(gguf::EXTENSION) => Self::from_gguf(source, only, origin),
+            [only] => Self::from_found(only, source.open(only)?.ok_or_else(|| no_vocabulary(origin))?, source, origin),
+            several => Err(bad_tokenizer!(
+                "{origin} has {} vocabulary files, such as {:?}; pass the one that you mean, or name a GGUF file with \
+                 gguf_file (--gguf-file in the command)",
+                several.len(),
+                &several[..several.len().min(MAX_NAMED)]
+            )),
+        }
+    }
+
+    /// Loads the file that was found to be a model's vocabulary.
+    fn from_found(name: &str, content: Content, source: &mut dyn Source, origin: &dyn Display) -> Result<Self> {
         // A failure to read or download names its file already.
         let with_origin = |error: Error| if error.kind() == ErrorKind::Tokenizer { error.at(origin) } else { error };
-        let main = fetch(MAIN_FILE)?;
-        let companions = Companions::fetch(fetch).map_err(with_origin)?;
-        let spec = match main {
-            Some(text) => Spec::from_json(&text).map_err(|error| with_origin(error.at(MAIN_FILE)))?,
-            None => older::spec(fetch, &companions).map_err(with_origin)?.ok_or_else(|| no_vocabulary(origin))?,
-        };
-        Self::new(spec, companions).map_err(with_origin)
+        let companions = Companions::fetch(source).map_err(with_origin)?;
+        let mut context = Context { source, companions, is_chosen: false };
+        let spec = formats::read(name, content, &mut context);
+        let spec = spec.map_err(|error| if is_placed(&error) { error } else { error.at(name).at(origin) })?;
+        Self::new(spec, context.companions).map_err(with_origin)
     }
 
-    /// The text of a `tokenizer.json` of format 1.0, which `tokenizers` 0.23 loads to the same ids.
-    pub fn to_json(&self) -> String {
-        self.engine().spec().to_json()
-    }
-
-    /// Writes a `tokenizer.json`, which appears only when it is whole. A name that ends in `.gz` or `.zst` compresses it.
-    ///
-    /// If `path` is a folder or ends in a slash, this does as [`Tokenizer::save_pretrained`] does.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        if path.is_dir() || files::names_folder(path) {
-            return self.save_pretrained(path);
-        }
-        files::write(path, self.to_json().as_bytes())
-    }
-
-    /// Writes `tokenizer.json` into a folder, with the files that name the special tokens and hold the chat templates.
-    /// Files of an earlier save that would overrule these are removed.
-    pub fn save_pretrained(&self, folder: impl AsRef<Path>) -> Result<()> {
-        write_folder(folder.as_ref(), None, &self.to_files(), &[])
-    }
-
-    /// What [`Tokenizer::save_pretrained`] writes, by file name. Equal tokenizers give equal files.
-    pub fn to_files(&self) -> BTreeMap<String, String> {
-        let mut files = self.0.companions.to_files(&self.0.roles, self.engine());
-        files.insert(MAIN_FILE.into(), self.to_json());
-        files
+    /// Loads the tokenizer in one GGUF file of a model, of which only the head is fetched.
+    pub(crate) fn from_gguf(source: &mut dyn Source, name: &str, origin: &dyn Display) -> Result<Self> {
+        let mut loaded = None;
+        source.read_head(name, &mut |input| {
+            let mut alone = InMemory::default();
+            let mut context = Context { source: &mut alone, companions: Companions::default(), is_chosen: true };
+            let built = gguf::read(input, &mut context).and_then(|spec| Self::new(spec, context.companions));
+            loaded = Some(built.map_err(|error| if is_placed(&error) { error } else { error.at(name).at(origin) })?);
+            Ok(())
+        })?;
+        loaded.ok_or_else(|| not_found(format!("{origin} has no file {name:?}; check its name")))
     }
 
     /// Loads a model's files from memory, by file name.
-    pub fn from_file_texts(mut files: BTreeMap<String, String>) -> Result<Self> {
+    pub fn from_file_texts(files: BTreeMap<String, String>) -> Result<Self> {
         if files.is_empty() {
             return Err(bad_tokenizer!("no files were given; one must be named {MAIN_FILE}"));
         }
-        let mut fetch = |name: &str| {
-            if !name.ends_with('/') {
-                return Ok(files.remove(name));
-            }
-            let inside: Vec<_> = files.keys().filter_map(|path| path.strip_prefix(name)).collect();
-            Ok(Some(inside.join("\n")))
-        };
-        Self::from_files(&mut fetch, &"the stored tokenizer")
+        Self::from_source(&mut InMemory(files), &"the stored tokenizer")
     }
 }
 
-fn no_vocabulary(origin: &dyn Display) -> Error {
-    let message = format!(
-        "{origin} has no tokenizer.json, no vocab.txt, and no vocab.json with merges.txt; \
-         for a model with only a SentencePiece file, load and save it with transformers once to get one"
-    );
+/// Whether this is a failure to read or download a file, which names that file already.
+fn is_placed(error: &Error) -> bool {
+    error.kind() != ErrorKind::Tokenizer && error.place().is_some()
+}
+
+fn not_found(message: String) -> Error {
     Error::new(ErrorKind::Io(io::ErrorKind::NotFound), message)
+}
+
+fn no_vocabulary(origin: &dyn Display) -> Error {
+    not_found(format!(
+        "{origin} has no tokenizer.json, and no file of SentencePiece, tiktoken, tekken or GGUF, no vocab.txt and no \
+         vocab.json; if they are in a subfolder, name that"
+    ))
 }
 
 impl FromStr for Tokenizer {

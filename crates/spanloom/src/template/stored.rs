@@ -92,7 +92,7 @@ impl List {
 impl Phrases {
     fn of(learned: &Learned) -> Self {
         let to_raw = |parts| serde_json::value::to_raw_value(parts).expect("only strings");
-        let fallback = RawValue::from_string(learned.fallback.to_json()).expect("it is JSON");
+        let fallback = RawValue::from_string(learned.fallback.engine().spec().to_lossless_json()).expect("it is JSON");
         Self { phrases: learned.phrases.iter().map(to_raw).collect(), fallback }
     }
 

@@ -54,9 +54,11 @@ fn char_len(first_byte: u8) -> usize {
 
 impl Unigram {
     pub fn new(spec: &spec::Unigram) -> Self {
-        let least_score = spec.scores.iter().copied().fold(f64::INFINITY, f64::min);
+        let matched_scores = (0..).zip(&spec.scores).filter(|&(id, _)| spec.matches(id));
+        let least_score = matched_scores.map(|(_, &score)| score).fold(f64::INFINITY, f64::min);
+        let matched_tokens = spec.vocab.iter().filter(|&(_, id)| spec.matches(id));
         Self {
-            trie: Trie::new(spec.vocab.iter().map(|(token, id)| (token.as_bytes(), id))),
+            trie: Trie::new(matched_tokens.map(|(token, id)| (token.as_bytes(), id))),
             scores: memory::copied(&spec.scores),
             unknown_score: least_score - UNKNOWN_PENALTY,
             fallback: ByteFallback::new(&spec.vocab, spec.byte_fallback),
@@ -133,7 +135,7 @@ impl Unigram {
     /// If the vocabulary lists the run as a whole, it is that token. Otherwise it is its bytes, if they all have tokens.
     fn push_unknown(&self, spec: &spec::Unigram, word: &str, run: Piece, hf_offsets: bool, pieces: &mut Vec<Piece>) {
         let text = &word[run.range()];
-        if let Some(id) = spec.vocab.id(text) {
+        if let Some(id) = spec.vocab.id(text).filter(|&id| spec.matches(id)) {
             pieces.push(Piece { id, ..run });
         } else if let Some(byte_ids) = self.fallback.ids(text.as_bytes()) {
             for (at, id) in run.range().rev().zip(byte_ids.rev()) {

@@ -1,4 +1,4 @@
-//! SentencePiece's precompiled character map, applied as `tokenizers` applies it.
+//! SentencePiece's precompiled character map, and how `tokenizers` applies it.
 //!
 //! The data is a length, a darts-clone trie of that many bytes, and a pool of replacements that each end in NUL. It
 //! comes from a file, so every look-up is checked.
@@ -7,6 +7,7 @@
 //! that a short cluster starts with replaces *all* of it, so "Ａ" and U+0301 give "A" and lose the accent. Other
 //! clusters are mapped character by character.
 
+use std::collections::HashSet;
 use std::ops::{Range, RangeInclusive};
 
 use base64::Engine;
@@ -19,6 +20,8 @@ use crate::{Error, Result, bad_tokenizer};
 
 /// Clusters of this many bytes or more are never looked up whole.
 const LONG_CLUSTER: usize = 6;
+/// No key is longer than this many bytes. Without a limit, a damaged trie with a cycle could take quadratic time.
+const MAX_KEY_LEN: usize = 1024;
 /// The stretches of Unicode that have prepended signs, which join the cluster after them.
 const PREPENDING_BLOCKS: [RangeInclusive<char>; 2] = ['\u{600}'..='\u{DFF}', '\u{11000}'..='\u{11FFF}'];
 
@@ -72,6 +75,13 @@ impl Cell {
     }
 }
 
+/// A place in the trie.
+#[derive(Clone, Copy)]
+struct Node {
+    base: usize,
+    ends_key: bool,
+}
+
 /// What following some bytes through the trie finds.
 #[derive(PartialEq, Eq)]
 enum Walk {
@@ -107,26 +117,92 @@ impl CharsMap {
 
     #[inline]
     fn walk(&self, bytes: &[u8]) -> Walk {
-        let mut base = self.cells[0].offset();
+        let mut node = self.root();
         for &byte in bytes {
-            let child = base ^ usize::from(byte);
-            // No key has a NUL, but an unused cell would look like the node for one.
-            let Some(node) = self.cells.get(child).filter(|cell| byte != 0 && cell.is_node_for(byte)) else {
-                return Walk::NoKey;
-            };
-            base = child ^ node.offset();
-            if node.has_value() {
-                return Walk::Key { value_cell: base };
+            let Some(child) = self.child(node, byte) else { return Walk::NoKey };
+            node = child;
+            if node.ends_key {
+                return Walk::Key { value_cell: node.base };
             }
         }
         Walk::Unfinished
     }
 
+    fn root(&self) -> Node {
+        Node { base: self.cells[0].offset(), ends_key: false }
+    }
+
+    #[inline]
+    fn child(&self, parent: Node, byte: u8) -> Option<Node> {
+        let index = parent.base ^ usize::from(byte);
+        // No key has a NUL, but an unused cell would look like the node for one.
+        let cell = self.cells.get(index).filter(|cell| byte != 0 && cell.is_node_for(byte))?;
+        Some(Node { base: index ^ cell.offset(), ends_key: cell.has_value() })
+    }
+
+    fn replacement(&self, value_cell: usize) -> Option<&str> {
+        let start = self.cells.get(value_cell)?.value();
+        self.replacements.get(start..)?.split('\0').next()
+    }
+
+    /// The length of the longest key that `text` starts with, and its replacement.
+    #[inline]
+    pub fn longest(&self, text: &str) -> Option<(usize, &str)> {
+        let mut node = self.root();
+        let mut longest = None;
+        for (len, byte) in (1..=MAX_KEY_LEN).zip(text.bytes()) {
+            let Some(child) = self.child(node, byte) else { break };
+            node = child;
+            if node.ends_key && text.is_char_boundary(len) {
+                longest = Some((len, node.base));
+            }
+        }
+        let (len, value_cell) = longest?;
+        Some((len, self.replacement(value_cell)?))
+    }
+
+    /// Visits each edge below `start` whose byte is at most `last_byte`, with the node that it leads to.
+    fn visit_below(&self, start: Node, last_byte: u8, seen: &mut HashSet<usize>, mut visit: impl FnMut(u8, Node)) {
+        // Keys with the same ending share their nodes, so each base is expanded only once.
+        let mut pending = vec![start];
+        while let Some(parent) = pending.pop() {
+            if !seen.insert(parent.base) {
+                continue;
+            }
+            for byte in 1..=last_byte {
+                if let Some(child) = self.child(parent, byte) {
+                    visit(byte, child);
+                    pending.push(child);
+                }
+            }
+        }
+    }
+
+    /// For each byte, whether some key of two or more bytes has it.
+    pub fn bytes_of_longer_keys(&self) -> [bool; 256] {
+        let mut is_used = [false; 256];
+        let mut seen = HashSet::new();
+        for first in 1..=u8::MAX {
+            let Some(node) = self.child(self.root(), first) else { continue };
+            is_used[usize::from(first)] |= (1..=u8::MAX).any(|byte| self.child(node, byte).is_some());
+            self.visit_below(node, u8::MAX, &mut seen, |byte, _| is_used[usize::from(byte)] = true);
+        }
+        is_used
+    }
+
+    /// Whether some key that is all ASCII starts with this character.
+    pub fn starts_ascii_key(&self, c: char) -> bool {
+        let first = u8::try_from(c).ok().filter(u8::is_ascii);
+        let Some(node) = first.and_then(|first| self.child(self.root(), first)) else { return false };
+        let mut has_key = node.ends_key;
+        self.visit_below(node, 0x7F, &mut HashSet::new(), |_, child| has_key |= child.ends_key);
+        has_key
+    }
+
     /// The replacement for the shortest key that `text` starts with.
     fn get(&self, text: &str) -> Option<&str> {
         let Walk::Key { value_cell } = self.walk(text.as_bytes()) else { return None };
-        let start = self.cells.get(value_cell)?.value();
-        self.replacements.get(start..)?.split('\0').next()
+        self.replacement(value_cell)
     }
 
     /// Whether the map treats the text on each side of a cut before a space as it would treat it alone.

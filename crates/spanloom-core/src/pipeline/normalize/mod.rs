@@ -10,11 +10,13 @@
 
 mod charsmap;
 mod forms;
+mod sentencepiece;
 
 use std::ops::Range;
 
 pub(crate) use charsmap::CharsMap;
 pub(crate) use forms::Form;
+pub(crate) use sentencepiece::SentencePiece;
 use unicode_normalization_alignments::char::is_combining_mark;
 
 use super::pattern::Pattern;
@@ -43,8 +45,10 @@ pub(crate) enum Step {
     Form(Form),
     /// SentencePiece's cleaning: some controls vanish, and other invisible characters become spaces.
     Nmt,
-    /// SentencePiece's precompiled map.
+    /// SentencePiece's precompiled map, as `tokenizers` applies it.
     CharsMap(CharsMap),
+    /// SentencePiece's whole normalizer, as that library applies it.
+    SentencePiece(Box<SentencePiece>),
     /// Replaces each match of the pattern by the text.
     Replace(Pattern, String),
     /// Puts this before a segment that is not empty.
@@ -105,6 +109,7 @@ impl Normalizer {
                 Spec::Replace { pattern, content } => {
                     steps.push(Step::Replace(Pattern::new(pattern)?, content.clone()))
                 }
+                Spec::SentencePiece(own) => steps.push(Step::SentencePiece(Box::new(SentencePiece::new(own)?))),
                 &Spec::Strip { strip_left: left, strip_right: right } => steps.push(Step::Strip { left, right }),
                 Spec::StripAccents => steps.push(Step::StripMarks),
                 // Flattening has put its steps in its place.
@@ -151,6 +156,15 @@ impl Normalizer {
     /// The normal form of a whole text, without alignment.
     pub fn normalize(&self, text: &str) -> Result<String> {
         Self::apply_all(&self.steps, text, Edges::WHOLE)
+    }
+
+    /// The text by which an added token is found in normalized text.
+    ///
+    /// `tokenizers` normalizes it as a whole text, so that under a `Prepend` it is found only after a space.
+    /// SentencePiece finds its user-defined pieces anywhere.
+    pub fn normalize_token(&self, content: &str) -> Result<String> {
+        let is_sentencepiece = self.steps.iter().any(|step| matches!(step, Step::SentencePiece(_)));
+        Self::apply_all(&self.steps, content, if is_sentencepiece { Edges::default() } else { Edges::WHOLE })
     }
 
     /// What some steps make of a text, without alignment.
@@ -205,6 +219,7 @@ impl Step {
             Self::Lowercase => lowercase(editor),
             Self::Form(form) => form.apply(editor),
             Self::CharsMap(map) => map.apply(editor),
+            Self::SentencePiece(normalizer) => normalizer.apply(editor, edges),
             Self::Replace(pattern, content) => pattern.find(text, |found| {
                 editor.replace(found, content);
                 Ok(())

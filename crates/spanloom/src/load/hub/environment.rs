@@ -56,7 +56,7 @@ fn hf_home() -> PathBuf {
 }
 
 /// The value of a variable. A blank one counts as not set.
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 

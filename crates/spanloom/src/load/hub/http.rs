@@ -5,6 +5,7 @@
 //! and the host of each URL, also after a redirect.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -112,6 +113,26 @@ fn is_web_page(content: &[u8]) -> bool {
     opens_with(b"<!doctype html") || opens_with(b"<html")
 }
 
+/// Reads a range of a file from the body of a reply. A server that knows no ranges sends the whole file, which is then
+/// read only that far.
+fn read_part(reply: &Reply, mut body: impl Read, range: Range<usize>) -> io::Result<Vec<u8>> {
+    match reply.status {
+        200 => {
+            io::copy(&mut body.by_ref().take(range.start as u64), &mut io::sink())?;
+        }
+        206 => {
+            let stated = reply.last_header("content-range").unwrap_or_default();
+            if !stated.starts_with(&format!("bytes {}-", range.start)) {
+                return Err(io::Error::other(format!("the server sent the range {stated:?}, which was not asked for")));
+            }
+        }
+        _ => return Ok(Vec::new()),
+    }
+    let mut part = Vec::new();
+    body.take(range.len() as u64).read_to_end(&mut part)?;
+    Ok(part)
+}
+
 /// What a request is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Wanted {
@@ -119,6 +140,11 @@ enum Wanted {
     /// An answer of the hub's API, which has no hash.
     Answer,
     File,
+    /// These bytes of a file, which no hash can verify.
+    Part {
+        start: usize,
+        end: usize,
+    },
 }
 
 #[derive(Clone)]
@@ -236,6 +262,11 @@ impl Client {
         self.with_retries(url, Wanted::File)
     }
 
+    /// Downloads some bytes of a file, or fewer if it ends there, and tries again after a fault that may pass.
+    pub fn download_range(&self, url: &str, range: Range<usize>) -> io::Result<Reply> {
+        self.with_retries(url, Wanted::Part { start: range.start, end: range.end })
+    }
+
     fn with_retries(&self, url: &str, wanted: Wanted) -> io::Result<Reply> {
         let mut reply = self.request(url, wanted);
         let mut own_pause = FIRST_PAUSE;
@@ -257,7 +288,7 @@ impl Client {
         let client = self.clone();
         let url = url.to_owned();
         stoppable(move || {
-            let mut reply = client.follow(&url, wanted != Wanted::Headers)?;
+            let mut reply = client.follow(&url, wanted)?;
             if wanted == Wanted::File && reply.status == 200 {
                 reply.hash = client.verify(&url, &reply)?;
             }
@@ -271,7 +302,7 @@ impl Client {
         let mut hash = download.stated_hash();
         if hash.is_none() {
             // Some mirrors describe a file only when they are asked for its headers alone.
-            let description = self.follow(url, false)?;
+            let description = self.follow(url, Wanted::Headers)?;
             if description.status == 200 {
                 size = size.or(description.stated_size().filter(|&size| size > 0));
                 hash = description.stated_hash();
@@ -289,13 +320,16 @@ impl Client {
         Err(io::Error::other(fault))
     }
 
-    /// Requests a URL and follows its redirects. Without `with_body`, it asks for the headers alone.
-    fn follow(&self, first_url: &str, with_body: bool) -> io::Result<Reply> {
+    /// Requests a URL and follows its redirects.
+    fn follow(&self, first_url: &str, wanted: Wanted) -> io::Result<Reply> {
         let mut url = first_url.to_owned();
         let mut headers = Vec::new();
         while headers.len() <= MAX_REDIRECTS {
             let is_hub = origin(&url) == origin(first_url);
-            let mut request = if with_body { self.agent.get(&url) } else { self.agent.head(&url) };
+            let mut request = if wanted == Wanted::Headers { self.agent.head(&url) } else { self.agent.get(&url) };
+            if let Wanted::Part { start, end } = wanted {
+                request = request.header("range", format!("bytes={start}-{}", end - 1));
+            }
             if let Some(proxy) = proxy(&url)? {
                 request = request.config().proxy(Some(proxy)).build();
             }
@@ -313,7 +347,9 @@ impl Client {
             }
             let status = parts.status.as_u16();
             let mut reply = Reply { status, body: Vec::new(), headers, is_from_hub: is_hub, hash: None };
-            if with_body && status == 200 {
+            if let Wanted::Part { start, end } = wanted {
+                reply.body = read_part(&reply, body.into_reader(), start..end)?;
+            } else if wanted != Wanted::Headers && status == 200 {
                 let len = body.into_reader().take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut reply.body)?;
                 if len > MAX_FILE_BYTES {
                     return Err(io::Error::other("the file is over the limit of 1 GiB"));

@@ -5,6 +5,7 @@
 //!                     snapshots/<commit>/<file>     a link to a blob
 //!                     blobs/<etag>                  the content
 //!                     .no_exist/<commit>/<file>     a file that this commit does not have
+//!                     .spanloom-heads/<commit>/<file>   our own: the head of a GGUF file
 //! ```
 //!
 //! Every file appears whole or not at all, so processes can share the cache without locks. Other libraries trust what
@@ -13,7 +14,9 @@
 //! This is our own code, and not a client library's, because of that rule: a client caches file by file, and cannot know
 //! when a model is whole. It also lets the command and Python share one downloader that Ctrl-C can stop.
 
+mod encodings;
 mod environment;
+mod head;
 mod http;
 mod remote;
 
@@ -21,8 +24,12 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
 use self::environment::with_home;
+use self::head::Snapshot;
 use self::remote::{Remote, store};
-use super::{Fetch, MAIN_FILE, in_folder};
+use super::formats::tiktoken::Given;
+use super::formats::tiktoken::known::Encoding;
+use super::{Folder, Source, usual_names};
+use crate::config::source::Within;
 use crate::{Error, ErrorKind, Result, Tokenizer, bad_input};
 
 /// The longest part of a model's name or of a revision, in bytes.
@@ -32,7 +39,8 @@ const COMMIT_DIGITS: usize = 40;
 
 /// Where models are fetched from and kept.
 ///
-/// [`Tokenizer::from_pretrained`] uses [`Hub::from_env`]. Make a `Hub` yourself to choose a revision, a token or a cache.
+/// [`Tokenizer::from_pretrained`] uses [`Hub::from_env`]. Make a `Hub` yourself to choose a revision, a subfolder, a
+/// GGUF file, a token or a cache.
 ///
 /// ```
 /// use spanloom::Hub;
@@ -54,12 +62,20 @@ pub struct Hub {
     token: Option<String>,
     revision: String,
     offline: bool,
+    /// It is empty, or ends in a slash.
+    subfolder: String,
+    gguf_file: Option<String>,
 }
 
 /// Whether a name is safe as one part of a path and of a URL.
 fn is_plain(name: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-+".contains(&byte);
     !name.is_empty() && name.len() <= MAX_NAME_LEN && !name.starts_with('.') && name.bytes().all(allowed)
+}
+
+/// Whether a path with slashes cannot lead out of the folder that it is joined to.
+fn stays_inside(path: &str) -> bool {
+    path.split('/').all(|part| !matches!(part, "" | "." | "..") && !part.contains(['\\', ':']))
 }
 
 fn failure(kind: io::ErrorKind, message: String) -> Error {
@@ -71,7 +87,7 @@ fn model_name(model: &Path) -> Result<&str> {
     if let Some(name) = model.to_str()
         && name.split('/').count() <= 2
         && name.split('/').all(is_plain)
-        && !name.ends_with(".json")
+        && ![".json", ".gguf", ".model", ".tiktoken"].iter().any(|extension| name.ends_with(extension))
     {
         return Ok(name);
     }
@@ -108,20 +124,18 @@ impl Cached {
         Self { folder, reference, commit, is_pinned }
     }
 
-    /// The folder with the files of that commit.
-    fn snapshot(&self) -> Option<PathBuf> {
-        Some(self.folder.join("snapshots").join(self.commit.as_ref()?))
+    /// The files of that commit.
+    fn snapshot(&self) -> Option<Snapshot> {
+        Some(Snapshot::new(&self.folder, self.commit.as_ref()?))
     }
 
-    fn has_vocabulary(&self) -> bool {
-        let Some(snapshot) = self.snapshot() else { return false };
-        [MAIN_FILE, "vocab.txt", "vocab.json"].iter().any(|file| snapshot.join(file).is_file())
+    fn has_any(&self, files: &[String]) -> bool {
+        self.snapshot().is_some_and(|snapshot| files.iter().any(|file| snapshot.has(file)))
     }
 
     /// Runs `load` on the cached files. It gives `None` if they are not enough.
-    fn load<T>(&self, load: impl Fn(&mut Fetch) -> Result<T>) -> Option<Result<T>> {
-        let snapshot = self.snapshot()?;
-        let result = load(&mut in_folder(&snapshot));
+    fn load<T>(&self, load: impl Fn(&mut dyn Source) -> Result<T>) -> Option<Result<T>> {
+        let result = load(&mut self.snapshot()?);
         if lacked_a_file(&result) { None } else { Some(result) }
     }
 }
@@ -136,12 +150,25 @@ impl Hub {
             token: environment::token(),
             revision: "main".into(),
             offline: environment::is_offline(),
+            subfolder: String::new(),
+            gguf_file: None,
         }
     }
 
     /// A branch, a tag or a commit. The default is `main`.
     pub fn revision(self, revision: impl Into<String>) -> Self {
         Self { revision: revision.into(), ..self }
+    }
+
+    /// The folder inside the model that has the tokenizer's files, such as `tokenizer_2`.
+    pub fn subfolder(self, subfolder: &str) -> Self {
+        let parts = subfolder.split('/').filter(|part| !matches!(*part, "" | "."));
+        Self { subfolder: parts.flat_map(|part| [part, "/"]).collect(), ..self }
+    }
+
+    /// The GGUF file of the model to take the tokenizer from. Only its head is downloaded.
+    pub fn gguf_file(self, name: impl Into<String>) -> Self {
+        Self { gguf_file: Some(name.into()), ..self }
     }
 
     /// The access token for private and gated models. With an empty one, none is sent.
@@ -159,20 +186,69 @@ impl Hub {
         Self { offline, ..self }
     }
 
-    /// Loads a file, a folder, or else the model of that name. If the hub cannot be reached, the cached copy serves.
+    /// Loads a file, a folder, one of tiktoken's encodings, or else the model of that name. If the hub cannot be
+    /// reached, the cached copy serves.
     pub fn load(&self, model: impl AsRef<Path>) -> Result<Tokenizer> {
         self.load_path(model.as_ref())
     }
 
     fn load_path(&self, model: &Path) -> Result<Tokenizer> {
-        if model.exists() {
-            return Tokenizer::from_file(model);
+        // The hub's "gpt2" is older than tiktoken's, and gives the same ids.
+        let encoding = model.to_str().filter(|&name| name != "gpt2").and_then(Encoding::with_name);
+        if model.is_dir() || (!model.exists() && encoding.is_none()) {
+            return self.with_files(model, |source| self.load_source(source, model));
         }
-        self.with_files(model, |fetch| Tokenizer::from_files(fetch, &model.display()))
+        self.refuse_parts_of(model)?;
+        match encoding {
+            Some(encoding) if !model.exists() => self.load_encoding(encoding, Given::default()),
+            _ => Tokenizer::from_file(model),
+        }
     }
 
-    /// Lends `load` the files of a model by name. After a fault, it may be called again with the cached files.
-    pub(crate) fn with_files<T>(&self, model: &Path, load: impl Fn(&mut Fetch) -> Result<T>) -> Result<T> {
+    /// Refuses a subfolder or a GGUF file for something that is a single file itself.
+    pub(crate) fn refuse_parts_of(&self, file: &Path) -> Result<()> {
+        if self.subfolder.is_empty() && self.gguf_file.is_none() {
+            return Ok(());
+        }
+        Err(bad_input!(
+            "{} is a single file; leave out the subfolder and the GGUF file, or pass its folder",
+            file.display()
+        ))
+    }
+
+    /// Loads the tokenizer among the files that [`Hub::with_files`] lends.
+    pub(crate) fn load_source(&self, source: &mut dyn Source, model: &Path) -> Result<Tokenizer> {
+        let whole = model.join(&self.subfolder);
+        let origin = if self.subfolder.is_empty() { model.display() } else { whole.display() };
+        match &self.gguf_file {
+            Some(name) => Tokenizer::from_gguf(source, name, &origin),
+            None => Tokenizer::from_source(source, &origin),
+        }
+    }
+
+    /// The paths in a model of the files that could be its vocabulary.
+    fn vocabulary_paths(&self) -> Vec<String> {
+        let in_subfolder = |name: &str| [&self.subfolder, name].concat();
+        match &self.gguf_file {
+            Some(name) => vec![in_subfolder(name)],
+            None => usual_names().map(in_subfolder).collect(),
+        }
+    }
+
+    /// Lends `load` the files of a folder, or of a model by name. After a fault, it may be called again with the cached
+    /// files.
+    pub(crate) fn with_files<T>(&self, model: &Path, load: impl Fn(&mut dyn Source) -> Result<T>) -> Result<T> {
+        let vocabularies = self.vocabulary_paths();
+        if !vocabularies.iter().all(|path| stays_inside(path)) {
+            let path = [&self.subfolder, self.gguf_file.as_deref().unwrap_or_default()].concat();
+            return Err(bad_input!(
+                "{path:?} is not a path inside the model; write it without \"..\" or a leading slash"
+            ));
+        }
+        let load = |source: &mut dyn Source| load(&mut Within { source, folder: &self.subfolder });
+        if model.is_dir() {
+            return load(&mut Folder(model));
+        }
         let name = model_name(model)?;
         if !self.revision.split('/').all(is_plain) {
             return Err(bad_input!("{:?} is not a revision; give a branch, a tag or a commit", self.revision));
@@ -183,8 +259,8 @@ impl Hub {
         }
 
         let pinned_commit = if cached.is_pinned { cached.commit.clone() } else { None };
-        let mut remote = Remote::new(self, name, cached.folder.clone(), cached.has_vocabulary(), pinned_commit);
-        let online = remote.find_commit().and_then(|()| load(&mut |file| remote.fetch(file)));
+        let mut remote = Remote::new(self, name, cached.folder.clone(), cached.has_any(&vocabularies), pinned_commit);
+        let online = remote.find_commit(&vocabularies).and_then(|()| load(&mut remote));
         if lacked_a_file(&online) && cached.commit.as_ref().is_some_and(|commit| remote.can_fall_back_on(commit)) {
             return cached.load(load).unwrap_or(online);
         }

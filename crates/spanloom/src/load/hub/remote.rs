@@ -4,19 +4,22 @@
 //! missing with `X-Error-Code: EntryNotFound`, and only that is remembered. Likewise, a listing that fails for the
 //! moment is an error, never an empty folder. Only a server that has no API at all is taken to have nothing to list.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde_json::Value;
 
+use super::head::{Ranges, Snapshot, folder_of_heads};
 use super::http::{Client, Reply};
-use super::{Hub, failure, is_plain};
-use crate::files::{self, at_path};
-use crate::load::{MAIN_FILE, in_folder};
+use super::{Hub, failure, is_plain, stays_inside};
+use crate::config::source::HeadReader;
+use crate::files::{self, Content, at_path};
+use crate::load::Source;
 use crate::{Error, ErrorKind, Result};
 
 /// One of the client's ways to ask for a URL.
-type Request = fn(&Client, &str) -> io::Result<Reply>;
+type Request<'a> = &'a dyn Fn(&Client, &str) -> io::Result<Reply>;
 
 pub(super) struct Remote<'a> {
     hub: &'a Hub,
@@ -38,6 +41,8 @@ pub(super) struct Remote<'a> {
     /// The passing fault that kept the API from giving the inventory.
     api_fault: Option<Error>,
     downloads: Vec<Download>,
+    /// The name and the first bytes of a file of which only the head was fetched.
+    head: Option<(String, Vec<u8>)>,
     /// The files and folders that the hub says this commit does not have.
     absent: Vec<String>,
 }
@@ -75,6 +80,7 @@ impl<'a> Remote<'a> {
             inventory: None,
             api_fault: None,
             downloads: Vec::new(),
+            head: None,
             absent: Vec::new(),
         }
     }
@@ -103,11 +109,11 @@ impl<'a> Remote<'a> {
         Ok(reply)
     }
 
-    /// Returns a reply of 200, or of 404 for a model that may be there but lack the file.
+    /// Returns a reply that has the file or a part of it, or one of of 404 for a model that may be there but lack the file.
     fn ask(&mut self, file: &str, request: Request) -> Result<Reply> {
         let reply = self.send(&self.file_url(file), request)?;
         match (reply.status, reply.header("x-error-code")) {
-            (200, _) | (404, None | Some("EntryNotFound")) if !reply.is_lost_on_the_way() => Ok(reply),
+            (200 | 206 | 416, _) | (404, None | Some("EntryNotFound")) if !reply.is_lost_on_the_way() => Ok(reply),
             _ => Err(self.refusal(file, &reply)),
         }
     }
@@ -139,34 +145,41 @@ impl<'a> Remote<'a> {
     }
 
     /// Pins the revision, so that all files are from one commit. A mirror may name it only for a file that exists.
-    pub fn find_commit(&mut self) -> Result<()> {
+    ///
+    /// `vocabularies` are the paths at which the model's vocabulary could be.
+    pub fn find_commit(&mut self, vocabularies: &[String]) -> Result<()> {
         if self.commit.is_some() {
             return Ok(());
         }
-        for file in [MAIN_FILE, "vocab.txt", "vocab.json", "config.json"] {
-            let mut asked = self.ask(file, Client::head);
+        for file in vocabularies.iter().map(String::as_str).chain(["config.json"]) {
+            let mut asked = self.ask(file, &Client::head);
             // Asking for headers is not retried. With no copy to fall back on, a download is worth trying, which is.
             let may_pass = asked.as_ref().is_err_and(|error| error.kind() == ErrorKind::Io(io::ErrorKind::Other));
             if may_pass && !self.is_cached {
-                asked = self.ask(file, Client::download);
+                asked = match self.hub.gguf_file {
+                    Some(_) => self.ask(file, &|client, url| client.download_range(url, 0..1)),
+                    None => self.ask(file, &Client::download),
+                };
             }
             let reply = asked?;
             self.commit = reply.header("x-repo-commit").filter(|commit| is_plain(commit)).map(str::to_owned);
-            if self.commit.is_some() || reply.status == 200 {
+            if self.commit.is_some() || reply.status != 404 {
                 return Ok(());
             }
         }
         let Hub { endpoint, revision, .. } = self.hub;
+        let wanted =
+            if self.hub.gguf_file.is_some() { format!("file {:?}", vocabularies[0]) } else { "tokenizer".into() };
         let message = format!(
-            "{}: it is no local file or folder, and {endpoint} has no tokenizer for it at the revision {revision:?}; check the name (HTTP 404)",
+            "{}: it is no local file or folder, and {endpoint} has no {wanted} for it at the revision {revision:?}; check the name (HTTP 404)",
             self.name
         );
         Err(failure(io::ErrorKind::NotFound, message))
     }
 
-    /// The folder in the cache that holds a commit's files.
-    fn snapshot(&self, commit: &str) -> PathBuf {
-        self.folder.join("snapshots").join(commit)
+    /// What the cache has of a commit.
+    fn snapshot(&self, commit: &str) -> Snapshot {
+        Snapshot::new(&self.folder, commit)
     }
 
     /// The empty file in the cache which says that a commit lacks a file or a folder.
@@ -176,53 +189,71 @@ impl<'a> Remote<'a> {
 
     /// Whether the cache has this file, or knows that the commit lacks it.
     fn is_settled(&self, commit: &str, name: &str) -> bool {
-        self.snapshot(commit).join(name).is_file() || self.absence_mark(commit, name).is_file()
+        self.snapshot(commit).files.join(name).is_file() || self.absence_mark(commit, name).is_file()
     }
 
     /// Whether the cached files of a commit can stand in after a fault. Another library may have fetched only some of
     /// them, and the model would then load without its padding token or its chat template.
     pub fn can_fall_back_on(&self, commit: &str) -> bool {
         // A folder is in the cache only if it was listed before, and its files are written before the vocabulary.
-        let has = |name: &str| self.is_settled(commit, name) || self.snapshot(commit).join(name).is_dir();
+        let has = |name: &str| self.is_settled(commit, name) || self.snapshot(commit).files.join(name).is_dir();
         let lacks_failed = self.has_answered && self.failed.as_deref().is_some_and(|name| !has(name));
-        !lacks_failed && self.is_settled(commit, "tokenizer_config.json")
+        // A GGUF file is whole in itself.
+        let is_gguf = self.hub.gguf_file.is_some() || self.snapshot(commit).heads.is_dir();
+        !lacks_failed && (is_gguf || self.is_settled(commit, &format!("{}tokenizer_config.json", self.hub.subfolder)))
     }
 
-    /// The model's [`Fetch`](crate::load::Fetch).
-    pub fn fetch(&mut self, name: &str) -> Result<Option<String>> {
-        if let Some(commit) = self.commit().filter(|commit| self.is_settled(commit, name)) {
-            return in_folder(&self.snapshot(commit))(name);
-        }
-        let text = if name.ends_with('/') { self.list(name) } else { self.download(name) };
-        if text.is_err() {
-            self.failed = Some(name.to_owned());
-        }
-        text
+    /// The cached files, if they settle whether the commit has this file or folder.
+    fn settling(&self, name: &str) -> Option<Snapshot> {
+        self.commit().filter(|commit| self.is_settled(commit, name)).map(|commit| self.snapshot(commit))
     }
 
-    fn download(&mut self, file: &str) -> Result<Option<String>> {
-        let reply = self.ask(file, Client::download)?;
-        if reply.status == 200 {
-            let text = files::decode_text(reply.body.clone()).map_err(|error| error.at(file))?;
-            self.downloads.push(Download { file: file.to_owned(), content: reply.body, hash: reply.hash });
-            return Ok(Some(text));
+    /// Remembers which file or folder a failure was about.
+    fn noting_failure<T>(&mut self, name: &str, result: Result<T>) -> Result<T> {
+        result.inspect_err(|_| self.failed = Some(name.to_owned()))
+    }
+
+    fn download(&mut self, file: &str) -> Result<Option<Content>> {
+        let reply = self.ask(file, &Client::download)?;
+        match reply.status {
+            200 => {
+                let content = Content::of_bytes(&format!("{}: {file}", self.name), reply.body.clone())?;
+                self.downloads.push(Download { file: file.to_owned(), content: reply.body, hash: reply.hash });
+                Ok(Some(content))
+            }
+            404 => self.confirm_absence(file, &reply).map(|()| None),
+            _ => Err(self.refusal(file, &reply)),
         }
+    }
+
+    /// Some bytes of a file, or fewer if it ends there.
+    fn download_range(&mut self, file: &str, range: Range<usize>) -> Result<Option<Vec<u8>>> {
+        let reply = self.ask(file, &|client, url| client.download_range(url, range.clone()))?;
+        match reply.status {
+            404 if range.start == 0 => self.confirm_absence(file, &reply).map(|()| None),
+            404 => Err(self.refusal(file, &reply)),
+            _ => Ok(Some(reply.body)),
+        }
+    }
+
+    /// Makes sure that a reply of 404 means that the model lacks the file, and is no fault on the way.
+    fn confirm_absence(&mut self, file: &str, reply: &Reply) -> Result<()> {
         if reply.is_entry_not_found() {
             self.absent.push(file.to_owned());
-            return Ok(None);
+            return Ok(());
         }
         let is_fault = match self.inventory()? {
             Inventory::Listed(files) => files.iter().any(|listed| listed == file),
             Inventory::MarksMissing => true,
             Inventory::Unknown => false,
         };
-        if is_fault { Err(self.refusal(file, &reply)) } else { Ok(None) }
+        if is_fault { Err(self.refusal(file, reply)) } else { Ok(()) }
     }
 
     /// Asks the API about this model. A mirror need not have one, so only a passing fault is an error.
     fn query(&mut self, path: &str) -> Result<Reply> {
         let url = format!("{}/api/models/{}/{path}", self.hub.endpoint, self.name);
-        let reply = self.send(&url, Client::query)?;
+        let reply = self.send(&url, &Client::query)?;
         if reply.is_passing_fault() { Err(self.refusal("the list of files", &reply)) } else { Ok(reply) }
     }
 
@@ -244,19 +275,19 @@ impl<'a> Remote<'a> {
             }
             Err(fault) => self.api_fault = Some(fault),
         }
-        let probe = self.send(&self.file_url("no-such-file.json"), Client::head)?;
+        let probe = self.send(&self.file_url("no-such-file.json"), &Client::head)?;
         if probe.is_passing_fault() {
             return Err(self.refusal("the list of files", &probe));
         }
         Ok(if probe.is_entry_not_found() { Inventory::MarksMissing } else { Inventory::Unknown })
     }
 
-    /// The names in a folder of the model, one to a line.
-    fn list(&mut self, folder: &str) -> Result<Option<String>> {
-        let reply = self.query(&format!("tree/{}/{}", self.version(), folder.trim_end_matches('/')))?;
+    /// The names in a folder of the model.
+    fn download_listing(&mut self, folder: &str) -> Result<Vec<String>> {
+        let reply = self.query(format!("tree/{}/{}", self.version(), percent_encoded(folder)).trim_end_matches('/'))?;
         if reply.is_entry_not_found() {
-            self.absent.push(folder.to_owned());
-            return Ok(None);
+            self.absent.extend((!folder.is_empty()).then(|| folder.to_owned()));
+            return Ok(Vec::new());
         }
         let mut paths = strings_in(&json_of(&reply), "path");
         if paths.is_none()
@@ -270,13 +301,13 @@ impl<'a> Remote<'a> {
                 None => self.list_cached(folder),
             };
         };
-        let names: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix(folder)).collect();
-        Ok(Some(names.join("\n")))
+        let names = paths.iter().filter_map(|path| path.strip_prefix(folder));
+        Ok(names.filter(|name| !name.contains('/') && stays_inside(name)).map(str::to_owned).collect())
     }
 
     /// The names in a folder of the cached copy, for a server that cannot list.
-    fn list_cached(&self, folder: &str) -> Result<Option<String>> {
-        self.commit().map_or(Ok(None), |commit| in_folder(&self.snapshot(commit))(folder))
+    fn list_cached(&self, folder: &str) -> Result<Vec<String>> {
+        self.commit().map_or(Ok(Vec::new()), |commit| self.snapshot(commit).list(folder))
     }
 
     /// Writes what this load learned into the cache.
@@ -291,12 +322,17 @@ impl<'a> Remote<'a> {
         for download in self.downloads.iter().rev() {
             self.keep(commit, download)?;
         }
+        if let Some((file, head)) = &self.head {
+            store(&folder_of_heads(&self.folder, commit).join(file), head)?;
+            // Hugging Face's tools call a cache damaged if a revision's commit has no folder.
+            let _ = fs::create_dir_all(self.snapshot(commit).files);
+        }
         Ok(())
     }
 
     /// Writes a download into the cache, as a blob and a link to it where that is possible.
     fn keep(&self, commit: &str, download: &Download) -> Result<()> {
-        let path = self.snapshot(commit).join(&download.file);
+        let path = self.snapshot(commit).files.join(&download.file);
         #[cfg(unix)]
         if let Some(hash) = &download.hash {
             store(&self.folder.join("blobs").join(hash), &download.content)?;
@@ -308,6 +344,35 @@ impl<'a> Remote<'a> {
         }
         // Another process may have made the link first; where links cannot be made, a copy does.
         if path.is_file() { Ok(()) } else { store(&path, &download.content) }
+    }
+}
+
+impl Source for Remote<'_> {
+    fn open(&mut self, name: &str) -> Result<Option<Content>> {
+        if let Some(mut cached) = self.settling(name) {
+            return cached.open(name);
+        }
+        let content = self.download(name);
+        self.noting_failure(name, content)
+    }
+
+    fn list(&mut self, folder: &str) -> Result<Vec<String>> {
+        if let Some(mut cached) = self.settling(folder) {
+            return cached.list(folder);
+        }
+        let names = self.download_listing(folder);
+        self.noting_failure(folder, names)
+    }
+
+    fn read_head(&mut self, name: &str, read: &mut HeadReader) -> Result<bool> {
+        let cached = self.commit().map(|commit| self.snapshot(commit)).filter(|cached| cached.has(name));
+        if let Some(mut cached) = cached {
+            return cached.read_head(name, read);
+        }
+        let Some(mut ranges) = Ranges::open(|range| self.download_range(name, range))? else { return Ok(false) };
+        read(&mut ranges)?;
+        self.head = Some((name.to_owned(), ranges.fetched));
+        Ok(true)
     }
 }
 

@@ -3,18 +3,16 @@
 //! These files hold only a vocabulary. The rest of the tokenizer is in the code of a class of transformers, so this
 //! module builds what that class builds. A class that is not known to be built this way is refused, not guessed at.
 
-use serde_json::Value;
+use std::io;
+
 use spanloom_core::Vocab;
 use spanloom_core::spec::{self, AddedToken, Decoder, Model, Normalizer, PostProcessor, PreTokenizer, Spec};
 
-use super::{Fetch, MAIN_FILE};
+use super::{Context, added, esm};
 use crate::config::companions::Companions;
 use crate::config::model_types;
-use crate::config::parse::fetch_object;
-use crate::config::roles::{ROLES, content};
-use crate::{Result, Role, bad_tokenizer};
-
-pub(super) const FILES: [&str; 3] = ["vocab.txt", "vocab.json", "merges.txt"];
+use crate::config::roles::ROLES;
+use crate::{Error, ErrorKind, Result, Role, bad_tokenizer};
 
 /// The classes whose `vocab.txt` is read here, by what comes before "Tokenizer" in their names.
 const WORD_PIECE_CLASSES: &[&str] = &[
@@ -32,38 +30,53 @@ const WORD_PIECE_CLASSES: &[&str] = &[
 /// The classes whose `vocab.json` and `merges.txt` are read here.
 const BYTE_LEVEL_CLASSES: &[&str] = &["Bart", "CodeGen", "Deberta", "GPT2", "LED", "Longformer", "Roberta"];
 /// Model types that imply another class even if the configuration names none.
-const TYPES_WITH_OWN_CLASS: &[&str] = &["bert-japanese", "cpmant", "esm", "roc_bert", "roformer"];
+const TYPES_WITH_OWN_CLASS: &[&str] = &["bert-japanese", "cpmant", "roc_bert", "roformer"];
 
 /// BERT takes a longer word as unknown.
 const MAX_WORD_CHARS: usize = 100;
 /// What marks a token that continues a word in a `vocab.txt`.
 const CONTINUATION_PREFIX: &str = "##";
 
-/// Whether the file `other` belongs to another vocabulary than `chosen`, which is one of [`FILES`].
-pub(super) fn competes_with(chosen: &str, other: &str) -> bool {
-    match other {
-        MAIN_FILE => true,
-        "vocab.txt" => chosen != "vocab.txt",
-        "vocab.json" | "merges.txt" => chosen == "vocab.txt",
-        _ => false,
-    }
+/// Whether a text has the lines of the special tokens that BERT's vocabulary has, or ESM's.
+pub(super) fn is_vocab_txt(text: &str) -> bool {
+    let has = |token: &str| text.lines().any(|line| line.trim_end() == token);
+    has("[UNK]") || (has("<unk>") && has("<cls>"))
 }
 
-/// The tokenizer of an older model, or `None` if the model has neither kind of vocabulary.
-pub(super) fn spec(fetch: &mut Fetch, companions: &Companions) -> Result<Option<Spec>> {
-    if let Some(lines) = fetch("vocab.txt")? {
-        let is_mpnet = model_types::tokenizer_type(companions).as_deref() == Some("mpnet");
-        let builder = Builder { companions, family: if is_mpnet { "mpnet" } else { "bert" } };
-        let spec = builder.word_piece(&lines).map_err(|error| error.at("vocab.txt"))?;
-        return builder.add_tokens(spec, fetch).map(Some);
+pub(super) fn read_vocab_txt(lines: &str, context: &mut Context) -> Result<Spec> {
+    if esm::is_meant(lines, context) {
+        return esm::read(lines, context);
     }
-    let vocab = fetch("vocab.json")?;
-    let merges = fetch("merges.txt")?;
-    let (Some(vocab), Some(merges)) = (vocab, merges) else { return Ok(None) };
-    let model = read_bpe(&vocab, &merges, companions)?;
+    let companions = &context.companions;
+    let is_mpnet = model_types::tokenizer_type(companions).as_deref() == Some("mpnet");
+    let builder = Builder { companions, family: if is_mpnet { "mpnet" } else { "bert" } };
+    let spec = builder.word_piece(lines)?;
+    add_tokens(spec, builder.specials(), context)
+}
+
+pub(super) fn read_vocab_json(vocab: &str, context: &mut Context) -> Result<Spec> {
+    let Some(merges) = context.source.text("merges.txt")? else {
+        let message =
+            "it needs a merges.txt beside it; for a model that has none, save a tokenizer.json with transformers";
+        return Err(Error::new(ErrorKind::Io(io::ErrorKind::NotFound), message));
+    };
+    let companions = &context.companions;
+    let model = read_bpe(vocab, &merges, companions)?;
     let builder = Builder { companions, family: byte_level_family(&model.vocab, companions) };
     let spec = builder.byte_level(model)?;
-    builder.add_tokens(spec, fetch).map(Some)
+    add_tokens(spec, builder.specials(), context)
+}
+
+/// Gives `spec` its added tokens: those of the `specials` that it has, and then those that the files list by id.
+fn add_tokens(mut spec: Spec, mut specials: Vec<AddedToken>, context: &mut Context) -> Result<Spec> {
+    specials.extend(added::further_specials(context));
+    let listed = added::listed(&specials, context)?;
+    specials.retain(|token| {
+        let is_listed = listed.iter().any(|other| other.content == token.content);
+        !is_listed && spec.model.vocab().id(&token.content).is_some()
+    });
+    spec.added_tokens = [specials, listed].concat();
+    Ok(spec)
 }
 
 /// Refuses a class that is not among `known`. Other classes keep files of the same names, but cut text in their own ways.
@@ -82,7 +95,7 @@ fn check_class(companions: &Companions, known: &[&str]) -> Result<()> {
 /// Reads the texts of `vocab.json` and `merges.txt`.
 fn read_bpe(vocab: &str, merges: &str, companions: &Companions) -> Result<spec::Bpe> {
     check_class(companions, BYTE_LEVEL_CLASSES)?;
-    let vocab = Vocab::from_json(vocab).map_err(|error| error.at("vocab.json"))?;
+    let vocab = Vocab::from_json(vocab)?;
     let mut model = spec::Bpe { vocab, ..spec::Bpe::default() };
     for (line, merge) in (1..).zip(merges.lines()) {
         if !merge.trim().is_empty() {
@@ -114,21 +127,6 @@ fn byte_level_family(vocab: &Vocab, companions: &Companions) -> &'static str {
     }
 }
 
-/// A token as a configuration gives it, with the id 0. It is special if `special` or its own flag says so.
-fn added_token(token: &Value, special: bool) -> Option<AddedToken> {
-    let flag = |name: &str, default: bool| token[name].as_bool().unwrap_or(default);
-    let special = special || flag("special", false);
-    Some(AddedToken {
-        id: 0,
-        content: content(token)?.into(),
-        single_word: flag("single_word", false),
-        lstrip: flag("lstrip", false),
-        rstrip: flag("rstrip", false),
-        normalized: flag("normalized", !special),
-        special,
-    })
-}
-
 /// Builds the components around a vocabulary.
 struct Builder<'a> {
     companions: &'a Companions,
@@ -144,8 +142,8 @@ impl Builder<'_> {
     /// The token with a role, from the configuration or else from the family's defaults.
     fn special(&self, role: Role) -> Option<AddedToken> {
         let configured = self.companions.setting(&role.setting_name());
-        let default = || added_token(&model_types::default_token(self.family, role)?.into(), true);
-        let mut token = added_token(configured, true).or_else(default)?;
+        let default = || added::configured(&model_types::default_token(self.family, role)?.into(), true);
+        let mut token = added::configured(configured, true).or_else(default)?;
         // In these families the mask swallows the space before it, unless the configuration spells out its flags.
         if role == Role::Mask && matches!(self.family, "roberta" | "mpnet") && !configured.is_object() {
             token.lstrip = true;
@@ -226,41 +224,8 @@ impl Builder<'_> {
         })
     }
 
-    /// Gives `spec` its added tokens: the special tokens of its vocabulary, and then those that the files list by id.
-    fn add_tokens(&self, mut spec: Spec, fetch: &mut Fetch) -> Result<Spec> {
-        let mut specials: Vec<_> = ROLES.iter().filter_map(|&role| self.special(role)).collect();
-        if let Some(further) = self.companions.setting("additional_special_tokens").as_array() {
-            specials.extend(further.iter().filter_map(|token| added_token(token, true)));
-        }
-        let listed = self.listed_tokens(&specials, fetch)?;
-        specials.retain(|token| {
-            let is_listed = listed.iter().any(|other| other.content == token.content);
-            !is_listed && spec.model.vocab().id(&token.content).is_some()
-        });
-        spec.added_tokens = [specials, listed].concat();
-        Ok(spec)
-    }
-
-    /// The added tokens that the configuration lists, or else those of `added_tokens.json`, in the order of their ids.
-    fn listed_tokens(&self, specials: &[AddedToken], fetch: &mut Fetch) -> Result<Vec<AddedToken>> {
-        let mut listed = Vec::new();
-        for (id, token) in self.companions.added_tokens() {
-            if let Ok(id) = id.parse()
-                && let Some(token) = added_token(token, false)
-            {
-                listed.push(AddedToken { id, ..token });
-            }
-        }
-        if listed.is_empty() {
-            // That file has no flags, so a token is special only if the configuration names it as such.
-            for (text, id) in fetch_object(fetch, "added_tokens.json")? {
-                let special = specials.iter().find(|token| token.content == text).cloned();
-                if let Some(token) = special.or_else(|| added_token(&text.into(), false)) {
-                    listed.push(AddedToken { id: id.as_u64().unwrap_or(0), ..token });
-                }
-            }
-        }
-        listed.sort_by_key(|token| token.id);
-        Ok(listed)
+    /// The tokens that have a role.
+    fn specials(&self) -> Vec<AddedToken> {
+        ROLES.iter().filter_map(|&role| self.special(role)).collect()
     }
 }
