@@ -54,7 +54,7 @@ impl Engine {
         let decoder = Decoder::new(&spec, &added).map_err(|error| error.at("decoder"))?;
 
         let is_byte_level = matches!(stages.last(), Some(Stage::SpellBytes));
-        let cpu = Cpu::detect();
+        let cpu = Cpu::chosen()?;
         let model = Model::new(spec.model.clone(), is_byte_level, cpu).map_err(|error| error.at("model"))?;
         if model.reads_bytes() {
             // The model takes the bytes themselves, so the last stage need not spell them as characters.

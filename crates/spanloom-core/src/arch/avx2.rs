@@ -192,11 +192,16 @@ fn halves(bytes: &[u8; 64]) -> [__m256i; 2] {
 }
 
 /// Joins the masks of two halves into one.
+#[inline(always)]
+fn join_masks(first: i32, second: i32) -> u64 {
+    opaque(u64::from(first as u32) | (u64::from(second as u32) << 32))
+}
+
+/// Returns a mask as it is.
 ///
 /// The empty assembly hides where the bits came from. LLVM would otherwise treat them as 64 flags, one by one.
 #[inline(always)]
-fn join_masks(first: i32, second: i32) -> u64 {
-    let mut bits = u64::from(first as u32) | (u64::from(second as u32) << 32);
+pub(super) fn opaque(mut bits: u64) -> u64 {
     // SAFETY: there is no instruction.
     unsafe { std::arch::asm!("/* {0} */", inout(reg) bits, options(pure, nomem, nostack, preserves_flags)) };
     bits

@@ -2,7 +2,7 @@
 //!
 //! [`Instructions`] lists the few operations that gain from vector instructions, and each instruction set implements it
 //! in a file of its own. [`Cpu`] is the set that was chosen at run time. To add a set, implement the trait, and give it a
-//! variant of `Cpu`, an arm in `dispatch!` and a turn in [`Cpu::detect`].
+//! variant of `Cpu`, an arm in `dispatch!`, and a name and a turn in `choice.rs`.
 //!
 //! Every set gives the same results as the portable one, except for [`Instructions::hash`].
 //!
@@ -12,12 +12,19 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod choice;
 pub(crate) mod lanes;
+#[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
+mod neon;
 mod portable;
 mod prefetch;
 
 #[cfg(target_arch = "x86_64")]
 use avx2::Avx2;
+#[cfg(target_arch = "x86_64")]
+use avx512::Avx512;
 use lanes::{LaneBase, LaneTokens};
 use portable::Portable;
 pub use prefetch::prefetch;
@@ -51,6 +58,12 @@ pub(crate) trait Instructions: Copy {
     /// Sets bit `i` if `bytes[i]` is `wanted`.
     fn bytes_equal(self, bytes: &[u8; 64], wanted: u8) -> u64;
 
+    /// Puts `offset` plus the index of each set bit at the start of `positions`. What follows those has no meaning.
+    #[inline(always)]
+    fn list_bits(self, bits: u64, offset: u32, positions: &mut [u32; 64]) {
+        portable::list_bits(bits, offset, positions);
+    }
+
     /// Unpacks all four lanes of a cell, whether or not they hold tokens, and moves `base` past the cell.
     fn unpack_lanes(self, cell: Quad, base: &mut LaneBase) -> LaneTokens;
 }
@@ -61,20 +74,15 @@ pub(crate) enum Cpu {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
+    #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
+    Neon,
 }
 
 impl Cpu {
     /// Plain Rust, which every other set is tested against.
     pub const PORTABLE: Self = Self::Portable;
-
-    /// The best set that this processor has.
-    pub fn detect() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = Avx2::detect() {
-            return Self::Avx2(avx2);
-        }
-        Self::PORTABLE
-    }
 
     /// Runs `work`, which is compiled once for each set. What is inlined into it may use that set's instructions.
     #[inline(always)]
@@ -83,6 +91,10 @@ impl Cpu {
             Self::Portable => work(Self::Portable),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(avx2) => avx2.run(work),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(avx512) => avx512.run(work),
+            #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
+            Self::Neon => work(Self::Neon),
         }
     }
 }
@@ -94,6 +106,10 @@ macro_rules! dispatch {
             Cpu::Portable => Portable.$method($($argument),*),
             #[cfg(target_arch = "x86_64")]
             Cpu::Avx2(avx2) => avx2.$method($($argument),*),
+            #[cfg(target_arch = "x86_64")]
+            Cpu::Avx512(avx512) => avx512.$method($($argument),*),
+            #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
+            Cpu::Neon => neon::Neon.$method($($argument),*),
         }
     };
 }
@@ -142,6 +158,11 @@ impl Instructions for Cpu {
     }
 
     #[inline(always)]
+    fn list_bits(self, bits: u64, offset: u32, positions: &mut [u32; 64]) {
+        dispatch!(self.list_bits(bits, offset, positions));
+    }
+
+    #[inline(always)]
     fn unpack_lanes(self, cell: Quad, base: &mut LaneBase) -> LaneTokens {
         dispatch!(self.unpack_lanes(cell, base))
     }
@@ -156,56 +177,5 @@ pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     )
 }
 
-/// Each test compares the best set of this processor with the portable one.
 #[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::lanes::LaneBase;
-    use super::{Cpu, Instructions, Quad};
-
-    proptest! {
-        #![proptest_config(crate::seeded!(500))]
-
-        #[test]
-        fn keys_are_made_and_compared_alike(bytes: [u8; 16], keep: Quad, set: Quad) {
-            let best = Cpu::detect();
-            prop_assert_eq!(best.masked(&bytes, keep, set), Cpu::PORTABLE.masked(&bytes, keep, set));
-            for other in [keep, [keep[0], keep[1], keep[2], set[3]]] {
-                prop_assert_eq!(best.same(keep, other), Cpu::PORTABLE.same(keep, other));
-            }
-        }
-
-        #[test]
-        fn numbers_are_searched_alike(
-            values in prop::array::uniform16(prop_oneof![Just(0), 0..3u32 << 20, any::<u32>()]),
-        ) {
-            let best = Cpu::detect();
-            let eight = *values.first_chunk().unwrap();
-            let wanted = values[15];
-            prop_assert_eq!(best.matching_or_zero(eight, wanted, 20), Cpu::PORTABLE.matching_or_zero(eight, wanted, 20));
-            prop_assert_eq!(best.least(&values), Cpu::PORTABLE.least(&values));
-        }
-
-        #[test]
-        fn masks_are_made_alike(flags: [bool; 32], bytes: [u8; 64], low in 1..=u8::MAX, width: u8) {
-            let best = Cpu::detect();
-            let high = low.saturating_add(width);
-            prop_assert_eq!(best.bits(&flags), Cpu::PORTABLE.bits(&flags));
-            prop_assert_eq!(best.bytes_within(&bytes, low, high), Cpu::PORTABLE.bytes_within(&bytes, low, high));
-            prop_assert_eq!(best.bytes_equal(&bytes, bytes[7]), Cpu::PORTABLE.bytes_equal(&bytes, bytes[7]));
-        }
-
-        #[test]
-        fn cells_are_unpacked_alike(cells: [Quad; 3], position: u32, word: i32) {
-            let mut best_base = LaneBase::new(position, word);
-            let mut portable_base = LaneBase::new(position, word);
-            for cell in cells {
-                let tokens = Cpu::detect().unpack_lanes(cell, &mut best_base);
-                prop_assert_eq!(tokens, Cpu::PORTABLE.unpack_lanes(cell, &mut portable_base));
-                prop_assert_eq!(best_base.position(), portable_base.position());
-                prop_assert_eq!(best_base.word(), portable_base.word());
-            }
-        }
-    }
-}
+mod tests;

@@ -79,6 +79,24 @@ impl Instructions for Portable {
     }
 }
 
+/// See [`Instructions::list_bits`].
+///
+/// A loop over the bits would end at a place that the processor cannot predict. So whole groups are stored, needed or
+/// not. Two groups are enough for most windows of text.
+#[inline(always)]
+pub(super) fn list_bits(mut bits: u64, offset: u32, positions: &mut [u32; 64]) {
+    let (groups, _) = positions.as_chunks_mut::<8>();
+    for (index, group) in groups.iter_mut().enumerate() {
+        if index >= 2 && bits == 0 {
+            break;
+        }
+        for position in group {
+            *position = offset + bits.trailing_zeros();
+            bits &= bits.wrapping_sub(1);
+        }
+    }
+}
+
 /// Sets bit `i` to `flags[i]`, which must be 0 or 1. `N` is a multiple of eight, and at most 64.
 #[inline(always)]
 fn gather_bits<const N: usize>(flags: &[u8; N]) -> u64 {

@@ -307,12 +307,10 @@ fn compare_paths(engine: &Engine, calls: &[(String, Request)], coverage: &Covera
 #[test]
 fn shortcuts_change_nothing() {
     let coverage = Coverage::default();
-    let cases = (tokenizer_json(), vec((text_of(TEXT, 50), request()), 1..8), any::<bool>());
-    let result = TestRunner::new(crate::seeded!(5000)).run(&cases, |(file, calls, is_portable)| {
+    let cases = (tokenizer_json(), vec((text_of(TEXT, 50), request()), 1..8), select(Cpu::available()));
+    let result = TestRunner::new(crate::seeded!(5000)).run(&cases, |(file, calls, cpu)| {
         let mut engine = Engine::new(Spec::from_json(&file).unwrap()).unwrap();
-        if is_portable {
-            engine.cpu = Cpu::PORTABLE;
-        }
+        engine.cpu = cpu;
         compare_paths(&engine, &calls, &coverage)
     });
     if let Err(failure) = result {

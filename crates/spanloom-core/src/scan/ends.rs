@@ -1,13 +1,12 @@
 //! The result of one scan: where a block of consecutive snippets end.
 
 use super::window::WINDOW;
+use crate::arch::{Cpu, Instructions};
 
 /// A scan stops after the first window that brings it to this many snippets. Tests use few, so as to get there often.
 const ENOUGH_ENDS: usize = if cfg!(test) { 40 } else { 896 };
 /// There is room for that many, for all that one more window can add, and for the surplus that `push_bits` writes.
 const MAX_ENDS: usize = ENOUGH_ENDS + 2 * WINDOW;
-/// How many positions `push_bits` stores at a time.
-const GROUP: usize = 8;
 
 /// Where some consecutive snippets end, in bytes from the start of the text, in rising order.
 pub(crate) struct Ends {
@@ -48,31 +47,11 @@ impl Ends {
     }
 
     /// Pushes `window_start` plus the index of each set bit.
-    ///
-    /// A loop over the bits would end at a place that the processor cannot predict. So whole groups are stored, needed or
-    /// not, and only the real positions are counted. Two groups are enough for most windows.
     #[inline(always)]
-    pub(super) fn push_bits(&mut self, window_start: usize, mut bits: u64) {
+    pub(super) fn push_bits(&mut self, cpu: Cpu, window_start: usize, bits: u64) {
         debug_assert!(self.wants_more());
-        let count = bits.count_ones() as usize;
-        let (groups, _) = self.positions[self.len..][..WINDOW].as_chunks_mut::<GROUP>();
-        fill_group(&mut groups[0], window_start, &mut bits);
-        fill_group(&mut groups[1], window_start, &mut bits);
-        for group in &mut groups[2..] {
-            if bits == 0 {
-                break;
-            }
-            fill_group(group, window_start, &mut bits);
-        }
-        self.len += count;
-    }
-}
-
-/// Moves the lowest set bits out of `bits` and into `group`, as positions. If they run out, the rest has no meaning.
-#[inline(always)]
-fn fill_group(group: &mut [u32; GROUP], window_start: usize, bits: &mut u64) {
-    for position in group {
-        *position = window_start as u32 + bits.trailing_zeros();
-        *bits &= bits.wrapping_sub(1);
+        let room = self.positions[self.len..].first_chunk_mut().expect("room for a whole window");
+        cpu.list_bits(bits, window_start as u32, room);
+        self.len += bits.count_ones() as usize;
     }
 }

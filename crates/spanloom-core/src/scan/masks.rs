@@ -37,7 +37,7 @@ fn scan_windows(cpu: Cpu, rule: Rule, text: &str, mut at: usize, ends: &mut Ends
 
         match rule {
             Rule::Cuts(cuts) => {
-                ends.push_bits(at, cut_mask(window, cuts));
+                ends.push_bits(cpu, at, cut_mask(window, cuts));
                 at += CUTS_STRIDE;
             }
             Rule::Words(known) => {
@@ -52,7 +52,7 @@ fn scan_windows(cpu: Cpu, rule: Rule, text: &str, mut at: usize, ends: &mut Ends
                     continue;
                 }
                 // Each word ends where the next starts. The last may go on, so the next window starts with it.
-                ends.push_bits(at, starts);
+                ends.push_bits(cpu, at, starts);
                 at += starts.ilog2() as usize;
             }
         }

@@ -163,7 +163,7 @@ mod tests {
             for known in Known::ALL {
                 let want = ends_by_regex(known, &text);
                 prop_assert_eq!(&ends_one_by_one(&text, |at| known.word_end(&text, at)), &want, "{:?}", known);
-                for cpu in [Cpu::PORTABLE, Cpu::detect()] {
+                for cpu in Cpu::available() {
                     prop_assert_eq!(&ends_by_masks(cpu, Rule::Words(known), &text), &want, "{:?} {:?}", known, cpu);
                 }
             }
@@ -173,7 +173,7 @@ mod tests {
         fn cuts_by_masks_are_the_cuts_by_bytes(text in texts(), newlines: bool, punctuation: bool, ideographs: bool) {
             let cuts = Cuts { newlines, punctuation, ideographs };
             let want = ends_one_by_one(&text, |at| cuts.next(&text, at + 1));
-            for cpu in [Cpu::PORTABLE, Cpu::detect()] {
+            for cpu in Cpu::available() {
                 prop_assert_eq!(&ends_by_masks(cpu, Rule::Cuts(cuts), &text), &want);
             }
         }
