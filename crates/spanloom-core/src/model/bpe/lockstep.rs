@@ -9,8 +9,10 @@
 
 use std::ops::Range;
 
+use super::anchored::Remembered;
 use super::merge::{MAX_SHORT, MAX_TINY, NO_CANDIDATE, after, before, candidate, position_of, rank_of};
 use super::pairs::{NO_MERGE, NO_TOKEN, Pairs, key};
+use super::symbols::ShortSymbols;
 use super::{Affixes, Bpe, NO_SYMBOL};
 use crate::arch::{Cpu, Instructions};
 use crate::model::{Piece, Scratch, Words};
@@ -25,6 +27,9 @@ const SENTINELS: usize = 2;
 pub(crate) struct Lockstep {
     tiny: TinyGroup,
     pub(super) long: LongGroup,
+    pub(super) anchored: Remembered,
+    /// The symbols of the word that is being added to a group.
+    symbols: ShortSymbols,
 }
 
 type TinyGroup = Group<MAX_TINY>;
@@ -177,25 +182,23 @@ impl<const N: usize> Group<N> {
         }
     }
 
-    /// Adds a word whose symbols are its `chars` characters, unless one of them is not in the model's table.
+    /// Adds a word with these symbols.
     #[inline(always)]
-    fn push_chars(&mut self, model: &Bpe, index: usize, text: &str, chars: usize) {
+    fn push_symbols(&mut self, model: &Bpe, index: usize, text: &[u8], symbols: &ShortSymbols) {
         let number = self.words.len();
-        let earlier_queries = self.queries.len();
-        self.push_blank(index, chars, text.len());
+        self.push_blank(index, symbols.len, text.len());
         let word = &mut self.words[number];
-        let mut previous_id = NO_TOKEN;
-        for (at, (start, c)) in (1..).zip(text.char_indices()) {
-            let id = model.char_symbols.get(c as usize).copied().unwrap_or(NO_SYMBOL);
-            if id == NO_SYMBOL {
-                self.words.pop();
-                self.queries.truncate(earlier_queries);
-                return;
+        // The whole arrays are copied, which is quicker than a copy of the right length. The last sentinel is put back.
+        word.ids[1..].copy_from_slice(&symbols.ids[..N - 1]);
+        word.starts[1..].copy_from_slice(&symbols.starts[..N - 1]);
+        word.ids[(symbols.len + 1) % N] = NO_TOKEN;
+        for at in 1..symbols.len {
+            let start = usize::from(symbols.starts[at - 1]);
+            if let [first, second] = text[start..usize::from(symbols.starts[at + 1])] {
+                word.candidates[at % N] = candidate(model.byte_ranks.get(first, second), at);
+            } else {
+                self.queries.push(Query::start(&model.pairs, symbols.ids[at - 1], symbols.ids[at], number, at));
             }
-            word.ids[at % N] = id;
-            word.starts[at % N] = start as u8;
-            self.queries.push(Query::start(&model.pairs, previous_id, id, number, at - 1));
-            previous_id = id;
         }
     }
 
@@ -291,24 +294,24 @@ impl Bpe {
         if must_look_up_every_word || !Affixes::of(spec).are_empty() {
             return;
         }
-        let Scratch { bpe_lockstep: Lockstep { tiny, long }, spelling, .. } = scratch;
+        let Scratch { bpe_lockstep: Lockstep { tiny, long, symbols, .. }, spelling, .. } = scratch;
         // It may still hold the windows of a long word.
         long.clear();
 
         for index in 0..words.len() {
             let text = words.text(index);
-            if self.reads_bytes {
-                if text.len() <= TinyGroup::MAX_SYMBOLS {
-                    tiny.push_bytes(self, index, text.as_bytes());
-                } else if text.len() <= LongGroup::MAX_SYMBOLS {
-                    long.push_bytes(self, index, text.as_bytes());
+            let bytes = text.as_bytes();
+            if text.is_ascii() {
+                if bytes.len() <= TinyGroup::MAX_SYMBOLS {
+                    tiny.push_bytes(self, index, bytes);
+                } else if bytes.len() <= LongGroup::MAX_SYMBOLS {
+                    long.push_bytes(self, index, bytes);
                 }
-            } else {
-                let chars = text.chars().count();
-                if chars <= TinyGroup::MAX_SYMBOLS {
-                    tiny.push_chars(self, index, text, chars);
-                } else if chars <= LongGroup::MAX_SYMBOLS {
-                    long.push_chars(self, index, text, chars);
+            } else if self.short_symbols(text, symbols) {
+                if symbols.len <= TinyGroup::MAX_SYMBOLS {
+                    tiny.push_symbols(self, index, bytes, symbols);
+                } else if symbols.len <= LongGroup::MAX_SYMBOLS {
+                    long.push_symbols(self, index, bytes, symbols);
                 }
             }
             if tiny.words.len() == GROUP_WORDS {

@@ -3,7 +3,7 @@
 //! A list of tokens is what merging gives exactly if each two neighbours are what merging their own text gives, as the
 //! authors of GitHub's `bpe` crate observed. So where two such lists have a token in common, the first up to that token
 //! and the second after it are also one. Windows nearly always have one. Where they have none, the *seam* between them is
-//! merged again.
+//! merged again. If that fails too, or if the text repeats itself, [`super::anchored`] takes a step.
 //!
 //! ```text
 //! so far    the|re|fo
@@ -15,7 +15,7 @@
 
 use std::ops::Range;
 
-use super::lockstep::{GROUP_WORDS, LongGroup};
+use super::lockstep::{GROUP_WORDS, Lockstep, LongGroup};
 use super::{Bpe, merge};
 use crate::model::Piece;
 use crate::runtime::cancel;
@@ -30,16 +30,23 @@ const GROUP_WINDOWS: usize = GROUP_WORDS / 2;
 /// The work for one symbol, in the steps of [`cancel::tick`].
 const STEPS_PER_SYMBOL: usize = 8;
 
-/// A seam first reaches this many tokens back, and twice as many each time that it fails.
+/// A seam reaches this many tokens back.
 const SEAM_TOKENS_BACK: usize = 5;
 /// A seam reaches at least this many symbols beyond the tokens so far.
-const SEAM_SYMBOLS_AHEAD: u32 = 6;
-/// Once the seams have taken this many times the word's length, the whole word goes to the heap.
-const SEAM_BUDGET: usize = 8;
+const SEAM_SYMBOLS_AHEAD: usize = 6;
+/// A seam of more symbols than this is not tried. Its tokens are too long for these windows.
+const MAX_SEAM: usize = 2 * WINDOW;
 
 /// Continues `tokens` with a list that overlaps its end, if they have a token in common. Returns whether they have.
+///
+/// A list that begins with the word needs none, since it is the whole result so far.
 #[inline(always)]
-fn splice(tokens: &mut Vec<Piece>, next: &[Piece]) -> bool {
+pub(super) fn splice(tokens: &mut Vec<Piece>, next: &[Piece]) -> bool {
+    if next[0].start == 0 {
+        tokens.clear();
+        tokens.extend_from_slice(next);
+        return true;
+    }
     let mut in_tokens = tokens.len();
     while in_tokens > 0 && tokens[in_tokens - 1].start >= next[0].start {
         in_tokens -= 1;
@@ -60,45 +67,33 @@ fn splice(tokens: &mut Vec<Piece>, next: &[Piece]) -> bool {
     false
 }
 
-/// Continues `tokens` with those of the next window, merging the seam again for as long as they have none in common.
-///
-/// `merged` merges any range of the word's symbols by itself. Seams are paid for from `budget`, in symbols. Returns false
-/// if that runs out.
+/// Where the tokens so far end.
 #[inline(always)]
-fn append_window(
-    tokens: &mut Vec<Piece>,
-    window: &mut Vec<Piece>,
-    budget: &mut usize,
-    merged: impl Fn(Range<usize>) -> Vec<Piece>,
-) -> bool {
-    let end = window[window.len() - 1].end as usize;
-    let mut tokens_back = SEAM_TOKENS_BACK;
-    while window[0].start > 0 {
-        if splice(tokens, window) {
-            return true;
-        }
-        let start = tokens[tokens.len().saturating_sub(tokens_back)].start as usize;
-        if *budget < end - start {
-            return false;
-        }
-        *budget -= end - start;
-        tokens_back *= 2;
+pub(super) fn end_of(tokens: &[Piece]) -> usize {
+    tokens.last().map_or(0, |token| token.end as usize)
+}
 
-        // The window is extended back to `start`. Its later tokens are most likely right, so it is usually enough to merge
-        // the seam and splice them on.
-        let least_end = tokens[tokens.len() - 1].end + SEAM_SYMBOLS_AHEAD;
-        let seam_end = window.iter().find(|token| token.end >= least_end).map_or(end, |token| token.end as usize);
-        let mut seam = merged(start..seam_end);
-        let is_spliced = splice(&mut seam, window);
-        *window = if is_spliced { seam } else { merged(start..end) };
+/// Continues `tokens` with those of the next window. If they have none in common, the seam is merged again, once.
+/// Returns whether either worked.
+///
+/// `merged` merges any range of the word's symbols by itself.
+#[inline(always)]
+fn append_window(tokens: &mut Vec<Piece>, window: &[Piece], merged: impl Fn(Range<usize>) -> Vec<Piece>) -> bool {
+    if splice(tokens, window) {
+        return true;
     }
-    // A window that reaches back to the start of the word is the whole result so far.
-    tokens.clone_from(window);
-    true
+    let start = tokens[tokens.len().saturating_sub(SEAM_TOKENS_BACK)].start as usize;
+    let least_end = end_of(tokens) + SEAM_SYMBOLS_AHEAD;
+    let end = window.iter().map(|token| token.end as usize).find(|&end| end >= least_end).unwrap_or(end_of(window));
+    if end - start > MAX_SEAM {
+        return false;
+    }
+    let mut seam = merged(start..end);
+    splice(&mut seam, window) && splice(tokens, &seam)
 }
 
 impl Bpe {
-    /// Merges a word of `len` symbols into `tokens`.
+    /// Merges a word of `len` symbols into `tokens`, which must be empty.
     ///
     /// `symbol` gives the symbol at an index, and `first_rank` its rank with the next.
     #[inline(always)]
@@ -107,29 +102,37 @@ impl Bpe {
         len: usize,
         symbol: impl Fn(usize) -> u32,
         first_rank: impl Fn(usize) -> u32,
-        group: &mut LongGroup,
+        lockstep: &mut Lockstep,
         tokens: &mut Vec<Piece>,
     ) {
+        debug_assert!(tokens.is_empty());
         let merged = |range: Range<usize>| {
             let mut pieces = range.map(|at| Piece::new(symbol(at), at, at + 1)).collect();
             merge::merge(self.cpu, &self.pairs, &mut pieces, |left, _| first_rank(left.start as usize));
             pieces
         };
-        let mut window = Vec::with_capacity(2 * WINDOW);
-        let mut budget = SEAM_BUDGET * len;
+        let Lockstep { long: group, anchored, .. } = lockstep;
+        let mut anchored = anchored.for_word(self, len, &symbol);
+        let mut window = Vec::with_capacity(WINDOW);
         // A window that started within the last overlap would add nothing to the one before.
         let starts_end = len.saturating_sub(OVERLAP).max(1);
-        for group_start in (0..starts_end).step_by(STRIDE * GROUP_WINDOWS) {
+        while end_of(tokens) < len {
+            let group_start = end_of(tokens).saturating_sub(OVERLAP);
+            if anchored.repeats_at(group_start) {
+                anchored.extend(tokens);
+                continue;
+            }
             cancel::tick(STEPS_PER_SYMBOL * STRIDE * GROUP_WINDOWS);
             let starts = (group_start..starts_end).step_by(STRIDE).take(GROUP_WINDOWS);
             group.merge_windows(self, starts.map(|start| start..len.min(start + WINDOW)), &symbol, &first_rank);
             for window_tokens in group.windows() {
                 window.clear();
                 window.extend(window_tokens);
-                let is_within_budget = append_window(tokens, &mut window, &mut budget, merged);
-                if !is_within_budget {
-                    *tokens = merged(0..len);
-                    return;
+                // An anchored window is larger than these, and so may have covered several.
+                while end_of(tokens) < end_of(&window) {
+                    if !append_window(tokens, &window, merged) {
+                        anchored.extend(tokens);
+                    }
                 }
             }
         }

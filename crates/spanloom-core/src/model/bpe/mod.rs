@@ -8,10 +8,13 @@
 //! | `tables` | The tables that are built when a model is loaded |
 //! | `pairs` | The rank of each pair of tokens |
 //! | `symbols` | From a word to its symbols |
+//! | `whole_chars` | Where a model that reads bytes may start from a whole character |
 //! | `merge` | Merging one word, as defined |
 //! | `lockstep` | Merging many short words at once |
 //! | `long` | Merging a long word, as many short windows |
+//! | `anchored` | Merging the parts of a long word in which those windows disagree, such as runs |
 
+mod anchored;
 mod lockstep;
 mod long;
 mod merge;
@@ -20,10 +23,14 @@ mod symbols;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod whole_chars;
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub(super) use lockstep::Lockstep;
 use pairs::Pairs;
 use tables::{BytePairTable, WholeWordFilter};
+use whole_chars::WholeChars;
 
 use super::unknown::ByteFallback;
 use super::{Piece, Scratch};
@@ -34,7 +41,12 @@ use crate::{Result, spec};
 /// In a table of symbols, this marks a byte or a character that has none.
 const NO_SYMBOL: u32 = u32::MAX;
 
+/// How many models this process has compiled.
+static COMPILED: AtomicUsize = AtomicUsize::new(0);
+
 pub(crate) struct Bpe {
+    /// A number that no other model in this process has.
+    serial: usize,
     pairs: Pairs,
     /// Whether the symbols are the word's bytes, and not its characters.
     reads_bytes: bool,
@@ -45,6 +57,8 @@ pub(crate) struct Bpe {
     byte_ranks: BytePairTable<u32>,
     /// The symbol of each character below U+10000, or [`NO_SYMBOL`]. It is empty if the model reads bytes.
     char_symbols: Vec<u32>,
+    /// It is there if the model reads bytes, and each id has one text.
+    whole_chars: Option<WholeChars>,
     /// Whether a token can cross between each two bytes. It is `None` if a word cannot be merged in parts.
     joinable: Option<BytePairTable<bool>>,
     fallback: ByteFallback,
@@ -93,8 +107,11 @@ impl Bpe {
             pairs = tables::without_idle_merges(spec, &pairs, &byte_symbols, cpu)?;
         }
         let can_merge_in_parts = reads_bytes && !spec.ignore_merges;
+        let knows_texts = reads_bytes && !spec.vocab.has_shared_ids();
         Ok(Self {
+            serial: COMPILED.fetch_add(1, Relaxed),
             byte_ranks: tables::byte_ranks(&pairs, &byte_symbols),
+            whole_chars: knows_texts.then(|| WholeChars::new(&spec.vocab, &pairs, &byte_symbols)),
             joinable: can_merge_in_parts.then(|| tables::joinable(spec, &byte_symbols)),
             fallback: ByteFallback::new(&spec.vocab, spec.byte_fallback),
             whole_words: spec.ignore_merges.then(|| WholeWordFilter::new(&spec.vocab, reads_bytes)),
@@ -131,7 +148,7 @@ impl Bpe {
             // The bytes serve as the list of symbols, so even a chromosome needs no copy.
             let symbol = |at: usize| self.byte_symbols[usize::from(bytes[at])];
             let first_rank = |at: usize| self.byte_ranks.get(bytes[at], bytes[at + 1]);
-            self.merge_long(bytes.len(), symbol, first_rank, &mut bpe_lockstep.long, pieces);
+            self.merge_long(bytes.len(), symbol, first_rank, bpe_lockstep, pieces);
             return Ok(());
         }
 
@@ -163,7 +180,7 @@ impl Bpe {
     fn merge_long_list(&self, pieces: &mut Vec<Piece>, lockstep: &mut Lockstep) {
         let symbols = std::mem::take(pieces);
         let first_rank = |at: usize| self.pairs.rank(symbols[at].id, symbols[at + 1].id);
-        self.merge_long(symbols.len(), |at| symbols[at].id, first_rank, &mut lockstep.long, pieces);
+        self.merge_long(symbols.len(), |at| symbols[at].id, first_rank, lockstep, pieces);
         // The tokens' positions count symbols, and must count bytes.
         for piece in pieces {
             let own = &symbols[piece.range()];

@@ -38,6 +38,13 @@ pub(super) struct Pairs {
     first_product: u32,
 }
 
+/// An entry of the table.
+pub(super) struct Merge {
+    pub left: u32,
+    pub right: u32,
+    pub rank: u32,
+}
+
 /// The key of two ids. It is their entry with the rank 0.
 #[inline(always)]
 pub(super) fn key(left: u32, right: u32) -> u64 {
@@ -142,6 +149,15 @@ impl Pairs {
     fn slot(&self, hash: u64, displacement: u16) -> usize {
         let displaced = hash.swap_bytes() ^ u64::from(displacement);
         scale(displaced.wrapping_mul(GOLDEN_RATIO), self.slots.len())
+    }
+
+    /// All the merges, in no particular order.
+    pub fn merges(&self) -> impl Iterator<Item = Merge> {
+        self.slots.iter().filter(|&&entry| entry != EMPTY_SLOT).map(|&entry| Merge {
+            left: (entry >> (ID_BITS + RANK_BITS)) as u32,
+            right: (entry >> RANK_BITS) as u32 & NO_TOKEN,
+            rank: entry as u32 & NO_MERGE,
+        })
     }
 
     /// The rank of a pair, or [`NO_MERGE`].

@@ -15,7 +15,60 @@ pub(super) fn push_bytes(byte_symbols: &[u32; 256], bytes: &[u8], pieces: &mut V
     }
 }
 
+/// The most bytes in a word of [`ShortSymbols`], whose positions are single bytes.
+const MAX_SHORT_BYTES: usize = u8::MAX as usize;
+
+/// The symbols of a word that is short enough to be merged in lockstep with others.
+pub(super) struct ShortSymbols {
+    pub ids: [u32; MAX_SHORT_BYTES + 1],
+    /// Where each symbol starts in the word, and then where the word ends.
+    pub starts: [u8; MAX_SHORT_BYTES + 1],
+    pub len: usize,
+}
+
+impl Default for ShortSymbols {
+    fn default() -> Self {
+        Self { ids: [0; _], starts: [0; _], len: 0 }
+    }
+}
+
 impl Bpe {
+    /// Lists the symbols of a word, with whole characters where it can. Returns false if the word is too long, or needs
+    /// more than the model's tables, as an unknown character does. The model must have no affixes.
+    #[inline(always)]
+    pub(super) fn short_symbols(&self, word: &str, symbols: &mut ShortSymbols) -> bool {
+        let bytes = word.as_bytes();
+        if bytes.len() > MAX_SHORT_BYTES {
+            return false;
+        }
+        // No word has more symbols than bytes, so the count fits a byte too.
+        let mut len = 0u8;
+        // `NO_SYMBOL` has all bits set, so the union of the ids shows whether it is among them.
+        let mut union_of_ids = 0;
+        let mut push = |id: u32, start: usize| {
+            symbols.ids[usize::from(len)] = id;
+            symbols.starts[usize::from(len)] = start as u8;
+            union_of_ids |= id;
+            len += 1;
+        };
+        for (start, c) in word.char_indices() {
+            if c.is_ascii() {
+                push(self.byte_symbols[c as usize], start);
+            } else if !self.reads_bytes {
+                push(self.char_symbols.get(c as usize).copied().unwrap_or(NO_SYMBOL), start);
+            } else if let Some(id) = self.whole_chars.as_ref().and_then(|chars| chars.symbol(bytes, start, c)) {
+                push(id, start);
+            } else {
+                for at in start..start + c.len_utf8() {
+                    push(self.byte_symbols[usize::from(bytes[at])], at);
+                }
+            }
+        }
+        symbols.starts[usize::from(len)] = bytes.len() as u8;
+        symbols.len = len.into();
+        union_of_ids != NO_SYMBOL
+    }
+
     /// Pushes the symbols of each character: its own token, or else its bytes' tokens, or else the unknown token. If the
     /// model has none of these, the character is skipped.
     ///

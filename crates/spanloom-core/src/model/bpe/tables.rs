@@ -12,7 +12,7 @@ use crate::{Result, Vocab, spec};
 
 const BYTE_PAIRS: usize = 1 << 16;
 /// Characters below this have a table. The rare ones above are looked up in the vocabulary.
-const TABLED_CHARS: usize = 0x1_0000;
+pub(super) const TABLED_CHARS: usize = 0x1_0000;
 
 /// A value for each two bytes.
 pub(super) struct BytePairTable<T> {
@@ -20,7 +20,7 @@ pub(super) struct BytePairTable<T> {
 }
 
 impl<T: Copy> BytePairTable<T> {
-    fn from_fn(value: impl Fn(u8, u8) -> T) -> Self {
+    pub fn from_fn(value: impl Fn(u8, u8) -> T) -> Self {
         let values: Vec<T> = (0..BYTE_PAIRS).map(|index| value((index >> u8::BITS) as u8, index as u8)).collect();
         Self { values: values.try_into().ok().expect("a value for each two bytes") }
     }
@@ -35,7 +35,7 @@ impl<T: Copy> BytePairTable<T> {
         self.values[Self::index(first, second)]
     }
 
-    fn set(&mut self, first: u8, second: u8, value: T) {
+    pub fn set(&mut self, first: u8, second: u8, value: T) {
         self.values[Self::index(first, second)] = value;
     }
 }

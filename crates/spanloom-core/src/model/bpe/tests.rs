@@ -1,5 +1,7 @@
 //! Every way of merging, on each instruction set, against the definition of BPE.
 
+use std::collections::BTreeMap;
+
 use proptest::{collection::vec, prelude::*, sample::Index};
 
 use super::lockstep::LongGroup;
@@ -7,6 +9,7 @@ use super::{Bpe, tables};
 use crate::arch::Cpu;
 use crate::model::{Piece, Scratch, Words};
 use crate::spec;
+use crate::text::byte_level;
 
 const MAX_TOKEN_BYTES: usize = 80;
 
@@ -30,18 +33,59 @@ fn random_model(picks: &[(Index, Index)], swaps: &[(Index, Index)]) -> spec::Bpe
         }
         spec.push_merge(&left, &right).unwrap();
     }
+    swap_ranks(&mut spec, swaps);
+    spec
+}
+
+/// A model of the characters in `sample`, each of whose merges joins two neighbours in the sample's tokens so far.
+/// Unlike those of [`random_model`], nearly all its merges apply to text like the sample.
+fn trained_model(sample: &str, picks: &[Index], swaps: &[(Index, Index)]) -> spec::Bpe {
+    let mut spec = spec::Bpe::default();
+    let add = |spec: &mut spec::Bpe, token: &str| {
+        if spec.vocab.id(token).is_none() {
+            spec.vocab.push(token, spec.vocab.distinct() as u64).unwrap();
+        }
+    };
+    for c in sample.chars() {
+        add(&mut spec, &c.to_string());
+    }
+    for pick in picks {
+        let tokens = by_definition(&spec, sample);
+        if tokens.len() < 2 {
+            break;
+        }
+        let at = pick.index(tokens.len() - 1);
+        let left = &sample[tokens[at].range()];
+        let right = &sample[tokens[at + 1].range()];
+        add(&mut spec, &format!("{left}{right}"));
+        spec.push_merge(left, right).unwrap();
+    }
+    swap_ranks(&mut spec, swaps);
+    spec
+}
+
+fn swap_ranks(spec: &mut spec::Bpe, swaps: &[(Index, Index)]) {
     let len = spec.merges.len();
     for (a, b) in swaps {
         spec.merges.swap(a.index(len), b.index(len));
     }
-    spec
+}
+
+fn spelled(word: &str) -> String {
+    word.bytes().map(byte_level::char_of).collect()
+}
+
+fn ids(pieces: &[Piece]) -> Vec<u32> {
+    pieces.iter().map(|piece| piece.id).collect()
 }
 
 /// Makes the leftmost merge of the lowest rank, again and again. A character without a token is skipped.
 fn by_definition(spec: &spec::Bpe, word: &str) -> Vec<Piece> {
     let symbol = |(at, c): (usize, char)| Some(Piece::new(spec.vocab.id(&c.to_string())?, at, at + c.len_utf8()));
     let mut pieces: Vec<Piece> = word.char_indices().filter_map(symbol).collect();
-    let rank = |pair: &[Piece]| spec.merges.iter().rposition(|merge| merge[..2] == [pair[0].id, pair[1].id]);
+    // A pair that is listed twice has its last rank.
+    let ranks: BTreeMap<_, _> = spec.merges.iter().zip(0..).map(|(merge, rank)| ([merge[0], merge[1]], rank)).collect();
+    let rank = |pair: &[Piece]| -> Option<usize> { ranks.get(&[pair[0].id, pair[1].id]).copied() };
     loop {
         let candidates = pieces.windows(2).enumerate().filter_map(|(at, pair)| Some((rank(pair)?, at)));
         let Some((rank, at)) = candidates.min() else { return pieces };
@@ -87,7 +131,7 @@ proptest! {
     ) {
         let spec = random_model(&picks, &swaps);
         let wanted: Vec<_> = words.iter().map(|word| by_definition(&spec, word)).collect();
-        for cpu in [Cpu::PORTABLE, Cpu::detect()] {
+        for cpu in Cpu::available() {
             let bpe = Bpe::new(&spec, false, cpu).unwrap();
             let mut scratch = Scratch::default();
             let mut together = Words::default();
@@ -102,6 +146,46 @@ proptest! {
                     None => prop_assert!(word.len() > LongGroup::MAX_SYMBOLS),
                 }
             }
+        }
+    }
+
+    #[test]
+    fn starting_from_whole_characters_changes_nothing(
+        sample in "[aé中丁席]{12}",
+        picks in vec(any::<Index>(), 1..24),
+        swaps in vec(any::<(Index, Index)>(), 0..3),
+        words in vec("[aé中丁席]{1,6}|[aé中丁席]{1,20}", 20),
+    ) {
+        let spec = trained_model(&spelled(&format!("aé中丁席{sample}")), &picks, &swaps);
+        let bpe = Bpe::new(&spec, true, Cpu::detect()).unwrap();
+        let mut scratch = Scratch::default();
+        let mut together = Words::default();
+        for word in words.iter().chain([&sample]) {
+            together.push(["", word]);
+        }
+        bpe.encode_all(&spec, &mut together, &mut scratch);
+        for (index, word) in words.iter().chain([&sample]).enumerate() {
+            let alone = encode(&bpe, &spec, word, &mut scratch);
+            prop_assert_eq!(ids(&alone), ids(&by_definition(&spec, &spelled(word))));
+            prop_assert_eq!(together.pieces(index), Some(&alone[..]));
+        }
+    }
+
+    #[test]
+    fn text_that_repeats_merges_by_the_definition(
+        period in "[ab]{1,5}",
+        picks in vec(any::<Index>(), 1..14),
+        swaps in vec(any::<(Index, Index)>(), 0..3),
+        runs in vec(("[abé]{0,3}", 10..120usize), 1..4),
+    ) {
+        let sample = format!("abé{}", period.repeat(60 / period.len()));
+        let word: String = runs.iter().map(|(before, len)| before.clone() + &period.repeat(len / period.len())).collect();
+        // One scratch serves two models, which must not get each other's remembered windows.
+        let mut scratch = Scratch::default();
+        for picks in [&picks[..], &picks[picks.len() / 2..]] {
+            let spec = trained_model(&sample, picks, &swaps);
+            let bpe = Bpe::new(&spec, false, Cpu::detect()).unwrap();
+            prop_assert_eq!(encode(&bpe, &spec, &word, &mut scratch), by_definition(&spec, &word));
         }
     }
 }
