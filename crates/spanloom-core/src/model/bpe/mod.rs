@@ -1,12 +1,13 @@
 //! Byte-pair encoding: a word becomes symbols, and neighbours merge in the order of their ranks.
 //!
-//! A *symbol* is the token of one byte or one character. A merge's *rank* is its index in the model's list. With the merges
+//! A *symbol* is the token of one byte or one character. A merge's *rank* is its place in the model's list. With the merges
 //! `a b` and then `ab c`, the word "abcab" goes from `a b c a b` to `ab c a b`, `ab c ab` and `abc ab`.
 //!
 //! | File | Job |
 //! |---|---|
 //! | `tables` | The tables that are built when a model is loaded |
-//! | `pairs` | The rank of each pair of tokens |
+//! | `pairs`, `ranks` | The rank of each pair of tokens, and the token that each rank makes |
+//! | `idle` | Which merges can never apply |
 //! | `symbols` | From a word to its symbols |
 //! | `whole_chars` | Where a model that reads bytes may start from a whole character |
 //! | `merge` | Merging one word, as defined |
@@ -15,10 +16,12 @@
 //! | `anchored` | Merging the parts of a long word in which those windows disagree, such as runs |
 
 mod anchored;
+mod idle;
 mod lockstep;
 mod long;
 mod merge;
 mod pairs;
+mod ranks;
 mod symbols;
 mod tables;
 #[cfg(test)]
@@ -62,7 +65,8 @@ pub(crate) struct Bpe {
     /// Whether a token can cross between each two bytes. It is `None` if a word cannot be merged in parts.
     joinable: Option<BytePairTable<bool>>,
     fallback: ByteFallback,
-    /// It is there if the model has `ignore_merges`, under which a word that is in the vocabulary is not merged.
+    /// It is there if the model has `ignore_merges`, under which a word that is in the vocabulary is not merged. It may
+    /// leave out the tokens that merging makes of their own text anyway.
     whole_words: Option<WholeWordFilter>,
     cpu: Cpu,
 }
@@ -91,36 +95,53 @@ impl<'a> Affixes<'a> {
 impl Bpe {
     /// Compiles a model. `spelled` says that the pipeline would spell words in the byte-level alphabet.
     pub fn new(spec: &spec::Bpe, spelled: bool, cpu: Cpu) -> Result<Self> {
-        let mut pairs = Pairs::new(&spec.merges, spec.vocab.id_bound())?;
-
         // The spelling can be saved if each byte stands for one symbol or for none, wherever it is in a word.
         let alphabet = tables::byte_level_symbols(&spec.vocab);
         let has_every_byte = !alphabet.contains(&NO_SYMBOL);
         let skips_unknown = spec.unk_token.is_none() && !spec.byte_fallback;
-        let reads_bytes = spelled && Affixes::of(spec).are_empty() && (has_every_byte || skips_unknown);
+        let has_affixes = !Affixes::of(spec).are_empty();
+        let reads_bytes = spelled && !has_affixes && (has_every_byte || skips_unknown);
 
+        let pairs = Pairs::new(&spec.merges, spec.vocab.id_bound())?;
+        let fallback = ByteFallback::new(&spec.vocab, spec.byte_fallback);
         let char_symbols = if reads_bytes { Vec::new() } else { tables::char_symbols(&spec.vocab) };
-        let byte_symbols = if reads_bytes { alphabet } else { tables::ascii_symbols(spec, &char_symbols) };
-
-        let has_spare_merges = spec.merges.len() > spec.vocab.distinct();
-        if reads_bytes && has_spare_merges && !spec.vocab.has_shared_ids() {
-            pairs = tables::without_idle_merges(spec, &pairs, &byte_symbols, cpu)?;
-        }
+        let byte_symbols = if reads_bytes { alphabet } else { tables::ascii_symbols(spec, &char_symbols, &fallback) };
         let can_merge_in_parts = reads_bytes && !spec.ignore_merges;
-        let knows_texts = reads_bytes && !spec.vocab.has_shared_ids();
-        Ok(Self {
+        let mut model = Self {
             serial: COMPILED.fetch_add(1, Relaxed),
             byte_ranks: tables::byte_ranks(&pairs, &byte_symbols),
-            whole_chars: knows_texts.then(|| WholeChars::new(&spec.vocab, &pairs, &byte_symbols)),
+            whole_chars: None,
             joinable: can_merge_in_parts.then(|| tables::joinable(spec, &byte_symbols)),
-            fallback: ByteFallback::new(&spec.vocab, spec.byte_fallback),
-            whole_words: spec.ignore_merges.then(|| WholeWordFilter::new(&spec.vocab, reads_bytes)),
+            whole_words: None,
+            fallback,
             pairs,
             reads_bytes,
             byte_symbols,
             char_symbols,
             cpu,
-        })
+        };
+
+        let ids_tell_texts = !has_affixes && !spec.vocab.has_shared_ids();
+        let has_spare_merges = spec.merges.len() > spec.vocab.distinct();
+        if ids_tell_texts && has_spare_merges {
+            model.drop_idle_merges(spec)?;
+        } else if spec.ignore_merges {
+            let tokens: Vec<_> = spec.vocab.entries().map(|(token, _)| token).collect();
+            model.whole_words = Some(WholeWordFilter::new(&tokens, reads_bytes));
+        }
+        if ids_tell_texts && reads_bytes {
+            model.whole_chars = Some(WholeChars::new(&spec.vocab, &model.pairs, &byte_symbols));
+        }
+        Ok(model)
+    }
+
+    /// Keeps only the merges that can apply, and looks up only the whole words that merging would get wrong.
+    fn drop_idle_merges(&mut self, spec: &spec::Bpe) -> Result<()> {
+        let census = self.census(spec);
+        self.pairs = Pairs::new(&census.used_merges, spec.vocab.id_bound())?;
+        self.byte_ranks = tables::byte_ranks(&self.pairs, &self.byte_symbols);
+        self.whole_words = spec.ignore_merges.then(|| WholeWordFilter::new(&census.unmade_tokens, self.reads_bytes));
+        Ok(())
     }
 
     pub fn reads_bytes(&self) -> bool {
@@ -188,7 +209,8 @@ impl Bpe {
         }
     }
 
-    /// The id of a word that is a token as it stands, if the model has `ignore_merges`. `spelling` is only a buffer.
+    /// The id of a word that is a token as it stands, if the model has `ignore_merges`. It may be `None` if merging gives
+    /// that token anyway. `spelling` is only a buffer.
     #[inline]
     fn whole_word_id(&self, spec: &spec::Bpe, word: &str, spelling: &mut Vec<u8>) -> Option<u32> {
         if !self.whole_words.as_ref()?.may_contain(word.as_bytes()) {

@@ -10,6 +10,7 @@
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
+use super::ranks::Ranks;
 use crate::arch::prefetch;
 use crate::runtime::memory;
 use crate::{Result, bad_tokenizer};
@@ -33,9 +34,7 @@ pub(super) struct Pairs {
     displacements: Vec<u16>,
     /// A random odd number. A key times this is its hash.
     multiplier: u64,
-    /// The token that each rank makes. It is empty if they count up from `first_product`, as they mostly do.
-    products: Vec<u32>,
-    first_product: u32,
+    pub ranks: Ranks,
 }
 
 /// An entry of the table.
@@ -70,15 +69,14 @@ impl Pairs {
         if id_bound > NO_TOKEN as usize || merges.len() >= NO_MERGE as usize {
             return Err(bad_tokenizer!("BPE: ids must be below {NO_TOKEN}, and merges fewer than {NO_MERGE}"));
         }
-        let mut entries: Vec<u64> =
-            merges.iter().zip(0u64..).map(|(&[left, right, _], rank)| key(left, right) | rank).collect();
+        let ranks = Ranks::new(merges, NO_MERGE);
+        let entry = |(index, &[left, right, product]): (u32, &[u32; 3])| {
+            key(left, right) | u64::from(ranks.of_merge(index, product))
+        };
+        let mut entries: Vec<u64> = (0..).zip(merges).map(entry).collect();
         // In falling order the last rank of each key comes first, and so is kept.
         entries.sort_unstable_by_key(|&entry| Reverse(entry));
         entries.dedup_by_key(|entry| key_of_entry(*entry));
-
-        let products = merges.iter().map(|&[_, _, product]| product);
-        let first_product = products.clone().next().unwrap_or(0);
-        let products_count_up = products.clone().zip(first_product..).all(|(product, counted)| product == counted);
 
         // Spare slots let the last buckets find room, in a tiny table too.
         let slots = entries.len() * 5 / 4 + 16;
@@ -86,8 +84,7 @@ impl Pairs {
             slots: memory::filled(EMPTY_SLOT, slots),
             displacements: vec![0; entries.len() / KEYS_PER_BUCKET + 1],
             multiplier: 0,
-            products: if products_count_up { Vec::new() } else { products.collect() },
-            first_product,
+            ranks,
         };
         // An attempt fails only if a bucket cannot be placed, which a fresh random multiplier makes unlikely again.
         loop {
@@ -191,6 +188,6 @@ impl Pairs {
     #[inline(always)]
     pub fn product(&self, rank: u32) -> u32 {
         debug_assert!(rank < NO_MERGE);
-        self.products.get(rank as usize).copied().unwrap_or(self.first_product + rank)
+        self.ranks.product(rank)
     }
 }

@@ -59,8 +59,8 @@ impl Bpe {
             } else if let Some(id) = self.whole_chars.as_ref().and_then(|chars| chars.symbol(bytes, start, c)) {
                 push(id, start);
             } else {
-                for at in start..start + c.len_utf8() {
-                    push(self.byte_symbols[usize::from(bytes[at])], at);
+                for (at, &byte) in (start..).zip(&bytes[start..start + c.len_utf8()]) {
+                    push(self.byte_symbols[usize::from(byte)], at);
                 }
             }
         }
@@ -136,7 +136,7 @@ impl Bpe {
 
     /// The token that is just the character `c`, whose text is `spelling`.
     #[inline]
-    fn char_symbol(&self, spec: &spec::Bpe, c: char, spelling: &str) -> Option<u32> {
+    pub(super) fn char_symbol(&self, spec: &spec::Bpe, c: char, spelling: &str) -> Option<u32> {
         match self.char_symbols.get(c as usize) {
             Some(&NO_SYMBOL) => None,
             Some(&id) => Some(id),

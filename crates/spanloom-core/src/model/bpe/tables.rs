@@ -5,10 +5,10 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 
 use super::pairs::{NO_MERGE, Pairs};
-use super::{Affixes, NO_SYMBOL, merge, symbols};
-use crate::arch::Cpu;
+use super::{Affixes, NO_SYMBOL};
+use crate::model::unknown::ByteFallback;
 use crate::text::byte_level;
-use crate::{Result, Vocab, spec};
+use crate::{Vocab, spec};
 
 const BYTE_PAIRS: usize = 1 << 16;
 /// Characters below this have a table. The rare ones above are looked up in the vocabulary.
@@ -59,18 +59,20 @@ pub(super) fn char_symbols(vocab: &Vocab) -> Vec<u32> {
 }
 
 /// For a model that reads characters, the symbol that each byte is wherever it stands, or [`NO_SYMBOL`].
-pub(super) fn ascii_symbols(spec: &spec::Bpe, char_symbols: &[u32]) -> [u32; 256] {
+pub(super) fn ascii_symbols(spec: &spec::Bpe, char_symbols: &[u32], fallback: &ByteFallback) -> [u32; 256] {
     let mut symbols = [NO_SYMBOL; 256];
     if !Affixes::of(spec).are_empty() {
         return symbols;
     }
-    // A character without a token is one unknown token, unless it is spelled in bytes or fused with its neighbours.
+    // A character without a token is its byte's token. If it has none either, it is one unknown token, unless it is fused
+    // with its neighbours. With byte fallback an unknown token may also be overtaken.
     let unknown = match &spec.unk_token {
         Some(token) if !spec.byte_fallback && !spec.fuse_unk => spec.vocab.id(token).unwrap_or(NO_SYMBOL),
         _ => NO_SYMBOL,
     };
-    for (symbol, &id) in symbols[..0x80].iter_mut().zip(char_symbols) {
-        *symbol = if id == NO_SYMBOL { unknown } else { id };
+    for (byte, &id) in (0..0x80).zip(char_symbols) {
+        let byte_token = || fallback.ids(&[byte])?.next();
+        symbols[usize::from(byte)] = if id == NO_SYMBOL { byte_token().unwrap_or(unknown) } else { id };
     }
     symbols
 }
@@ -105,39 +107,7 @@ pub(super) fn joinable(spec: &spec::Bpe, byte_symbols: &[u32; 256]) -> BytePairT
     joinable
 }
 
-/// Removes merges that can never apply. Converters from tiktoken emit one for every split of a token: "a"+"bc" and
-/// "ab"+"c".
-///
-/// Only the way in which the token's own text merges can ever make it, and a table of those alone is half as large. The
-/// model must read bytes, and `pairs` must hold all its merges.
-pub(super) fn without_idle_merges(
-    spec: &spec::Bpe,
-    pairs: &Pairs,
-    byte_symbols: &[u32; 256],
-    cpu: Cpu,
-) -> Result<Pairs> {
-    let mut is_used = vec![false; spec.merges.len()];
-    let mut bytes = Vec::new();
-    let mut pieces = Vec::new();
-    for (token, _) in spec.vocab.iter() {
-        bytes.clear();
-        let is_made_of_bytes = byte_level::unspell(token, &mut bytes);
-        if !is_made_of_bytes {
-            continue;
-        }
-        pieces.clear();
-        symbols::push_bytes(byte_symbols, &bytes, &mut pieces);
-        let last_rank = merge::merge(cpu, pairs, &mut pieces, |left, right| pairs.rank(left.id, right.id));
-        if pieces.len() == 1 && last_rank != NO_MERGE {
-            is_used[last_rank as usize] = true;
-        }
-    }
-    let used: Vec<_> =
-        spec.merges.iter().zip(is_used).filter_map(|(&merge, is_used)| is_used.then_some(merge)).collect();
-    Pairs::new(&used, spec.vocab.id_bound())
-}
-
-/// A Bloom filter of the tokens' texts, so that most words that are no token need no look-up in the vocabulary.
+/// A Bloom filter of some tokens' texts, so that most words that are none of them need no look-up in the vocabulary.
 pub(super) struct WholeWordFilter {
     /// Their number is a power of two. Each text sets two bits in one of them.
     blocks: Vec<u64>,
@@ -145,14 +115,14 @@ pub(super) struct WholeWordFilter {
 }
 
 impl WholeWordFilter {
-    const TOKENS_PER_BLOCK: usize = 4;
+    const TOKENS_PER_BLOCK: usize = 2;
 
     /// If the model `reads_bytes`, a token's text is the bytes that it spells.
-    pub fn new(vocab: &Vocab, reads_bytes: bool) -> Self {
-        let blocks = vec![0; (vocab.distinct() / Self::TOKENS_PER_BLOCK).next_power_of_two()];
+    pub fn new(tokens: &[&str], reads_bytes: bool) -> Self {
+        let blocks = vec![0; (tokens.len() / Self::TOKENS_PER_BLOCK).next_power_of_two()];
         let mut filter = Self { blocks, hasher: RandomState::default() };
         let mut bytes = Vec::new();
-        for (token, _) in vocab.entries() {
+        for token in tokens {
             bytes.clear();
             let is_spelled = reads_bytes && byte_level::unspell(token, &mut bytes);
             let (block, bits) = filter.block_and_bits(if is_spelled { &bytes } else { token.as_bytes() });
@@ -161,7 +131,7 @@ impl WholeWordFilter {
         filter
     }
 
-    /// It is true for every token's text, and seldom for any other.
+    /// It is true for the text of each of its tokens, and seldom for any other.
     #[inline]
     pub fn may_contain(&self, text: &[u8]) -> bool {
         let (block, bits) = self.block_and_bits(text);

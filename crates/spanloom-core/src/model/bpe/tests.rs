@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use proptest::{collection::vec, prelude::*, sample::Index};
 
+use super::Bpe;
 use super::lockstep::LongGroup;
-use super::{Bpe, tables};
 use crate::arch::Cpu;
 use crate::model::{Piece, Scratch, Words};
 use crate::spec;
@@ -108,18 +108,24 @@ proptest! {
     fn idle_merges_change_nothing(
         picks in vec(any::<(Index, Index)>(), 1..40),
         swaps in vec(any::<(Index, Index)>(), 0..4),
-        words in vec("[ab]{1,100}", 9),
+        words in vec("[ab]{1,6}|[ab]{1,100}", 9),
+        spelled: bool,
+        ignore_merges: bool,
     ) {
-        let spec = random_model(&picks, &swaps);
-        let mut bpe = Bpe::new(&spec, true, Cpu::detect()).unwrap();
+        let spec = spec::Bpe { ignore_merges, ..random_model(&picks, &swaps) };
+        let mut bpe = Bpe::new(&spec, spelled, Cpu::detect()).unwrap();
         // `Bpe::new` removes the idle merges only if there are more merges than tokens.
         if spec.merges.len() <= spec.vocab.distinct() {
-            bpe.pairs = tables::without_idle_merges(&spec, &bpe.pairs, &bpe.byte_symbols, bpe.cpu).unwrap();
-            bpe.byte_ranks = tables::byte_ranks(&bpe.pairs, &bpe.byte_symbols);
+            bpe.drop_idle_merges(&spec).unwrap();
         }
         let mut scratch = Scratch::default();
-        for word in &words {
-            prop_assert_eq!(encode(&bpe, &spec, word, &mut scratch), by_definition(&spec, word));
+        let tokens = spec.vocab.iter().map(|(token, _)| token).filter(|token| token.is_ascii());
+        for word in words.iter().map(String::as_str).chain(tokens) {
+            let want = match spec.vocab.id(word) {
+                Some(id) if ignore_merges => vec![Piece::new(id, 0, word.len())],
+                _ => by_definition(&spec, word),
+            };
+            prop_assert_eq!(encode(&bpe, &spec, word, &mut scratch), want);
         }
     }
 
@@ -188,4 +194,18 @@ proptest! {
             prop_assert_eq!(encode(&bpe, &spec, &word, &mut scratch), by_definition(&spec, &word));
         }
     }
+}
+
+#[test]
+fn a_merge_of_the_unknown_token_or_of_a_byte_is_not_idle() {
+    let mut spec = spec::Bpe { unk_token: Some("?!".into()), byte_fallback: true, ..spec::Bpe::default() };
+    let tokens = ["a", "?!", "<0x0A>", "a?!", "a<0x0A>", "?", "!", "<", "0", "x", "A", ">"];
+    for (id, token) in (0..).zip(tokens) {
+        spec.vocab.push(token, id).unwrap();
+    }
+    spec.push_merge("a", "?!").unwrap();
+    spec.push_merge("a", "<0x0A>").unwrap();
+    let mut bpe = Bpe::new(&spec, false, Cpu::detect()).unwrap();
+    bpe.drop_idle_merges(&spec).unwrap();
+    assert_eq!(ids(&encode(&bpe, &spec, "a\naz", &mut Scratch::default())), [4, 3]);
 }
