@@ -134,7 +134,7 @@ impl Instructions for Avx2 {
     }
 
     #[inline(always)]
-    fn unpack_lanes(self, cell: Quad, base: &mut LaneBase) -> LaneTokens {
+    fn unpack_lanes(self, cell: &Quad, base: &mut LaneBase) -> LaneTokens {
         const START: i32 = START_SHIFT as i32;
         const END: i32 = END_SHIFT as i32;
         const EXTRA: i32 = EXTRA_SHIFT as i32;
@@ -143,16 +143,16 @@ impl Instructions for Avx2 {
         const SPREAD_POSITION: i32 = POSITION_LANE as i32 * TO_ALL_LANES;
         const SPREAD_WORD: i32 = WORD_LANE as i32 * TO_ALL_LANES;
 
-        let lanes = vector_of_four(cell);
         // SAFETY: `self` proves that the instructions exist. The casts are between plain values of one size, since a span
         // is `repr(C)` with two `u32`.
         unsafe {
+            let in_both_halves = load_twice(cell);
+            let lanes = _mm256_castsi256_si128(in_both_halves);
             let positions = vector_of_eight(base.positions);
             let words = transmute::<[i32; LANES], __m128i>(base.words);
-            let begun = transmute::<[i32; LANES], __m128i>(words_begun(&cell));
+            let begun = transmute::<[i32; LANES], __m128i>(words_begun(cell));
 
             // The lanes a b c d become a a b b c c d d. Of each two, one gives the start and the other the end.
-            let in_both_halves = _mm256_broadcastsi128_si256(lanes);
             let each_twice = _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3);
             let doubled = _mm256_castps_si256(_mm256_permutevar_ps(_mm256_castsi256_ps(in_both_halves), each_twice));
             let shifted = _mm256_srlv_epi32(doubled, _mm256_setr_epi32(START, END, START, END, START, END, START, END));
@@ -171,6 +171,26 @@ impl Instructions for Avx2 {
             }
         }
     }
+}
+
+/// Loads four numbers into both halves of a vector.
+///
+/// It is in assembly so that it stays one instruction. LLVM would otherwise put the vector together from the single
+/// numbers that its caller reads, with three times the work.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn load_twice(numbers: &Quad) -> __m256i {
+    let both;
+    // SAFETY: the instruction reads the sixteen bytes behind a reference, which need no alignment.
+    unsafe {
+        std::arch::asm!(
+            "vbroadcasti128 {both}, [{numbers}]",
+            both = out(ymm_reg) both,
+            numbers = in(reg) numbers,
+            options(pure, readonly, nostack, preserves_flags),
+        );
+    }
+    both
 }
 
 #[inline(always)]

@@ -111,7 +111,7 @@ impl Instructions for Avx512 {
     }
 
     #[inline(always)]
-    fn unpack_lanes(self, cell: Quad, base: &mut LaneBase) -> LaneTokens {
+    fn unpack_lanes(self, cell: &Quad, base: &mut LaneBase) -> LaneTokens {
         self.0.unpack_lanes(cell, base)
     }
 }

@@ -65,7 +65,7 @@ pub(crate) trait Instructions: Copy {
     }
 
     /// Unpacks all four lanes of a cell, whether or not they hold tokens, and moves `base` past the cell.
-    fn unpack_lanes(self, cell: Quad, base: &mut LaneBase) -> LaneTokens;
+    fn unpack_lanes(self, cell: &Quad, base: &mut LaneBase) -> LaneTokens;
 }
 
 /// The instruction set in use.
@@ -163,7 +163,7 @@ impl Instructions for Cpu {
     }
 
     #[inline(always)]
-    fn unpack_lanes(self, cell: Quad, base: &mut LaneBase) -> LaneTokens {
+    fn unpack_lanes(self, cell: &Quad, base: &mut LaneBase) -> LaneTokens {
         dispatch!(self.unpack_lanes(cell, base))
     }
 }

@@ -97,20 +97,20 @@ impl Instructions for Neon {
     }
 
     #[inline(always)]
-    fn unpack_lanes(self, cell: Quad, base: &mut LaneBase) -> LaneTokens {
+    fn unpack_lanes(self, cell: &Quad, base: &mut LaneBase) -> LaneTokens {
         let position = base.position();
         let word = base.word();
-        base.positions[0] = position.wrapping_add(lanes::extra(&cell, POSITION_LANE));
-        base.words[0] = word.wrapping_add(lanes::extra(&cell, WORD_LANE) as i32);
+        base.positions[0] = position.wrapping_add(lanes::extra(cell, POSITION_LANE));
+        base.words[0] = word.wrapping_add(lanes::extra(cell, WORD_LANE) as i32);
 
-        let lanes = vector_of_four(cell);
+        let lanes = vector_of_four(*cell);
         // SAFETY: the target has NEON. The casts are between plain values of one size, since a span is `repr(C)` with
         // two `u32`.
         unsafe {
             let edges = |shifted| vaddq_u32(vdupq_n_u32(position), vandq_u32(shifted, vdupq_n_u32(FIELD_MAX)));
             let starts = edges(vshrq_n_u32::<{ START_SHIFT as i32 }>(lanes));
             let ends = edges(vshrq_n_u32::<{ END_SHIFT as i32 }>(lanes));
-            let begun = transmute::<[i32; LANES], int32x4_t>(words_begun(&cell));
+            let begun = transmute::<[i32; LANES], int32x4_t>(words_begun(cell));
             LaneTokens {
                 ids: transmute::<uint32x4_t, [u32; LANES]>(vandq_u32(lanes, vdupq_n_u32(ID_MASK))),
                 spans: transmute::<uint32x4x2_t, [Span; LANES]>(vzipq_u32(starts, ends)),

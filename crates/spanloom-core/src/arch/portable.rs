@@ -64,17 +64,17 @@ impl Instructions for Portable {
     }
 
     #[inline(always)]
-    fn unpack_lanes(self, cell: Quad, base: &mut LaneBase) -> LaneTokens {
+    fn unpack_lanes(self, cell: &Quad, base: &mut LaneBase) -> LaneTokens {
         let position = base.position();
         let word = base.word();
-        base.positions[0] = position.wrapping_add(lanes::extra(&cell, POSITION_LANE));
-        base.words[0] = word.wrapping_add(lanes::extra(&cell, WORD_LANE) as i32);
+        base.positions[0] = position.wrapping_add(lanes::extra(cell, POSITION_LANE));
+        base.words[0] = word.wrapping_add(lanes::extra(cell, WORD_LANE) as i32);
 
         let edge = |lane: u32, shift: u32| position.wrapping_add((lane >> shift) & FIELD_MAX);
         LaneTokens {
             ids: cell.map(|lane| lane & ID_MASK),
             spans: cell.map(|lane| Span::new(edge(lane, START_SHIFT), edge(lane, END_SHIFT))),
-            words: words_begun(&cell).map(|begun| word.wrapping_add(begun)),
+            words: words_begun(cell).map(|begun| word.wrapping_add(begun)),
         }
     }
 }

@@ -55,7 +55,7 @@ proptest! {
         for cpu in Cpu::available() {
             let mut base = LaneBase::new(position, word);
             let mut portable_base = LaneBase::new(position, word);
-            for cell in cells {
+            for cell in &cells {
                 let tokens = cpu.unpack_lanes(cell, &mut base);
                 prop_assert_eq!(tokens, Cpu::PORTABLE.unpack_lanes(cell, &mut portable_base));
                 prop_assert_eq!(base.position(), portable_base.position());

@@ -57,36 +57,30 @@ impl KindMasks {
     }
 }
 
-/// Turns sixteen bytes of text into a key, as `bytes & keep | set`.
-#[derive(Clone, Copy)]
-struct Mask {
-    /// The bits that belong to the snippet.
-    keep: Quad,
-    /// The filling and the tag.
-    set: Quad,
-}
-
 /// The masks for one tag.
 #[derive(Clone, Copy)]
 pub(super) struct TagMasks {
-    /// The last stands for all the lengths that do not fit. It gives a key of all ones, which no slot has.
-    by_len: [Mask; KEY_BYTES + 1],
+    /// For each length, the filling and the tag. The last stands for all the lengths that do not fit. It gives a key of
+    /// all ones, which no slot has.
+    by_len: [Quad; KEY_BYTES + 1],
+}
+
+const TAG_SHIFT: usize = 8 * SHORT_SNIPPET;
+/// The bits of a key that come before its tag.
+const BEFORE_TAG: u128 = (1 << TAG_SHIFT) - 1;
+
+const fn quad(bits: u128) -> Quad {
+    [bits as u32, (bits >> 32) as u32, (bits >> 64) as u32, (bits >> 96) as u32]
 }
 
 impl TagMasks {
     const fn new(tag: u8) -> Self {
-        const fn quad(bits: u128) -> Quad {
-            [bits as u32, (bits >> 32) as u32, (bits >> 64) as u32, (bits >> 96) as u32]
-        }
-        const TAG_SHIFT: usize = 8 * SHORT_SNIPPET;
-        const BEFORE_TAG: u128 = (1 << TAG_SHIFT) - 1;
-
-        let mut by_len = [Mask { keep: quad(0), set: quad(u128::MAX) }; KEY_BYTES + 1];
+        let mut by_len = [quad(u128::MAX); KEY_BYTES + 1];
         let mut len = 0;
         while len <= SHORT_SNIPPET {
             let text = (1u128 << (8 * len)) - 1;
             let filling = BEFORE_TAG & !text;
-            by_len[len] = Mask { keep: quad(text), set: quad(filling | ((tag as u128) << TAG_SHIFT)) };
+            by_len[len] = quad(filling | ((tag as u128) << TAG_SHIFT));
             len += 1;
         }
         Self { by_len }
@@ -95,7 +89,9 @@ impl TagMasks {
     /// The key of the snippet of `len` bytes at `start`. If it is not short, the result is a key that no slot has.
     #[inline(always)]
     pub fn short_key(&self, cpu: Cpu, text: &[u8], start: usize, len: usize) -> Quad {
-        let Mask { keep, set } = self.by_len[len.min(KEY_BYTES)];
+        // The filling has all its bits set, so it covers whatever follows the snippet. Only the tag needs clearing.
+        let keep = const { quad(BEFORE_TAG) };
+        let set = self.by_len[len.min(KEY_BYTES)];
         match text.get(start..start + KEY_BYTES).and_then(<[u8]>::first_chunk) {
             Some(bytes) => cpu.masked(bytes, keep, set),
             None => cpu.masked(&padded(&text[start..]), keep, set),
@@ -107,9 +103,16 @@ impl TagMasks {
     pub fn long_key(&self, text_hash: u64, len: usize) -> Quad {
         debug_assert!(len > SHORT_SNIPPET && len <= usize::from(u16::MAX));
         let marked_len = ((len as u32) << 16) | 0x00FF;
-        let [.., filling_and_tag] = self.by_len[0].set;
+        let [.., filling_and_tag] = self.by_len[0];
         [text_hash as u32, (text_hash >> 32) as u32, marked_len, filling_and_tag]
     }
+}
+
+/// Whether this is what [`TagMasks::short_key`] gives for a snippet that is not short.
+#[inline(always)]
+pub(super) fn is_too_long(key: &Quad) -> bool {
+    let [.., filling_and_tag] = *key;
+    filling_and_tag == u32::MAX
 }
 
 /// The last few bytes of a text, filled up so that a whole key can be read.

@@ -37,14 +37,14 @@ pub(crate) use key::{Kind, SHORT_SNIPPET};
 use store::{Slot, Store};
 
 use crate::Columns;
-use crate::arch::{Cpu, Instructions, Quad};
+use crate::arch::{Cpu, Instructions, Quad, prefetch};
 
 /// The most bytes in a snippet that is remembered.
-const MAX_SNIPPET: usize = if cfg!(test) { 60 } else { 255 };
+pub(crate) const MAX_SNIPPET: usize = if cfg!(test) { 60 } else { 255 };
 /// The most snippets in a block.
 pub(crate) const BLOCK: usize = if cfg!(test) { 32 } else { 1024 };
-/// The slots in the front, which make 256 KiB.
-const FRONT_SLOTS: usize = if cfg!(test) { 1 << 5 } else { 1 << 13 };
+/// The slots in the front, which make 1 MiB.
+const FRONT_SLOTS: usize = if cfg!(test) { 1 << 5 } else { 1 << 15 };
 /// If spilled cells and long texts take more bytes than this before a block, the cache starts afresh.
 const MAX_ARENA_BYTES: usize = if cfg!(test) { 1 << 13 } else { 12 << 20 };
 /// A flag in the end of a snippet, which says that its first word goes on from the snippet before.
@@ -90,7 +90,6 @@ impl Snippets<'_> {
 /// A snippet that the front does not have.
 #[derive(Clone, Copy)]
 struct Miss {
-    key: Quad,
     hash: u32,
     /// Its index in the block.
     index: u32,
@@ -102,8 +101,8 @@ struct Miss {
 impl Miss {
     /// Whether this slot is the snippet's own. The key of a long snippet is only a hash, so its text is compared too.
     #[inline(always)]
-    fn is_in(&self, slot: &Slot, cpu: Cpu, snippets: &Snippets, long_texts: &[u8]) -> bool {
-        cpu.same(slot.key, self.key)
+    fn is_in(&self, slot: &Slot, cpu: Cpu, key: Quad, snippets: &Snippets, long_texts: &[u8]) -> bool {
+        cpu.same(slot.key, key)
             && (!self.is_long || long_texts[slot.cell.text_start()..].starts_with(snippets.bytes(self.index as usize)))
     }
 }
@@ -133,6 +132,8 @@ pub(crate) struct Cache {
 
     /// The result for each snippet of the latest block.
     cells: Box<[Cell; BLOCK]>,
+    /// The key of each snippet.
+    keys: Box<[Quad; BLOCK]>,
     /// The hash of each snippet's short key.
     hashes: Box<[u32; BLOCK]>,
     /// Whether the front lacks each snippet.
@@ -157,6 +158,7 @@ impl Default for Cache {
             seed: [0, 1, 2, 3].map(|lane| hasher.hash_one(lane) as u32),
             hasher,
             cells: boxed_array(),
+            keys: boxed_array(),
             hashes: boxed_array(),
             is_missed: boxed_array(),
             misses: Vec::new(),
@@ -210,20 +212,19 @@ impl Cache {
         let front = &*self.front;
         let seed = self.seed;
 
-        // Two short loops keep more loads in flight than one long one. The cells hold the keys in between.
+        // The first loop starts loading the slots, so that the second need not wait for them.
         let mut start = snippets.start as u32;
-        for ((&flagged_end, cell), hash) in snippets.ends.iter().zip(&mut *self.cells).zip(&mut *self.hashes) {
+        for ((&flagged_end, key), hash) in snippets.ends.iter().zip(&mut *self.keys).zip(&mut *self.hashes) {
             let continues = HAS_CONTINUING && flagged_end & CONTINUES != 0;
             let end = if HAS_CONTINUING { flagged_end & !CONTINUES } else { flagged_end };
-            let key = masks.get(continues).short_key(cpu, text, start as usize, end.wrapping_sub(start) as usize);
-            *cell = Cell(key);
-            *hash = cpu.hash(key, seed);
+            *key = masks.get(continues).short_key(cpu, text, start as usize, end.wrapping_sub(start) as usize);
+            *hash = cpu.hash(*key, seed);
+            prefetch(&front[*hash as usize % FRONT_SLOTS]);
             start = end;
         }
 
-        let cells = &mut self.cells[..snippets.ends.len()];
-        for ((&hash, cell), is_missed) in self.hashes.iter().zip(cells).zip(&mut *self.is_missed) {
-            let Cell(key) = *cell;
+        let keys = self.keys[..snippets.ends.len()].iter().zip(&*self.hashes);
+        for (((&key, &hash), cell), is_missed) in keys.zip(&mut *self.cells).zip(&mut *self.is_missed) {
             let slot = &front[hash as usize % FRONT_SLOTS];
             let is_hit = cpu.same(key, slot.key);
             *cell = slot.cell;
@@ -236,7 +237,6 @@ impl Cache {
     fn list_misses(&mut self, cpu: Cpu, snippets: Snippets, masks: &KindMasks) {
         const GROUP: usize = u32::BITS as usize;
 
-        let text = snippets.text.as_bytes();
         let len = snippets.ends.len();
         let (groups, _) = self.is_missed.as_chunks::<GROUP>();
         self.misses.clear();
@@ -245,23 +245,24 @@ impl Cache {
             let stale_flags = (first + GROUP).saturating_sub(len);
             let mut missed = cpu.bits(flags) & (u32::MAX >> stale_flags);
             while missed != 0 {
-                let index = first + missed.trailing_zeros() as usize;
+                // The remainder changes nothing, and spares the bounds checks.
+                let index = (first + missed.trailing_zeros() as usize) % BLOCK;
                 missed &= missed - 1;
 
-                let range = snippets.range(index);
-                let masks = masks.get(snippets.continues(index));
-                let is_long = range.len() > SHORT_SNIPPET;
-                let key = if !is_long {
-                    masks.short_key(cpu, text, range.start, range.len())
-                } else if range.len() <= MAX_SNIPPET {
-                    masks.long_key(self.hasher.hash_one(&text[range.clone()]), range.len())
-                } else {
-                    self.cells[index] = Cell::UNKNOWN;
-                    continue;
-                };
-                let hash = cpu.hash(key, self.seed);
+                let mut hash = self.hashes[index];
+                let is_long = key::is_too_long(&self.keys[index]);
+                if is_long {
+                    let text = snippets.bytes(index);
+                    if text.len() > MAX_SNIPPET {
+                        self.cells[index] = Cell::UNKNOWN;
+                        continue;
+                    }
+                    let key = masks.get(snippets.continues(index)).long_key(self.hasher.hash_one(text), text.len());
+                    self.keys[index] = key;
+                    hash = cpu.hash(key, self.seed);
+                }
                 self.store.prefetch_bucket(hash);
-                self.misses.push(Miss { key, hash, index: index as u32, entry: 0, is_long });
+                self.misses.push(Miss { hash, index: index as u32, entry: 0, is_long });
             }
         }
     }
@@ -269,18 +270,19 @@ impl Cache {
     /// Finds each miss's entry in the store. One that has none gets an unknown entry, and is listed as `new`.
     #[inline(always)]
     fn ask_store(&mut self, cpu: Cpu, snippets: Snippets, new: &mut Vec<New>) {
-        let Self { store, long_texts, misses, .. } = self;
+        let Self { store, long_texts, misses, keys, .. } = self;
         for miss in misses.iter_mut() {
             miss.entry = store.candidate(cpu, miss.hash);
             store.prefetch_entry(miss.entry);
         }
         for miss in misses {
-            if miss.is_in(store.entry(miss.entry), cpu, &snippets, long_texts) {
+            let key = keys[miss.index as usize % BLOCK];
+            if miss.is_in(store.entry(miss.entry), cpu, key, &snippets, long_texts) {
                 continue;
             }
             // The same snippet may have come earlier in this block, and been given an entry since the loop above.
             let candidate = store.candidate(cpu, miss.hash);
-            if candidate != miss.entry && miss.is_in(store.entry(candidate), cpu, &snippets, long_texts) {
+            if candidate != miss.entry && miss.is_in(store.entry(candidate), cpu, key, &snippets, long_texts) {
                 miss.entry = candidate;
                 continue;
             }
@@ -289,7 +291,7 @@ impl Cache {
                 cell.set_text_start(long_texts.len());
                 long_texts.extend_from_slice(snippets.bytes(miss.index as usize));
             }
-            miss.entry = store.insert(cpu, miss.hash, Slot { key: miss.key, cell });
+            miss.entry = store.insert(cpu, miss.hash, Slot { key, cell });
             new.push(New { index: miss.index, entry: miss.entry });
         }
     }

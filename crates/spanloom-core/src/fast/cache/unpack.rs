@@ -120,7 +120,7 @@ impl<'a, const SPANS: bool, const WORDS: bool> Writer<'a, SPANS, WORDS> {
     /// There must be room for a cell, and it must have lanes.
     #[inline(always)]
     unsafe fn write_lanes(&mut self, cpu: Cpu, cell: &Cell) {
-        let tokens = cpu.unpack_lanes(cell.0, &mut self.base);
+        let tokens = cpu.unpack_lanes(&cell.0, &mut self.base);
         // SAFETY: the caller made room, and a cell with lanes counts at most `LANES`.
         unsafe { self.write(tokens, cell.count()) }
     }
