@@ -58,6 +58,7 @@ pub(crate) struct Scratch {
     spelling: Vec<u8>,
     bpe_lockstep: bpe::Lockstep,
     unigram_lockstep: unigram::Lockstep,
+    wordpiece_lockstep: wordpiece::Lockstep,
 }
 
 impl Scratch {
@@ -152,6 +153,9 @@ impl Model {
             (Compiled::Bpe(model), spec::Model::Bpe(spec)) => model.encode_all(spec, words, scratch),
             (Compiled::Unigram(model), spec::Model::Unigram(spec)) => {
                 model.encode_all(spec, words, &mut scratch.unigram_lockstep);
+            }
+            (Compiled::WordPiece(model), spec::Model::WordPiece(spec)) => {
+                model.encode_all(spec, words, &mut scratch.wordpiece_lockstep);
             }
             _ => {}
         }

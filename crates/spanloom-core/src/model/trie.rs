@@ -49,8 +49,13 @@ impl Node {
         self.base != 0
     }
 
+    /// Where its children are.
+    pub(super) fn base(self) -> u32 {
+        self.base
+    }
+
     #[inline(always)]
-    fn label(self) -> u8 {
+    pub(super) fn label(self) -> u8 {
         self.id_and_label as u8
     }
 
@@ -96,6 +101,23 @@ impl Trie {
         self.cells[ROOT]
     }
 
+    /// All the cells, of which the root's is the first.
+    pub(super) fn cells(&self) -> &[Node] {
+        &self.cells
+    }
+
+    /// Lists the children of every node, which the cells alone tell only by trying each byte.
+    pub(super) fn families(&self) -> Families<'_> {
+        let mut first_child = vec![Families::NONE; self.cells.len()];
+        let mut next_sibling = vec![Families::NONE; self.cells.len()];
+        // The first block has only the root. A free cell is listed under a base that no node has.
+        for (cell, node) in self.cells.iter().enumerate().skip(BLOCK_CELLS) {
+            let base = cell ^ usize::from(node.label());
+            next_sibling[cell] = std::mem::replace(&mut first_child[base], cell as u32);
+        }
+        Families { cells: &self.cells, first_child, next_sibling }
+    }
+
     /// The cell where the child for `byte` would be, and whether it is that child. It is for loops that must not branch.
     #[inline(always)]
     pub(crate) fn peek(&self, node: Node, byte: u8) -> (Node, bool) {
@@ -130,6 +152,26 @@ impl Trie {
             }
         }
         (best_len > 0).then_some((best_len, best_id))
+    }
+}
+
+/// The children of each node, as linked lists of cells.
+pub(super) struct Families<'a> {
+    cells: &'a [Node],
+    /// It is indexed by the parent's base.
+    first_child: Vec<u32>,
+    next_sibling: Vec<u32>,
+}
+
+impl Families<'_> {
+    /// It ends a list. The root is nobody's child.
+    const NONE: u32 = ROOT as u32;
+
+    /// The cells of the children of the node in the cell `parent`.
+    pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
+        let listed = |cell: u32| (cell != Self::NONE).then_some(cell as usize);
+        let first = listed(self.first_child[self.cells[parent].base as usize]);
+        std::iter::successors(first, move |&cell| listed(self.next_sibling[cell]))
     }
 }
 

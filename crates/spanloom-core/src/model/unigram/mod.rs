@@ -6,8 +6,10 @@
 //! Sums are in `f64` from left to right, and of equal paths the one with the longer last token wins. Both decide ids.
 
 mod lockstep;
+mod suffixes;
 
 pub(super) use lockstep::Lockstep;
+use suffixes::Suffixes;
 
 use super::trie::Trie;
 use super::unknown::{ByteFallback, no_token_for};
@@ -22,6 +24,8 @@ const STEPS_PER_CHAR: usize = 8;
 
 pub(super) struct Unigram {
     trie: Trie,
+    /// The same tokens, for reading many words at once.
+    suffixes: Suffixes,
     /// The score of each id.
     scores: Vec<f64>,
     unknown_score: f64,
@@ -57,8 +61,10 @@ impl Unigram {
         let matched_scores = (0..).zip(&spec.scores).filter(|&(id, _)| spec.matches(id));
         let least_score = matched_scores.map(|(_, &score)| score).fold(f64::INFINITY, f64::min);
         let matched_tokens = spec.vocab.iter().filter(|&(_, id)| spec.matches(id));
+        let trie = Trie::new(matched_tokens.map(|(token, id)| (token.as_bytes(), id)));
         Self {
-            trie: Trie::new(matched_tokens.map(|(token, id)| (token.as_bytes(), id))),
+            suffixes: Suffixes::new(&trie, &spec.scores),
+            trie,
             scores: memory::copied(&spec.scores),
             unknown_score: least_score - UNKNOWN_PENALTY,
             fallback: ByteFallback::new(&spec.vocab, spec.byte_fallback),
