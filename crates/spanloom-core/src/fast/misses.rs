@@ -7,7 +7,7 @@
 //! Everything here is relative to the snippet. Spans count from its start. The first word that it begins has the id 1,
 //! and the id 0 stands for a word that goes on from the snippet before.
 
-use super::cache::{Base, Cache, New, Snippets};
+use super::cache::{Base, Cache, MAX_SNIPPET, New, Snippets};
 use super::plan::Spaced;
 use super::verbatim::Opening;
 use crate::model::{Piece, Words};
@@ -53,32 +53,29 @@ pub(super) struct MissEncoder {
     pub tokens: Columns,
     /// The words that will go to the model together.
     words: Words,
-    /// For each of `words`, the snippet that it came from.
-    queue: Vec<Queued>,
 }
 
-/// A snippet that waits for the model. In the source it is a separator and a body, such as " zebra". The model gets a
-/// prefix and the same body, such as "▁zebra". Lengths are in bytes.
+/// A snippet that waits for the model. In the source it is separators and a body, such as " zebra". The model gets a
+/// prefix and the same body, such as "▁zebra".
 #[derive(Clone, Copy)]
-struct Queued {
+struct Queued<'a> {
     new: New,
-    separator_len: u32,
-    prefix_len: u32,
-    /// The span of a token made only of the prefix, such as a lone "▁" before "zebra".
-    prefix_only_span: Span,
+    snippet: &'a str,
+    opening: &'a Opening,
     /// The id of its only word.
     word: i32,
 }
 
-impl Queued {
+impl Queued<'_> {
     /// The span in the snippet of a piece of the model's word.
     #[inline(always)]
-    fn span_of(&self, snippet: &str, piece: &Piece) -> Span {
-        if piece.end <= self.prefix_len {
-            return self.prefix_only_span;
+    fn span_of(&self, piece: &Piece) -> Span {
+        let prefix_len = self.opening.prefix.len() as u32;
+        if piece.end <= prefix_len {
+            return self.opening.prefix_only_span(piece.range());
         }
-        let in_snippet = |in_word: u32| in_word.saturating_sub(self.prefix_len) + self.separator_len;
-        let (trimmed, _) = spans::trim(snippet, Span::new(in_snippet(piece.start), in_snippet(piece.end)));
+        let in_snippet = |in_word: u32| in_word.saturating_sub(prefix_len) + self.opening.separator_len;
+        let (trimmed, _) = spans::trim(self.snippet, Span::new(in_snippet(piece.start), in_snippet(piece.end)));
         trimmed
     }
 }
@@ -92,18 +89,25 @@ impl MissEncoder {
         misses.request.words = true;
         misses.request.special_as_text = AsText::Nothing;
 
-        self.queue_or_store(&misses, plain, cache);
+        let no_opening = Opening::default();
+        let queue = self.queue_or_store(&misses, &no_opening, plain, cache);
         misses.pipeline.model.encode_all(&mut self.words, &mut plain.model);
-        self.store_queued(&misses, cache);
+        self.store_queued(&queue, misses.request.unit, cache);
     }
 
-    /// Queues the snippets that can go straight to the model, and deals with the others at once.
+    /// Deals at once with the snippets that cannot go straight to the model. Returns the others, one for each of
+    /// `self.words`.
     #[inline(always)]
-    fn queue_or_store(&mut self, misses: &Misses, plain: &mut pipeline::Scratch, cache: &mut Cache) {
+    fn queue_or_store<'a>(
+        &mut self,
+        misses: &Misses<'a>,
+        no_opening: &'a Opening,
+        plain: &mut pipeline::Scratch,
+        cache: &mut Cache,
+    ) -> Vec<Queued<'a>> {
         let verbatim = misses.plan.and_then(|plan| plan.verbatim.as_ref());
-        let no_opening = Opening::default();
+        let mut queue = Vec::with_capacity(misses.new.len());
         self.words.clear();
-        self.queue.clear();
         for &new in misses.new {
             let snippet = misses.text_of(new);
             let word = misses.first_word_of(new);
@@ -111,14 +115,13 @@ impl MissEncoder {
                 // Only the plain path knows how to place tokens in the other views.
                 None
             } else if misses.plan.is_none() {
-                Some(&no_opening)
+                Some(no_opening)
             } else {
                 verbatim.and_then(|verbatim| verbatim.opening(misses.pipeline, snippet))
             };
-            if let Some(&Opening { separator_len, ref prefix, prefix_only_span }) = opening {
-                self.words.push([prefix, &snippet[separator_len as usize..]]);
-                let prefix_len = prefix.len() as u32;
-                self.queue.push(Queued { new, separator_len, prefix_len, prefix_only_span, word });
+            if let Some(opening) = opening {
+                self.words.push([&opening.prefix, &snippet[opening.separator_len as usize..]]);
+                queue.push(Queued { new, snippet, opening, word });
                 continue;
             }
             self.tokens.truncate(0);
@@ -127,28 +130,29 @@ impl MissEncoder {
                 None => run_model(misses, snippet, word, plain, &mut self.tokens),
             };
             if let Some(last_word) = last_word {
-                store(cache, new, snippet, &mut self.tokens, misses.request.unit, last_word);
+                store(cache, new, snippet, &self.tokens, misses.request.unit, last_word);
             }
         }
         if verbatim.is_some_and(|verbatim| verbatim.lowercases()) {
             self.words.lowercase_ascii();
         }
+        queue
     }
 
     /// Stores what the model made of the queued words.
     #[inline(always)]
-    fn store_queued(&mut self, misses: &Misses, cache: &mut Cache) {
-        debug_assert_eq!(self.queue.len(), self.words.len());
-        for (index, queued) in self.queue.iter().enumerate() {
+    fn store_queued(&mut self, queue: &[Queued], unit: Unit, cache: &mut Cache) {
+        debug_assert_eq!(queue.len(), self.words.len());
+        for (index, queued) in queue.iter().enumerate() {
             // A word that the model refused stays unknown. Its error is raised when the row gets to it.
             let Some(pieces) = self.words.pieces(index) else { continue };
-            let snippet = misses.text_of(queued.new);
+            let snippet = queued.snippet;
             let word = queued.word;
             if snippet.is_ascii() {
                 // All units agree on ASCII, and its spans are in order, so the tokens can be stored as they come.
                 cache.learn(queued.new, snippet.len(), |packer| {
                     for piece in pieces {
-                        packer.push(piece.id, queued.span_of(snippet, piece), word);
+                        packer.push(piece.id, queued.span_of(piece), word);
                     }
                     Base { position: snippet.len() as u32, word }
                 });
@@ -157,10 +161,10 @@ impl MissEncoder {
             let tokens = &mut self.tokens;
             tokens.truncate(0);
             tokens.ids.extend(pieces.iter().map(|piece| piece.id));
-            tokens.spans.extend(pieces.iter().map(|piece| queued.span_of(snippet, piece)));
+            tokens.spans.extend(pieces.iter().map(|piece| queued.span_of(piece)));
             tokens.words.resize(pieces.len(), word);
             span::share_out_of_order(&mut tokens.spans, |span| span);
-            store(cache, queued.new, snippet, tokens, misses.request.unit, word);
+            store(cache, queued.new, snippet, tokens, unit, word);
         }
     }
 }
@@ -214,13 +218,20 @@ fn run_pipeline(
 }
 
 /// Stores a snippet's tokens, after converting their spans from its bytes to `unit`.
-fn store(cache: &mut Cache, new: New, snippet: &str, tokens: &mut Columns, unit: Unit, last_word: i32) {
+fn store(cache: &mut Cache, new: New, snippet: &str, tokens: &Columns, unit: Unit, last_word: i32) {
     debug_assert!(tokens.spans.len() == tokens.ids.len() && tokens.words.len() == tokens.ids.len());
-    let end_position = unit.convert(snippet, &mut tokens.spans, 0);
+    // A snippet is short, so a table of all its positions is quicker than counting for each span.
+    let mut positions = [0u16; MAX_SNIPPET + 1];
+    let mut end_position = 0;
+    for (position, byte) in positions[1..].iter_mut().zip(snippet.bytes()) {
+        end_position += unit.count(&[byte]) as u16;
+        *position = end_position;
+    }
+    let position = |byte: u32| u32::from(positions[snippet.len().min(byte as usize)]);
     cache.learn(new, snippet.len(), |packer| {
-        for ((&id, &span), &word) in tokens.ids.iter().zip(&tokens.spans).zip(&tokens.words) {
-            packer.push(id, span, word);
+        for ((&id, span), &word) in tokens.ids.iter().zip(&tokens.spans).zip(&tokens.words) {
+            packer.push(id, Span::new(position(span.start), position(span.end)), word);
         }
-        Base { position: end_position, word: last_word }
+        Base { position: end_position.into(), word: last_word }
     });
 }

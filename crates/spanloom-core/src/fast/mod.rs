@@ -9,6 +9,7 @@
 //! | At load time | `plan`, `proof`, `separator` | Which cuts between snippets are safe for this pipeline |
 //! | For each text | `row` | Takes out added tokens, and chooses a path for the text between them |
 //! | | `direct`, `spaced` | The two fast paths, which differ in where they cut |
+//! | | `short_segments` | Lets the short segments of one text share a block on the spaced path |
 //! | For each block of snippets | `blocks`, `cache` | Looks the snippets up, and copies their tokens |
 //! | For each new snippet | `misses`, `verbatim` | Works out its tokens |
 //! | When ids are decoded | `decode` | Copies each token's bytes from a table |
@@ -25,6 +26,7 @@ mod proof;
 pub(crate) mod row;
 pub(crate) mod scratch;
 mod separator;
+mod short_segments;
 mod spaced;
 #[cfg(test)]
 mod twin_tests;

@@ -213,7 +213,7 @@ impl Proof {
         // Without an unknown token, characters can vanish and let others meet.
         let unknown = model.vocab.id(model.unk_token.as_deref()?)?;
         let has_own_token = |c: char| model.vocab.id(&c.to_string()).is_some_and(|id| id != unknown);
-        if !self.separator_is_always(has_own_token) {
+        if !self.separator_is_always(|c| has_own_token(c) || (c == '\n' && bytes_stand_alone(model))) {
             return None;
         }
 
@@ -238,8 +238,6 @@ impl Proof {
         }
         self.plan.checks_ends = true;
         self.plan.continues_words = true;
-        // Only the first snippet of a segment begins a word.
-        self.plan.differs_at.start = true;
         Some(())
     }
 
@@ -270,6 +268,13 @@ impl Proof {
 /// The character of a text that has exactly one.
 fn only_char(text: &str) -> Option<char> {
     text.parse().ok()
+}
+
+/// Whether the model spells any character that it lacks in bytes, which no merge joins to what comes before them.
+fn bytes_stand_alone(model: &spec::Bpe) -> bool {
+    let has_token = |byte: u8| model.vocab.id(&format!("<0x{byte:02X}>")).is_some();
+    let starts_with_byte = |id: u32| model.vocab.token(id).is_some_and(|token| token.starts_with("<0x"));
+    model.byte_fallback && (0..=u8::MAX).all(has_token) && !model.merges.iter().any(|merge| starts_with_byte(merge[1]))
 }
 
 /// Whether a token ends in the spelling of a byte, such as `<0x0A>`.

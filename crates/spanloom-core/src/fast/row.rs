@@ -43,13 +43,17 @@ impl<'a> Row<'a> {
     pub fn encode(&mut self, plan: Option<&Plan>) -> Result<Progress> {
         let text = self.text;
         let pipeline = self.pipeline;
-        pipeline.added.raw.split(text, self.request.special_as_text, |part| match part {
-            Part::Text(segment) => self.encode_segment(plan, segment),
-            Part::Token { id, own, all } => {
-                self.push_added(id, own, all);
-                Ok(())
-            }
-        })?;
+        if let Some(Plan { direct: None, spaced: Some(spaced), .. }) = plan {
+            self.encode_all_spaced(spaced)?;
+        } else {
+            pipeline.added.raw.split(text, self.request.special_as_text, |part| match part {
+                Part::Text(segment) => self.encode_segment(plan, segment),
+                Part::Token { id, own, all } => {
+                    self.push_added(id, own, all);
+                    Ok(())
+                }
+            })?;
+        }
         let position = self.base_at(text.len()).position;
         let words = if self.request.words { self.next_word } else { 0 };
         Ok(Progress { position, words })
@@ -61,17 +65,18 @@ impl<'a> Row<'a> {
         {
             return self.encode_unedited(direct.pattern, segment);
         }
-        // An added token ends a segment just as the end of the row does.
-        let edges = Edges {
-            start: self.edges.start || segment.start > 0,
-            end: self.edges.end || segment.end < self.text.len(),
-        };
+        let edges = self.edges_of(&segment);
         if let Some(spaced) = plan.and_then(|plan| plan.spaced.as_ref()) {
             return self.encode_spaced(spaced, segment, edges);
         }
         let stretch = self.stretch(segment.clone(), edges);
         self.encode_plain(stretch, segment.start, |_| {})?;
         Ok(())
+    }
+
+    /// Which ends of a segment are true ones. An added token ends a segment just as the end of the row does.
+    pub(super) fn edges_of(&self, segment: &Range<usize>) -> Edges {
+        Edges { start: self.edges.start || segment.start > 0, end: self.edges.end || segment.end < self.text.len() }
     }
 
     /// Encodes a segment that the normalizer would leave as it is. So the added tokens that are matched after
@@ -113,7 +118,7 @@ impl<'a> Row<'a> {
 
     /// Appends an added token, which is a word by itself. `own` is its text, and `all` includes the whitespace that it
     /// swallowed.
-    fn push_added(&mut self, id: u32, own: Range<usize>, all: Range<usize>) {
+    pub(super) fn push_added(&mut self, id: u32, own: Range<usize>, all: Range<usize>) {
         cancel::tick(ADDED_TOKEN_WORK);
         let text = self.text;
         let is_first = self.has_no_token_yet();

@@ -2,6 +2,7 @@
 
 use super::blocks::Block;
 use super::misses::MissEncoder;
+use super::short_segments::Queue;
 use crate::{Columns, pipeline};
 
 /// Working memory beyond this many items is given back after a text.
@@ -15,6 +16,8 @@ pub struct Scratch {
     /// The cache. It is absent until a fast path first needs it, and while one has taken it out to use it.
     pub(super) block: Option<Box<Block>>,
     pub(super) misses: MissEncoder,
+    /// It is empty between texts, and is kept for its memory.
+    pub(super) queue: Queue,
     /// The working memory of the plain path.
     pub(crate) plain: pipeline::Scratch,
 }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::blocks::Block;
-use super::cache::{BLOCK, Snippets};
+use super::cache::{BLOCK, Cache, Snippets};
 use super::plan::Spaced;
 use super::row::Row;
 use crate::scan::{Rule, scan};
@@ -17,42 +17,77 @@ impl Row<'_> {
     /// Encodes a segment. `edges` says whether each of its ends is a true one, and not a cut in a long text.
     pub(super) fn encode_spaced(&mut self, plan: &Spaced, segment: Range<usize>, edges: Edges) -> Result<()> {
         let text = self.text;
-        let mut at = segment.start;
-        if at < segment.end && edges.start && plan.differs_at.start {
-            at = self.encode_to_safe_cut(plan, at, &segment, edges)?;
-        }
-        while at < segment.end && self.awaits_favoured_token() {
-            at = self.encode_to_safe_cut(plan, at, &segment, edges)?;
-        }
-
+        let mut at = self.encode_uncacheable_start(plan, &segment, edges)?;
         self.with_block(|row, Block { cache, ends, new, .. }| {
             while at < segment.end {
                 scan(row.cpu, Rule::Cuts(plan.cuts), &text[..segment.end], at, ends);
                 let ends = cacheable_ends(plan, ends.as_slice(), segment.end);
-                let Some(&block_end) = ends.last() else {
+                if ends.is_empty() {
                     at = row.encode_to_safe_cut(plan, at, &segment, edges)?;
                     continue;
-                };
+                }
                 let snippets = Snippets { text, start: at, ends, has_continuing: false };
                 row.look_up(cache, new, Some(plan), snippets);
-                let mut next = 0;
-                while next < ends.len() {
-                    debug_assert_eq!(at, snippets.range(next).start, "the plain path stops only at the scanner's cuts");
-                    let mut base = row.base_at(at);
-                    let Some(unknown) = row.copy_known(cache, next..ends.len(), &mut base) else {
-                        at = block_end as usize;
-                        row.move_to(at, base);
-                        break;
-                    };
-                    at = snippets.range(unknown).start;
-                    row.move_to(at, base);
-                    // This may cover several snippets, and even go beyond the block.
-                    at = row.encode_to_safe_cut(plan, at, &segment, edges)?;
-                    next = ends.partition_point(|&end| end as usize <= at);
-                }
+                at = row.copy_spaced(plan, cache, snippets, 0..ends.len(), &segment, edges)?;
             }
             Ok(())
         })
+    }
+
+    /// Runs the plain path on the start of a segment, as far as the cache's tokens would be wrong for it. Returns where it
+    /// stopped.
+    #[inline]
+    pub(super) fn encode_uncacheable_start(
+        &mut self,
+        plan: &Spaced,
+        segment: &Range<usize>,
+        edges: Edges,
+    ) -> Result<usize> {
+        let mut at = segment.start;
+        if at < segment.end && edges.start && plan.differs_at.start {
+            at = self.encode_to_safe_cut(plan, at, segment, edges)?;
+        }
+        while at < segment.end && self.awaits_favoured_token() {
+            at = self.encode_to_safe_cut(plan, at, segment, edges)?;
+        }
+        Ok(at)
+    }
+
+    /// Appends the tokens of the snippets at `indices`, which have been looked up and lie in `segment`. Returns where it
+    /// stopped, which may be beyond the last of them.
+    pub(super) fn copy_spaced(
+        &mut self,
+        plan: &Spaced,
+        cache: &Cache,
+        snippets: Snippets,
+        mut indices: Range<usize>,
+        segment: &Range<usize>,
+        edges: Edges,
+    ) -> Result<usize> {
+        let mut at = snippets.range(indices.start).start;
+        while !indices.is_empty() {
+            debug_assert_eq!(
+                at,
+                snippets.range(indices.start).start,
+                "the plain path stops only at the scanner's cuts"
+            );
+            let mut base = self.base_at(at);
+            // Where a word goes on from snippet to snippet, the cache holds none as beginning it.
+            base.word += i32::from(plan.continues_words && edges.start && at == segment.start);
+            let unknown = self.copy_known(cache, indices.clone(), &mut base);
+            let copied_end = unknown.unwrap_or(indices.end);
+            if copied_end > indices.start {
+                at = snippets.range(copied_end - 1).end;
+                self.move_to(at, base);
+            }
+            if unknown.is_none() {
+                break;
+            }
+            // This may cover several snippets, and even go beyond the block.
+            at = self.encode_to_safe_cut(plan, at, segment, edges)?;
+            indices.start += snippets.ends[indices.clone()].partition_point(|&end| end as usize <= at);
+        }
+        Ok(at)
     }
 
     /// Runs the plain path from `start` to a cut that is safe, or to the end of the segment. Returns where it stopped.
@@ -60,7 +95,7 @@ impl Row<'_> {
     /// Whether a cut is safe shows only once the text before it is normalized. If it is not, the tokens are taken back
     /// and the next try reaches twice as far, which keeps the total work linear.
     #[inline(never)]
-    fn encode_to_safe_cut(
+    pub(super) fn encode_to_safe_cut(
         &mut self,
         plan: &Spaced,
         start: usize,

@@ -147,6 +147,15 @@ fn bpe_with_byte_fallback() -> Value {
     })
 }
 
+/// A BPE model that has a token for every byte, and so never needs its unknown token.
+fn bpe_with_every_byte() -> Value {
+    let mut model = bpe_with_byte_fallback();
+    for byte in 0..=u8::MAX {
+        model["vocab"][format!("<0x{byte:02X}>")] = json!(1000 + u32::from(byte));
+    }
+    model
+}
+
 fn wordpiece() -> Value {
     json!({
         "type": "WordPiece", "vocab": vocab(), "unk_token": "<unk>",
@@ -170,8 +179,14 @@ fn failing(mut model: Value) -> Value {
 }
 
 fn model() -> impl Strategy<Value = Value> {
-    let complete =
-        vec![bpe_without_one_byte(), bpe_ignoring_merges(), bpe_with_byte_fallback(), wordpiece(), unigram()];
+    let complete = vec![
+        bpe_without_one_byte(),
+        bpe_ignoring_merges(),
+        bpe_with_byte_fallback(),
+        bpe_with_every_byte(),
+        wordpiece(),
+        unigram(),
+    ];
     let incomplete = vec![failing(bpe_without_one_byte()), failing(wordpiece()), failing(unigram())];
     prop_oneof![4 => select(complete), 1 => select(incomplete)]
 }

@@ -1,7 +1,7 @@
 //! Recognises snippets that reach the model as they stand, so that a new one can skip the normalizer and the stages.
 //!
-//! Such a snippet is a separator, or none, and then a *body*: characters that no step changes or splits at, apart from
-//! lowering the case of ASCII. What becomes of the separator then does not depend on the body, so it is found once, by
+//! Such a snippet is some separators, or none, and then a *body*: characters that no step changes or splits at, apart from
+//! lowering the case of ASCII. What becomes of the separators then does not depend on the body, so it is found once, by
 //! running the plain path on a sample. If " a" reaches the model as "▁a", then " zebra" reaches it as "▁zebra".
 //!
 //! The test may turn down a snippet that would have been fine, which then takes the plain path. It must never accept
@@ -20,8 +20,10 @@ use crate::text::edit::{Aligned, Edited, Run, Source};
 use crate::text::unicode::{Traits, is_ideograph};
 use crate::{Edges, Span};
 
-/// What a snippet can begin with before its body. [`Verbatim::opening`] relies on the order.
-const SEPARATORS: [&str; 3] = ["", " ", "\n"];
+/// A snippet can begin with fewer line feeds than this, and then with fewer spaces than [`SPACE_COUNTS`], before its body.
+/// Each such opening is tried when a pipeline is loaded, and tests load very many.
+const NEWLINE_COUNTS: usize = if cfg!(test) { 2 } else { 4 };
+const SPACE_COUNTS: usize = if cfg!(test) { 4 } else { 33 };
 
 /// One pipeline's test for bodies, and what it makes of the separators before them.
 pub(crate) struct Verbatim {
@@ -29,20 +31,21 @@ pub(crate) struct Verbatim {
     allowed_ascii: [bool; 256],
     /// This decides about all other characters.
     effects: Effects,
-    /// For each of [`SEPARATORS`], what the model sees of it, unless that is too much for an [`Opening`] to describe.
-    openings: [Option<Opening>; SEPARATORS.len()],
+    /// For each number of line feeds and then of spaces, what the model sees of them, unless that is too much for an
+    /// [`Opening`] to describe.
+    openings: Vec<Option<Opening>>,
 }
 
-/// What the model sees of the separator at the start of a snippet. The default describes a snippet that has none, and
+/// What the model sees of the separators at the start of a snippet. The default describes a snippet that has none, and
 /// gets no prefix.
 #[derive(Default)]
 pub(super) struct Opening {
-    /// The separator's length in bytes of the source.
+    /// The separators' length in bytes of the source.
     pub separator_len: u32,
     /// What stands before the body in the model's word, such as "▁".
     pub prefix: String,
-    /// The span of a token made only of the prefix, such as a lone "▁" before "zebra".
-    pub prefix_only_span: Span,
+    /// For each byte of the prefix, the span of a token that is only that byte's character.
+    prefix_spans: Vec<Span>,
 }
 
 /// Which characters a pipeline might change or split at.
@@ -73,7 +76,11 @@ impl Verbatim {
         effects.chars.dedup();
 
         let sample_body = ('a'..='z').find(|&c| allowed_ascii[c as usize])?;
-        let openings = SEPARATORS.map(|separator| Opening::probe(pipeline, separator, sample_body));
+        let probe = |index: usize| {
+            let separators = "\n".repeat(index / SPACE_COUNTS) + &" ".repeat(index % SPACE_COUNTS);
+            Opening::probe(pipeline, &separators, sample_body)
+        };
+        let openings = (0..NEWLINE_COUNTS * SPACE_COUNTS).map(probe).collect();
         Some(Self { allowed_ascii, effects, openings })
     }
 
@@ -85,9 +92,12 @@ impl Verbatim {
     /// How the snippet opens, if the rest of it is a body.
     #[inline]
     pub(super) fn opening(&self, pipeline: &Pipeline, snippet: &str) -> Option<&Opening> {
-        let first = snippet.as_bytes()[0];
-        let separator_index = usize::from(first == b' ') + 2 * usize::from(first == b'\n');
-        let opening = self.openings[separator_index].as_ref()?;
+        let newlines = snippet.bytes().take_while(|&byte| byte == b'\n').count();
+        let spaces = snippet.bytes().skip(newlines).take_while(|&byte| byte == b' ').count();
+        if spaces >= SPACE_COUNTS {
+            return None;
+        }
+        let opening = self.openings.get(newlines * SPACE_COUNTS + spaces)?.as_ref()?;
         let body = &snippet[opening.separator_len as usize..];
         // Unlike `all`, this has no branch for each byte.
         let is_ascii_body = body.bytes().fold(true, |all, byte| all & self.allowed_ascii[usize::from(byte)]);
@@ -199,8 +209,25 @@ impl Effects {
 }
 
 impl Opening {
+    /// The span of a token made only of these bytes of the prefix, such as a lone "▁" before "zebra".
+    #[inline]
+    pub fn prefix_only_span(&self, bytes: Range<usize>) -> Span {
+        Span::new(self.prefix_spans[bytes.start].start, self.prefix_spans[bytes.end - 1].end)
+    }
+
+    /// Whether [`Opening::prefix_only_span`] holds, and whatever the body is.
+    fn has_regular_spans(&self) -> bool {
+        let spans = &self.prefix_spans;
+        // A prefix whose span reached into the body would have another span before another body.
+        let is_before_body = spans.iter().all(|span| span.end <= self.separator_len);
+        // An inserted character has an empty span, which a token that is more than that character leaves out.
+        let has_no_insertion = self.prefix.chars().count() == 1 || spans.iter().all(|span| !span.is_empty());
+        let is_ordered = spans.is_sorted_by(|before, after| before.start <= after.start && before.end <= after.end);
+        is_before_body && has_no_insertion && is_ordered
+    }
+
     /// Runs the normalizer and the stages on `separator` followed by `body`. They must give exactly one word, which is
-    /// the body with at most one character before it.
+    /// the body with at most one character, or else separators, before it.
     fn probe(pipeline: &Pipeline, separator: &str, body: char) -> Option<Self> {
         let text = &*format!("{separator}{body}");
         let source = Source { text, borrow_origins: false };
@@ -217,20 +244,21 @@ impl Opening {
         let mut opening = None;
         let mut visit = |edited: Aligned, word: Range<usize>| {
             word_count += 1;
-            let prefix = edited.text[word.clone()].strip_suffix(body).filter(|prefix| prefix.chars().count() <= 1);
-            opening = prefix.map(|prefix| {
-                let prefix_only_span = match prefix.len() {
-                    0 => Span::default(),
-                    len => spans::source_span(text, edited, word.start..word.start + len, 0),
-                };
-                Self { separator_len: separator.len() as u32, prefix: prefix.into(), prefix_only_span }
+            let is_short = |prefix: &&str| prefix.chars().count() <= 1 || prefix.chars().all(is_separator);
+            opening = edited.text[word.clone()].strip_suffix(body).filter(is_short).map(|prefix| {
+                let mut prefix_spans = Vec::new();
+                for (at, c) in prefix.char_indices() {
+                    let start = word.start + at;
+                    let span = spans::source_span(text, edited, start..start + c.len_utf8(), 0);
+                    prefix_spans.resize(at + c.len_utf8(), span);
+                }
+                Self { separator_len: separator.len() as u32, prefix: prefix.into(), prefix_spans }
             });
             Ok(())
         };
         let mut stage_buffers: Vec<Edited> = pipeline.stages.iter().map(|_| Edited::default()).collect();
         let whole = 0..normalized.text.len();
         pre_tokenize::run(&pipeline.stages, &mut stage_buffers, source, normalized, whole, &mut visit).ok()?;
-        // A prefix whose span reached into the body would have another span before another body.
-        opening.filter(|opening| word_count == 1 && opening.prefix_only_span.end <= opening.separator_len)
+        opening.filter(|opening| word_count == 1 && opening.has_regular_spans())
     }
 }
