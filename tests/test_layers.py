@@ -7,7 +7,7 @@ from support import ROOT
 
 # A module may use only those in the layers before its own. So the toolkits, which share a layer, never use each other.
 LAYERS = {
-    "spanloom-core": "error, runtime, text, request columns arch, spec, model scan, pipeline, fast, engine",
+    "spanloom-core": "error, runtime, text, request columns arch, spec regex, model scan, pipeline, fast, engine",
     "spanloom": "choice flags text threads, options files tally sentences, config, tokenizer, batch decode load, "
     "align view train, corpus dna template words, internal",
 }

@@ -13,6 +13,7 @@ mod error;
 mod fast;
 mod model;
 mod pipeline;
+mod regex;
 mod request;
 mod runtime;
 mod scan;

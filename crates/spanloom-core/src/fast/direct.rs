@@ -1,15 +1,16 @@
-//! The direct path, for byte-level BPE with a known pattern, as in GPT-2 and Llama 3.
+//! The direct path, for byte-level BPE after splits alone, as in GPT-2 and Llama 3.
 //!
-//! Nothing edits the text, and the scanner finds the pattern's own matches. So each snippet is a word just as the model
+//! Nothing edits the text, and the scanner finds the splits' own pieces. So each snippet is a word just as the model
 //! would get it, and no cut needs checking. A word may be cut further, into *fragments* that no token can cross.
 
 use std::ops::Range;
 
 use super::blocks::Block;
 use super::cache::{BLOCK, Base, CONTINUES, SHORT_SNIPPET, Snippets};
+use super::plan::Direct;
 use super::row::Row;
 use crate::pipeline::Placer;
-use crate::scan::{Known, Rule, scan};
+use crate::pipeline::pre_tokenize::cut_unedited;
 use crate::text::edit::{Aligned, Run};
 use crate::text::span;
 use crate::{Result, View};
@@ -21,45 +22,73 @@ const UNSPACED_CHAR_LEN: usize = 3;
 
 impl Row<'_> {
     /// Encodes a piece of unedited text that holds no added token.
-    pub(super) fn encode_direct(&mut self, pattern: Known, piece: Range<usize>) -> Result<()> {
+    pub(super) fn encode_direct(&mut self, plan: &Direct, piece: Range<usize>) -> Result<()> {
         let text = self.text;
-        let scanned = &text[..piece.end];
-        let mut at = piece.start;
+        let plain_stages = &self.pipeline.stages[..plan.plain_stages];
+        self.with_block(|row, block| {
+            // The words that wait in `block.ends` cover these bytes.
+            let mut waiting = piece.start..piece.start;
+            block.ends.clear();
+            let result = cut_unedited(plain_stages, text, piece, &mut |part| {
+                if part.start != waiting.end {
+                    // A stage has dropped some text, and the snippets of a block must be consecutive.
+                    row.encode_waiting(block, &mut waiting)?;
+                    waiting = part.start..part.start;
+                }
+                while waiting.end < part.end {
+                    waiting.end = plan.add_words(row.cpu, &text[..part.end], waiting.end, &mut block.ends);
+                    if !block.ends.wants_more() {
+                        row.encode_waiting(block, &mut waiting)?;
+                    }
+                }
+                Ok(())
+            });
+            // If a stage has failed, the words before that place may fail too, and theirs is the error to raise.
+            row.encode_waiting(block, &mut waiting)?;
+            result
+        })
+    }
+
+    /// Encodes the words in `block.ends`, which cover the bytes `waiting`. Both are empty afterwards, even on an error.
+    #[inline]
+    fn encode_waiting(&mut self, block: &mut Block, waiting: &mut Range<usize>) -> Result<()> {
+        let start = std::mem::replace(&mut waiting.start, waiting.end);
+        let result = if start < waiting.end { self.encode_words(block, start) } else { Ok(()) };
+        block.ends.clear();
+        result
+    }
+
+    /// Encodes the words in `block.ends`, of which the first starts at the byte `at`.
+    fn encode_words(&mut self, block: &mut Block, mut at: usize) -> Result<()> {
+        let Block { cache, ends, fragment_ends, new } = block;
+        let text = self.text;
         let mut base = self.base_at(at);
-        while at < piece.end && self.awaits_favoured_token() {
-            let end = pattern.word_end(scanned, at);
-            self.encode_uncached_word(at..end, false, &mut base)?;
-            at = end;
+        let mut snippet_ends = ends.as_slice();
+        while self.awaits_favoured_token()
+            && let Some(&end) = snippet_ends.split_off_first()
+        {
+            self.encode_uncached_word(at..end as usize, false, &mut base)?;
+            at = end as usize;
         }
 
-        let pipeline = self.pipeline;
-        let joinable = pipeline.model.bpe().and_then(|model| model.joinable());
-        self.with_block(|row, Block { cache, ends, fragment_ends, new }| {
-            while at < piece.end {
-                scan(row.cpu, Rule::Words(pattern), scanned, at, ends);
-                let mut snippet_ends = ends.as_slice();
-                let mut has_continuing = false;
-                if ends.has_wide_chars
-                    && let Some(joinable) = &joinable
-                {
-                    cut_into_fragments(text.as_bytes(), at, snippet_ends, joinable, fragment_ends);
-                    snippet_ends = fragment_ends;
-                    has_continuing = true;
-                }
-                for ends in snippet_ends.chunks(BLOCK) {
-                    let snippets = Snippets { text, start: at, ends, has_continuing };
-                    row.look_up(cache, new, None, snippets);
-                    let mut next = 0;
-                    while let Some(unknown) = row.copy_known(cache, next..ends.len(), &mut base) {
-                        row.encode_uncached_word(snippets.range(unknown), snippets.continues(unknown), &mut base)?;
-                        next = unknown + 1;
-                    }
-                    at = snippets.range(ends.len() - 1).end;
-                }
+        let mut has_continuing = false;
+        if ends.has_wide_chars
+            && let Some(joinable) = self.pipeline.model.bpe().and_then(|model| model.joinable())
+        {
+            cut_into_fragments(text.as_bytes(), at, snippet_ends, joinable, fragment_ends);
+            snippet_ends = fragment_ends;
+            has_continuing = true;
+        }
+        for ends in snippet_ends.chunks(BLOCK) {
+            let snippets = Snippets { text, start: at, ends, has_continuing };
+            self.look_up(cache, new, None, snippets);
+            let mut next = 0;
+            while let Some(unknown) = self.copy_known(cache, next..ends.len(), &mut base) {
+                self.encode_uncached_word(snippets.range(unknown), snippets.continues(unknown), &mut base)?;
+                next = unknown + 1;
             }
-            Ok(())
-        })?;
-        debug_assert_eq!(at, piece.end, "the matches of a known pattern cover any text");
+            at = snippets.range(ends.len() - 1).end;
+        }
         self.move_to(at, base);
         Ok(())
     }

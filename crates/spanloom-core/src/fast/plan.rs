@@ -7,10 +7,12 @@
 use super::proof;
 use super::verbatim::Verbatim;
 use crate::Edges;
+use crate::arch::Cpu;
 use crate::pipeline::Pipeline;
 use crate::pipeline::normalize::{Form, Step};
 use crate::pipeline::pre_tokenize::{Cutter, Stage};
-use crate::scan::{Cuts, Known};
+use crate::regex::Splitter;
+use crate::scan::{Cuts, Ends, Scanner};
 
 /// The fast paths that are open to a pipeline. Where both are, the direct one is preferred.
 pub(crate) struct Plan {
@@ -25,34 +27,69 @@ impl Plan {
         if let Some(spaced) = &mut spaced {
             spaced.verbatim = Verbatim::new(pipeline, &spaced.sticky);
         }
-        Self { direct: Direct::new(pipeline), spaced }
+        // Stages that the scanner cannot take on read all the text, whereas the spaced path runs them only on misses.
+        let direct = Direct::new(pipeline).filter(|direct| direct.plain_stages == 0 || spaced.is_none());
+        Self { direct, spaced }
     }
 }
 
-/// The plan for a known pattern on unedited text: each match is a snippet, and goes straight to the model.
-#[derive(Clone, Copy)]
+/// The plan for splits on unedited text: each word is a snippet, and goes straight to the model.
 pub(crate) struct Direct {
-    pub pattern: Known,
+    /// How many of the first stages cut the text as they do on the plain path.
+    pub plain_stages: usize,
+    /// Does the work of all later stages, if there are any.
+    pub scanner: Option<Scanner>,
     /// The normal form that the pipeline puts text in, if any. Most text is in it already.
     form: Option<Form>,
 }
 
 impl Direct {
     fn new(pipeline: &Pipeline) -> Option<Self> {
-        let [Stage::Cut(Cutter::Known(pattern))] = pipeline.stages[..] else { return None };
         let form = match pipeline.normalizer.steps[..] {
             [] => None,
             [Step::Form(form)] => Some(form),
             _ => return None,
         };
-        pipeline.model.reads_bytes().then_some(Self { pattern, form })
+        let cutters: Vec<_> = pipeline.stages.iter().map(Stage::as_cutter).collect::<Option<_>>()?;
+        if cutters.is_empty() || !pipeline.model.reads_bytes() {
+            return None;
+        }
+        let (plain_stages, scanner) = match splitter_for_last(&cutters) {
+            Some((count, splitter)) => (cutters.len() - count, Some(Scanner::new(splitter))),
+            None => (cutters.len(), None),
+        };
+        Some(Self { plain_stages, scanner, form })
     }
 
     /// Whether the plan holds for this text, which it does if the normalizer would not change it.
     #[inline]
-    pub fn holds_for(self, text: &str) -> bool {
+    pub fn holds_for(&self, text: &str) -> bool {
         self.form.is_none_or(|form| form.leaves_alone(text))
     }
+
+    /// Adds to `ends` some words of a piece that the plain stages have made. It starts at `at`, and ends with `text`.
+    /// Returns where the last of them ends.
+    #[inline]
+    pub fn add_words(&self, cpu: Cpu, text: &str, at: usize, ends: &mut Ends) -> usize {
+        if let Some(scanner) = &self.scanner {
+            return scanner.scan(cpu, text, at, ends);
+        }
+        ends.has_wide_chars |= !text.as_bytes()[at].is_ascii();
+        ends.push(text.len());
+        text.len()
+    }
+}
+
+/// One splitter that does the work of the last cutters, and how many they are.
+fn splitter_for_last(cutters: &[&Cutter]) -> Option<(usize, Splitter)> {
+    let (last, earlier) = cutters.split_last()?;
+    let pattern = last.as_isolating_pattern()?;
+    let mut runs: Vec<_> = earlier.iter().rev().map_while(|cutter| cutter.as_runs()).collect();
+    runs.reverse();
+    (0..=runs.len()).find_map(|left_out| {
+        let included = &runs[left_out..];
+        Some((included.len() + 1, Splitter::new(included, pattern)?))
+    })
 }
 
 /// The plan for snippets that start at a space and go through the whole pipeline. [`proof`] fills it in.

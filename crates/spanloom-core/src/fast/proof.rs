@@ -15,12 +15,11 @@ use crate::pipeline::decode::fallback_byte;
 use crate::pipeline::normalize::{Form, Normalizer, SentencePiece, Step};
 use crate::pipeline::pattern::Pattern;
 use crate::pipeline::pre_tokenize::{Cutter, Matcher, Stage};
+use crate::regex::Automaton;
 use crate::spec::{self, Behavior, DummySpace, PrependScheme};
 
-/// The regular expressions for a run of whitespace that the proof understands in a `Replace` step.
-const WHITESPACE_RUNS: [&str; 3] = [" {2,}", " +", ANY_WHITESPACE_RUN];
-/// The only one of those that matches a line feed.
-const ANY_WHITESPACE_RUN: &str = r"\s+";
+/// The most characters that one pattern may make sticky. With more, too few cuts would be safe.
+const MAX_STICKY: usize = 16;
 
 /// The plan for cutting before each of `separators`, if that is safe.
 pub(super) fn prove(pipeline: &Pipeline, separators: &[char]) -> Option<Spaced> {
@@ -108,23 +107,22 @@ impl Proof {
     }
 
     fn pass_replace(&mut self, pattern: &Pattern, content: &str) -> Option<()> {
-        let literal = pattern.as_literal();
-        let needle = match literal {
-            Some(literal) => literal,
-            // A run of whitespace cannot reach into a snippet that ends safely, so it behaves as a literal space would.
-            None if WHITESPACE_RUNS.contains(&pattern.source()) => " ",
-            None => return None,
-        };
-        self.allow_for_search(needle);
-
-        let matches_any_whitespace = literal.is_none() && pattern.source() == ANY_WHITESPACE_RUN;
-        if needle.starts_with(&self.separators[..]) || matches_any_whitespace {
-            // A needle of one character is replaced wherever it stands. Any other may leave the separator as it is.
-            if let Some(replaced) = literal.and_then(only_char) {
-                self.separators.retain(|&separator| separator != replaced);
-            }
-            let replacement = content.chars().next().filter(|&c| is_separator(c))?;
-            self.separators.push(replacement);
+        // These are the separators that a match may start at, and those that one always does.
+        let mut may_go = self.separators.clone();
+        let mut must_go = self.separators.clone();
+        if let Some(needle) = pattern.as_literal() {
+            self.allow_for_search(needle);
+            may_go.retain(|&separator| needle.starts_with(separator));
+            must_go.retain(|&separator| only_char(needle) == Some(separator));
+        } else {
+            let automaton = pattern.automaton()?;
+            self.allow_for_matches(automaton)?;
+            may_go.retain(|&separator| automaton.may_start_with(separator));
+            must_go.retain(|&separator| automaton.always_starts_with(separator));
+        }
+        if !may_go.is_empty() {
+            self.separators.retain(|separator| !must_go.contains(separator));
+            self.separators.push(content.chars().next().filter(|&c| is_separator(c))?);
         }
         Some(())
     }
@@ -154,6 +152,47 @@ impl Proof {
         }
     }
 
+    /// Adds the conditions for a search by a regular expression. The characters after which it can see past a cut become
+    /// sticky, unless there are many.
+    fn allow_for_matches(&mut self, automaton: &Automaton) -> Option<()> {
+        self.plan.checks_ends = true;
+        for &separator in &self.separators {
+            let reaching = automaton.chars_that_reach(separator);
+            // No snippet that ends in whitespace ends safely anyway.
+            let sticky: Vec<_> = reaching.chars().filter(|c| !c.is_whitespace()).take(MAX_STICKY + 1).collect();
+            if sticky.len() > MAX_STICKY {
+                return None;
+            }
+            self.plan.has_phrases |= !sticky.iter().copied().all(is_separator);
+            self.plan.sticky.extend(sticky);
+        }
+        Some(())
+    }
+
+    /// Passes a split that no match carries across a cut. Returns whether it certainly splits there.
+    fn pass_split(&mut self, matcher: &Matcher, behavior: Behavior, invert: bool) -> Option<bool> {
+        let starts_match = match matcher {
+            Matcher::Pattern(pattern) if let Some(needle) = pattern.as_literal() => {
+                self.allow_for_search(needle);
+                false
+            }
+            Matcher::Pattern(pattern) => {
+                let automaton = pattern.automaton()?;
+                self.allow_for_matches(automaton)?;
+                self.separator_is_always(|c| automaton.always_starts_with(c))
+            }
+            _ => self.separator_is_always(|c| matcher.matches_char(c)),
+        };
+        Some(match behavior {
+            // Only the matches are kept, each as a piece.
+            Behavior::Removed if invert => true,
+            Behavior::Removed | Behavior::Isolated => starts_match,
+            Behavior::MergedWithNext => starts_match && !invert,
+            Behavior::MergedWithPrevious => starts_match && invert,
+            Behavior::Contiguous => false,
+        })
+    }
+
     fn pass_pre_tokenizers(&mut self, stages: &[Stage]) -> Option<Split> {
         let marks_only_first = stages.iter().any(|stage| matches!(stage, Stage::Mark(_, PrependScheme::First)));
         self.plan.differs_at.start |= marks_only_first;
@@ -168,31 +207,18 @@ impl Proof {
                     self.separators.fill(marker);
                 }
                 Stage::Cut(Cutter::Bert | Cutter::Words) if is_whitespace => return Some(Split::BeforeSeparator),
-                // A known pattern starts a match at a space, unless whitespace comes before it.
-                Stage::Cut(Cutter::Known(_)) if self.separator_is_always(|c| c == ' ') => {
+                // The normalizer has replaced the spaces that this would split at, as Gemma's does.
+                Stage::Cut(Cutter::Matches { of: Matcher::Char(' '), invert: false, .. })
+                    if !self.separators.contains(&' ') && !may_split_elsewhere =>
+                {
                     self.plan.checks_ends = true;
-                    return Some(Split::BeforeSeparator);
                 }
-                Stage::Cut(Cutter::Matches { ref of, behavior, invert: false }) => {
-                    let splits_before_match =
-                        matches!(behavior, Behavior::Removed | Behavior::Isolated | Behavior::MergedWithNext);
-                    match *of {
-                        Matcher::Whitespace if splits_before_match && is_whitespace => {
-                            return Some(Split::BeforeSeparator);
-                        }
-                        Matcher::Char(wanted) if splits_before_match && self.separator_is_always(|c| c == wanted) => {
-                            return Some(Split::BeforeSeparator);
-                        }
-                        // The normalizer has replaced the spaces that this would split at, as Gemma's does.
-                        Matcher::Char(' ') if !self.separators.contains(&' ') && !may_split_elsewhere => {
-                            self.plan.checks_ends = true;
-                        }
-                        // These never match a separator, so a later stage may still split before it.
-                        Matcher::Numeric | Matcher::Punctuation if behavior != Behavior::MergedWithNext => {
-                            may_split_elsewhere = true;
-                        }
-                        _ => return None,
+                Stage::Cut(Cutter::Matches { ref of, behavior, invert }) => {
+                    if self.pass_split(of, behavior, invert)? {
+                        return Some(Split::BeforeSeparator);
                     }
+                    // The two sides may still be one piece, which a later stage must split.
+                    may_split_elsewhere = true;
                 }
                 _ => return None,
             }

@@ -7,13 +7,12 @@
 use std::ops::Range;
 
 use super::cache::Base;
-use super::plan::Plan;
+use super::plan::{Direct, Plan};
 use super::scratch::Scratch;
 use crate::arch::Cpu;
 use crate::pipeline::added::Part;
 use crate::pipeline::{Outcome, Pipeline, Placer, Stretch};
 use crate::runtime::cancel;
-use crate::scan::Known;
 use crate::text::edit::{Aligned, Run};
 use crate::{Columns, Edges, Progress, Request, Result, UnitCursor};
 
@@ -60,10 +59,10 @@ impl<'a> Row<'a> {
     }
 
     fn encode_segment(&mut self, plan: Option<&Plan>, segment: Range<usize>) -> Result<()> {
-        if let Some(direct) = plan.and_then(|plan| plan.direct)
+        if let Some(direct) = plan.and_then(|plan| plan.direct.as_ref())
             && direct.holds_for(&self.text[segment.clone()])
         {
-            return self.encode_unedited(direct.pattern, segment);
+            return self.encode_unedited(direct, segment);
         }
         let edges = self.edges_of(&segment);
         if let Some(spaced) = plan.and_then(|plan| plan.spaced.as_ref()) {
@@ -81,12 +80,12 @@ impl<'a> Row<'a> {
 
     /// Encodes a segment that the normalizer would leave as it is. So the added tokens that are matched after
     /// normalizing can be looked for in the source.
-    fn encode_unedited(&mut self, pattern: Known, segment: Range<usize>) -> Result<()> {
+    fn encode_unedited(&mut self, plan: &Direct, segment: Range<usize>) -> Result<()> {
         let text = self.text;
         let pipeline = self.pipeline;
         let in_row = |range: Range<usize>| segment.start + range.start..segment.start + range.end;
         pipeline.added.normalized.split(&text[segment.clone()], self.request.special_as_text, |part| match part {
-            Part::Text(piece) => self.encode_direct(pattern, in_row(piece)),
+            Part::Text(piece) => self.encode_direct(plan, in_row(piece)),
             Part::Token { id, own, all } => {
                 self.push_added(id, in_row(own), in_row(all));
                 Ok(())

@@ -15,7 +15,6 @@ use super::plan::Spaced;
 use super::row::Row;
 use crate::Result;
 use crate::pipeline::added::Part;
-use crate::scan::{Rule, scan};
 
 /// A segment of more bytes than this is not queued. It has enough snippets of its own.
 const MAX_QUEUED_BYTES: usize = 2 * BLOCK;
@@ -84,7 +83,7 @@ impl Row<'_> {
         if !is_alone && segment.len() <= MAX_QUEUED_BYTES {
             let mut is_queued = false;
             self.with_block(|row, Block { cache, ends, new, .. }| {
-                scan(row.cpu, Rule::Cuts(plan.cuts), &row.text[..segment.end], segment.start, ends);
+                plan.cuts.scan(row.cpu, &row.text[..segment.end], segment.start, ends);
                 let ends = ends.as_slice();
                 if ends.last() == Some(&(segment.end as u32)) {
                     is_queued = queue.push_segment(segment.clone(), ends);

@@ -10,7 +10,6 @@ use super::blocks::Block;
 use super::cache::{BLOCK, Cache, Snippets};
 use super::plan::Spaced;
 use super::row::Row;
-use crate::scan::{Rule, scan};
 use crate::{Edges, Result};
 
 impl Row<'_> {
@@ -20,7 +19,7 @@ impl Row<'_> {
         let mut at = self.encode_uncacheable_start(plan, &segment, edges)?;
         self.with_block(|row, Block { cache, ends, new, .. }| {
             while at < segment.end {
-                scan(row.cpu, Rule::Cuts(plan.cuts), &text[..segment.end], at, ends);
+                plan.cuts.scan(row.cpu, &text[..segment.end], at, ends);
                 let ends = cacheable_ends(plan, ends.as_slice(), segment.end);
                 if ends.is_empty() {
                     at = row.encode_to_safe_cut(plan, at, &segment, edges)?;

@@ -13,9 +13,8 @@ use serde_json::{Map, Value, json};
 
 use super::plan::Plan;
 use crate::arch::Cpu;
-use crate::scan::LLAMA3_PATTERN;
 use crate::spec::Spec;
-use crate::testing::text_of;
+use crate::testing::{DEEPSEEK_V3_PATTERNS, LLAMA3_PATTERN, any_pattern, text_of};
 use crate::text::byte_level;
 use crate::{AsText, Columns, Edges, Engine, Progress, Request, Scratch, Span, Unit, View};
 
@@ -95,6 +94,11 @@ fn llama3_pre_tokenizers() -> Vec<Value> {
     vec![split(json!({"Regex": LLAMA3_PATTERN}), "Isolated"), byte_level(false, false)]
 }
 
+fn deepseek_v3_pre_tokenizers() -> Vec<Value> {
+    let splits = DEEPSEEK_V3_PATTERNS.map(|pattern| split(json!({"Regex": pattern}), "Isolated"));
+    splits.into_iter().chain([byte_level(false, false)]).collect()
+}
+
 fn pre_tokenizer_sequences() -> Vec<Vec<Value>> {
     vec![
         vec![],
@@ -103,6 +107,8 @@ fn pre_tokenizer_sequences() -> Vec<Vec<Value>> {
         gpt2_pre_tokenizers(),
         vec![byte_level(true, true)],
         llama3_pre_tokenizers(),
+        deepseek_v3_pre_tokenizers(),
+        vec![json!({"type": "Digits", "individual_digits": true}), byte_level(false, true)],
         vec![json!({"type": "Digits", "individual_digits": true}), byte_level(true, true)],
         vec![named("BertPreTokenizer")],
         vec![named("Whitespace")],
@@ -115,6 +121,45 @@ fn pre_tokenizer_sequences() -> Vec<Vec<Value>> {
         vec![metaspace("always", false)],
         vec![split(json!({"String": " "}), "MergedWithPrevious")],
     ]
+}
+
+/// A generated pattern without a loop in a loop, on which Oniguruma could take exponential time.
+fn quick_pattern() -> impl Strategy<Value = String> {
+    any_pattern().prop_map(|pattern| pattern.replace("}+", "}").replace(")+", ")?").replace(")*", ")?"))
+}
+
+prop_compose! {
+    /// A Split with a generated or a published pattern, or one of the pre-tokenizers that cut at single characters.
+    fn any_split()(
+        pattern in prop_oneof![
+            3 => quick_pattern().prop_map(|pattern| json!({"Regex": pattern})),
+            2 => select(&[LLAMA3_PATTERN, r"\s?\p{L}+", r"\d{1,3}", r" ?[^\s.,]+"][..]).prop_map(|it| json!({"Regex": it})),
+            1 => select(&["a", "ab", "a b", " ", "▁"][..]).prop_map(|text| json!({"String": text})),
+        ],
+        behavior in select(&[
+            "Isolated", "Isolated", "Isolated", "Removed", "Contiguous", "MergedWithPrevious", "MergedWithNext",
+        ][..]),
+        invert in prop::bool::weighted(0.25),
+        kind in select(&["Split", "Split", "Split", "Split", "Split", "Punctuation", "Digits"][..]),
+    ) -> Value {
+        json!({"type": kind, "pattern": pattern, "behavior": behavior, "invert": invert, "individual_digits": invert})
+    }
+}
+
+/// Some splits, with one pre-tokenizer that edits the text after them or among them.
+fn generated_pre_tokenizers() -> impl Strategy<Value = Vec<Value>> {
+    let editing = prop_oneof![
+        3 => Just(byte_level(false, false)),
+        2 => select(vec![byte_level(false, true), byte_level(true, true), metaspace("always", true)]),
+    ];
+    let later = prop_oneof![3 => Just(Vec::new()), 1 => vec(any_split(), 1)];
+    (vec(any_split(), 0..4), editing, later).prop_map(|(first, editing, later)| [first, vec![editing], later].concat())
+}
+
+fn generated_normalizers() -> impl Strategy<Value = Vec<Value>> {
+    let replace = (quick_pattern(), select(&["", " ", "▁", "b", " a"][..]))
+        .prop_map(|(pattern, content)| json!({"type": "Replace", "pattern": {"Regex": pattern}, "content": content}));
+    prop_oneof![Just(Vec::new()), vec(prop_oneof![replace, select(normalizers())], 1..3)]
 }
 
 /// The tokens of every model, in the order of their ids. `<unk>` has the id 256.
@@ -205,9 +250,12 @@ prop_compose! {
 }
 
 prop_compose! {
-    fn tokenizer_json()(
-        normalizers in vec(select(normalizers()), 0..3),
-        pre_tokenizers in select(pre_tokenizer_sequences()),
+    fn tokenizer_json(
+        normalizers: impl Strategy<Value = Vec<Value>>,
+        pre_tokenizers: impl Strategy<Value = Vec<Value>>,
+    )(
+        normalizers in normalizers,
+        pre_tokenizers in pre_tokenizers,
         model in model(),
         added_tokens in vec(added_token(), 0..3),
         add_prefix_space in any::<bool>(),
@@ -319,11 +367,11 @@ fn compare_paths(engine: &Engine, calls: &[(String, Request)], coverage: &Covera
     Ok(())
 }
 
-#[test]
-fn shortcuts_change_nothing() {
+/// Compares the paths on this many tokenizers.
+fn compare_on(count: u32, files: impl Strategy<Value = String>) -> Coverage {
     let coverage = Coverage::default();
-    let cases = (tokenizer_json(), vec((text_of(TEXT, 50), request()), 1..8), select(Cpu::available()));
-    let result = TestRunner::new(crate::seeded!(5000)).run(&cases, |(file, calls, cpu)| {
+    let cases = (files, vec((text_of(TEXT, 50), request()), 1..8), select(Cpu::available()));
+    let result = TestRunner::new(crate::seeded!(count)).run(&cases, |(file, calls, cpu)| {
         let mut engine = Engine::new(Spec::from_json(&file).unwrap()).unwrap();
         engine.cpu = cpu;
         compare_paths(&engine, &calls, &coverage)
@@ -331,10 +379,24 @@ fn shortcuts_change_nothing() {
     if let Err(failure) = result {
         panic!("{failure}");
     }
+    coverage
+}
+
+#[test]
+fn shortcuts_change_nothing() {
+    let coverage =
+        compare_on(5000, tokenizer_json(vec(select(normalizers()), 0..3), select(pre_tokenizer_sequences())));
     // These are about half of the usual counts, so that any seed reaches them.
     assert!(coverage.direct.get() >= 600, "{coverage:?}");
     assert!(coverage.spaced.get() >= 10_000, "{coverage:?}");
     assert!(coverage.errors.get() >= 1_500, "{coverage:?}");
+}
+
+#[test]
+fn shortcuts_change_nothing_for_generated_patterns() {
+    let coverage = compare_on(2000, tokenizer_json(generated_normalizers(), generated_pre_tokenizers()));
+    assert!(coverage.direct.get() >= 600, "{coverage:?}");
+    assert!(coverage.spaced.get() >= 1_000, "{coverage:?}");
 }
 
 fn engine_with(pre_tokenizers: Vec<Value>, model: Value) -> Engine {
@@ -349,6 +411,14 @@ fn the_common_families_have_a_plan() {
 
     let llama3 = engine_with(llama3_pre_tokenizers(), bpe_ignoring_merges());
     assert!(llama3.plan.direct.is_some());
+
+    let smollm2 = vec![json!({"type": "Digits", "individual_digits": true}), byte_level(false, true)];
+    for pre_tokenizers in [deepseek_v3_pre_tokenizers(), smollm2] {
+        let Plan { direct, spaced, .. } = engine_with(pre_tokenizers, bpe_without_one_byte()).plan;
+        assert!(direct.is_some_and(|plan| plan.plain_stages == 0 && plan.scanner.unwrap().uses_masks()));
+        // The threads that share a long text need this one.
+        assert!(spaced.is_some());
+    }
 
     let bert = engine_with(vec![named("BertPreTokenizer")], wordpiece());
     assert!(bert.plan.spaced.is_some_and(|plan| plan.cuts.punctuation));

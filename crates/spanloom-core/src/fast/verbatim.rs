@@ -25,6 +25,9 @@ use crate::{Edges, Span};
 const NEWLINE_COUNTS: usize = if cfg!(test) { 2 } else { 4 };
 const SPACE_COUNTS: usize = if cfg!(test) { 4 } else { 33 };
 
+/// The characters that a pattern acts on are listed one by one, if there are fewer than this.
+const MAX_LISTED: usize = 4096;
+
 /// One pipeline's test for bodies, and what it makes of the separators before them.
 pub(crate) struct Verbatim {
     /// For each byte, whether it is an ASCII character that a body may have.
@@ -178,14 +181,16 @@ impl Effects {
                 self.lowercases = true;
             }
             Step::Form(form) => self.add_traits(form.changing() | Traits::NONSTARTER),
-            Step::Replace(pattern, _) => {
-                // The plan allows no other pattern than a literal or a run of whitespace.
-                let needle = pattern.as_literal().unwrap_or(" ");
-                if needle.is_empty() {
-                    return None;
+            Step::Replace(pattern, _) => match pattern.as_literal() {
+                Some(needle) => self.chars.extend(needle.chars()),
+                None => {
+                    let mattering = pattern.automaton()?.chars_that_matter();
+                    self.chars.extend(mattering.chars().take(MAX_LISTED));
+                    if self.chars.len() >= MAX_LISTED {
+                        return None;
+                    }
                 }
-                self.chars.extend(needle.chars());
-            }
+            },
             Step::Bytes => return None,
         }
         Some(())
@@ -193,9 +198,11 @@ impl Effects {
 
     fn add_stage(&mut self, stage: &Stage) -> Option<()> {
         match *stage {
-            Stage::Mark(c, _) | Stage::Cut(Cutter::Matches { of: Matcher::Char(c), .. }) => self.chars.push(c),
-            Stage::Cut(Cutter::Matches { of: Matcher::Whitespace, .. }) => {}
-            Stage::Cut(Cutter::Bert | Cutter::Matches { of: Matcher::Punctuation, .. }) => {
+            Stage::Mark(c, _) | Stage::Cut(Cutter::Matches { of: Matcher::Char(c), invert: false, .. }) => {
+                self.chars.push(c)
+            }
+            Stage::Cut(Cutter::Matches { of: Matcher::Whitespace, invert: false, .. }) => {}
+            Stage::Cut(Cutter::Bert | Cutter::Matches { of: Matcher::Punctuation, invert: false, .. }) => {
                 self.add_traits(Traits::PUNCTUATION);
             }
             _ => return None,

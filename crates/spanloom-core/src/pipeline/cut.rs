@@ -4,18 +4,21 @@
 
 use std::ops::Range;
 
+use once_cell::race::OnceBox;
+
 use super::pattern::Pattern;
 use crate::Result;
-use crate::scan::Known;
+use crate::regex::{Automaton, CharSet, Node, Runs};
 use crate::spec::{self, Behavior};
-use crate::text::unicode::{Traits, script};
+use crate::text::unicode::{Traits, is_punctuation, script};
+
+/// No later character is whitespace, punctuation or numeric.
+const LAST_CLASSIFIED: char = '\u{1FFFF}';
 
 /// Receives each piece.
-pub(super) type Sink<'a> = dyn FnMut(Range<usize>) -> Result<()> + 'a;
+pub(crate) type Sink<'a> = dyn FnMut(Range<usize>) -> Result<()> + 'a;
 
 pub(crate) enum Cutter {
-    /// A well-known pattern, such as GPT-2's, for which we have a scanner. Each match is a piece.
-    Known(Known),
     /// Cuts around the matches of something, as the behaviour says.
     Matches {
         of: Matcher,
@@ -45,22 +48,38 @@ pub(crate) enum Matcher {
 impl Cutter {
     /// The cutter for a Split pre-tokenizer. It avoids a search by pattern where something quicker does the same.
     pub(super) fn for_split(pattern: &spec::Pattern, behavior: Behavior, invert: bool) -> Result<Self> {
-        // A known pattern leaves no gaps between its matches, so it makes no difference whether gaps are kept.
-        let keeps_each_match = behavior == Behavior::Isolated || (behavior == Behavior::Removed && invert);
         let of = match pattern {
-            spec::Pattern::Regex(regex) if keeps_each_match && let Some(known) = Known::recognise(regex) => {
-                return Ok(Self::Known(known));
-            }
             spec::Pattern::String(text) if let Ok(only_char) = text.parse() => Matcher::Char(only_char),
             _ => Matcher::Pattern(Pattern::new(pattern)?),
         };
         Ok(Self::Matches { of, behavior, invert })
     }
 
+    /// The pattern, if this cutter's pieces are just its matches and the gaps between them.
+    pub fn as_isolating_pattern(&self) -> Option<&Node> {
+        let Self::Matches { of: Matcher::Pattern(pattern), behavior, invert } = self else { return None };
+        let drops_gaps = *behavior == Behavior::Removed && *invert;
+        let has_no_gaps = pattern.automaton().is_some_and(Automaton::leaves_no_gaps);
+        pattern.syntax().filter(|_| *behavior == Behavior::Isolated || (drops_gaps && has_no_gaps))
+    }
+
+    /// The runs of characters that this cutter sets apart, if that is all it does.
+    pub fn as_runs(&self) -> Option<Runs> {
+        let Self::Matches { of, behavior, .. } = self else { return None };
+        let most = match behavior {
+            Behavior::Isolated => Some(1),
+            Behavior::Contiguous => None,
+            _ => return None,
+        };
+        match of {
+            Matcher::Pattern(_) => Runs::of(self.as_isolating_pattern()?),
+            _ => Some(Runs { set: of.single_chars(), most }),
+        }
+    }
+
     #[inline]
     pub(super) fn cut(&self, text: &str, piece: &mut Sink) -> Result<()> {
         match *self {
-            Self::Known(known) => by_scanner(text, piece, known),
             // This gives what the next arm would, but it is common enough to have a quicker way.
             Self::Matches { of: Matcher::Whitespace, behavior: Behavior::Removed, invert: false } => {
                 by_role(text, piece, |c| if c.is_whitespace() { Role::Dropped } else { Role::Word })
@@ -80,17 +99,6 @@ impl Cutter {
             Self::Length(length) => by_length(text, piece, length),
         }
     }
-}
-
-fn by_scanner(text: &str, piece: &mut Sink, known: Known) -> Result<()> {
-    let mut start = 0;
-    while start < text.len() {
-        let end = known.word_end(text, start);
-        debug_assert!(start < end);
-        piece(start..end)?;
-        start = end;
-    }
-    Ok(())
 }
 
 fn by_script(text: &str, piece: &mut Sink) -> Result<()> {
@@ -210,8 +218,23 @@ impl Matcher {
         }
     }
 
+    /// All characters that [`Matcher::matches_char`] accepts.
+    fn single_chars(&self) -> CharSet {
+        static NUMERIC: OnceBox<CharSet> = OnceBox::new();
+        static PUNCTUATION: OnceBox<CharSet> = OnceBox::new();
+        let gather = |wanted: fn(char) -> bool| CharSet::from_chars(('\0'..=LAST_CLASSIFIED).filter(|&c| wanted(c)));
+        match *self {
+            Self::Char(c) => CharSet::from_chars([c]),
+            Self::Whitespace => gather(char::is_whitespace),
+            Self::Punctuation => PUNCTUATION.get_or_init(|| Box::new(gather(is_punctuation))).clone(),
+            Self::Numeric => NUMERIC.get_or_init(|| Box::new(gather(char::is_numeric))).clone(),
+            Self::Pattern(_) => CharSet::default(),
+        }
+    }
+
+    /// Whether a matcher of single characters matches this one.
     #[inline]
-    fn matches_char(&self, c: char) -> bool {
+    pub fn matches_char(&self, c: char) -> bool {
         match *self {
             Self::Char(wanted) => c == wanted,
             Self::Whitespace => c.is_whitespace(),
@@ -219,5 +242,15 @@ impl Matcher {
             Self::Numeric => c.is_numeric(),
             Self::Pattern(_) => false,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_later_planes_have_nothing_to_cut_at() {
+        assert!(!(LAST_CLASSIFIED..=char::MAX).any(|c| c.is_whitespace() || c.is_numeric() || is_punctuation(c)));
     }
 }

@@ -1,7 +1,8 @@
 //! A file's own search patterns.
 //!
-//! Regular expressions run on Oniguruma, as they do in `tokenizers`, because ids depend on its dialect. It backtracks,
-//! so a bad pattern could take hours on a short text. Each text therefore has a [`Budget`].
+//! Oniguruma defines what a regular expression matches, as it does in `tokenizers`, because ids depend on its dialect.
+//! A pattern that [`regex`](crate::regex) understands runs on its automaton, which is quicker. Any other runs on
+//! Oniguruma itself. That backtracks, so a bad pattern could take hours on a short text, and each text has a [`Budget`].
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -9,15 +10,31 @@ use std::ops::Range;
 use memchr::memmem;
 use onig::{MatchParam, Regex, Region, SearchOptions};
 
+use crate::regex::{self, Automaton, CharSet, Node};
 use crate::runtime::cancel;
 use crate::{Result, bad_input, bad_tokenizer, spec};
 
 /// The most bytes in a regular expression.
 const MAX_PATTERN: usize = 1 << 20;
 
+/// An automaton that may take quadratic time is still the quicker way for a text of up to this many bytes.
+const SHORT_TEXT: usize = 256;
+
 pub(crate) enum Pattern {
     Literal(Box<memmem::Finder<'static>>),
-    Regex { regex: Regex, source: String },
+    Regex(Box<Expression>),
+}
+
+/// A regular expression, and as much as is understood of it.
+pub(crate) struct Expression {
+    regex: Regex,
+    source: String,
+    syntax: Option<Node>,
+    automaton: Option<Automaton>,
+    /// The most bytes in a text that the automaton is used for.
+    longest_for_automaton: usize,
+    /// For each byte, whether a match might start with it. Oniguruma is slow to pass over the others.
+    may_start: [bool; 256],
 }
 
 impl Pattern {
@@ -29,7 +46,7 @@ impl Pattern {
             }
             // An empty literal comes here too. It must match between characters, and `memmem` would match between bytes.
             spec::Pattern::String(source) | spec::Pattern::Regex(source) => match Regex::new(source) {
-                Ok(regex) => Ok(Self::Regex { regex, source: source.clone() }),
+                Ok(regex) => Ok(Self::Regex(Box::new(Expression::new(regex, source)))),
                 Err(error) => Err(bad_tokenizer!("the pattern `{source}` is not valid: {}", error.description())),
             },
         }
@@ -44,16 +61,17 @@ impl Pattern {
     pub fn as_literal(&self) -> Option<&str> {
         match self {
             Self::Literal(finder) => str::from_utf8(finder.needle()).ok(),
-            Self::Regex { .. } => None,
+            Self::Regex(_) => None,
         }
     }
 
-    /// The pattern as the file has it.
-    pub fn source(&self) -> &str {
-        match self {
-            Self::Literal(_) => self.as_literal().unwrap_or_default(),
-            Self::Regex { source, .. } => source,
-        }
+    /// The tree of a regular expression that is understood. None of its matches is empty.
+    pub fn syntax(&self) -> Option<&Node> {
+        if let Self::Regex(expression) = self { expression.syntax.as_ref() } else { None }
+    }
+
+    pub fn automaton(&self) -> Option<&Automaton> {
+        if let Self::Regex(expression) = self { expression.automaton.as_ref() } else { None }
     }
 
     /// Reports the matches from left to right. An empty text has none, and no empty match touches the one before it.
@@ -62,17 +80,59 @@ impl Pattern {
             Self::Literal(finder) => {
                 finder.find_iter(text.as_bytes()).try_for_each(|at| found(at..at + finder.needle().len()))
             }
-            Self::Regex { regex, source } => find_regex(regex, source, text, &mut found),
+            Self::Regex(expression) => match &expression.automaton {
+                Some(automaton) if text.len() <= expression.longest_for_automaton => {
+                    find_by_automaton(automaton, text, found)
+                }
+                _ => find_by_oniguruma(expression, text, &mut found),
+            },
         }
     }
 }
 
-fn find_regex(
-    regex: &Regex,
-    source: &str,
+impl Expression {
+    fn new(regex: Regex, source: &str) -> Self {
+        let syntax = regex::parse(source);
+        let automaton = syntax.as_ref().and_then(Automaton::new);
+        let is_linear = automaton.as_ref().is_some_and(Automaton::is_linear);
+        let longest_for_automaton = if is_linear { usize::MAX } else { SHORT_TEXT };
+        let may_start = syntax.as_ref().map_or([true; 256], |syntax| first_bytes(&syntax.first_chars()));
+        Self { regex, source: source.to_owned(), syntax, automaton, longest_for_automaton, may_start }
+    }
+}
+
+/// For each byte, whether some character of the set starts with it in UTF-8.
+fn first_bytes(set: &CharSet) -> [bool; 256] {
+    let first_byte = |c: char| usize::from(c.encode_utf8(&mut [0; 4]).as_bytes()[0]);
+    let mut is_first = [false; 256];
+    for (low, high) in set.bounds() {
+        is_first[first_byte(low)..=first_byte(high)].fill(true);
+    }
+    // These bytes only ever continue a character.
+    is_first[0x80..0xC0].fill(false);
+    is_first
+}
+
+#[inline]
+fn find_by_automaton(
+    automaton: &Automaton,
+    text: &str,
+    mut found: impl FnMut(Range<usize>) -> Result<()>,
+) -> Result<()> {
+    let mut from = 0;
+    while let Some(range) = automaton.find(text, from) {
+        from = range.end;
+        found(range)?;
+    }
+    Ok(())
+}
+
+fn find_by_oniguruma(
+    expression: &Expression,
     text: &str,
     found: &mut dyn FnMut(Range<usize>) -> Result<()>,
 ) -> Result<()> {
+    let Expression { regex, source, syntax, may_start, .. } = expression;
     if text.is_empty() {
         return Ok(());
     }
@@ -80,6 +140,10 @@ fn find_regex(
     let mut from = 0;
     let mut last_end = None;
     while from <= text.len() {
+        if syntax.is_some() {
+            let Some(skipped) = text[from..].bytes().position(|byte| may_start[usize::from(byte)]) else { break };
+            from += skipped;
+        }
         let Some(Range { start, end }) = search.first_from(from)? else { break };
         // Oniguruma has escapes, such as `\K`, with which a match can lie where no piece of the text may.
         let goes_backwards = start < from && start < last_end.unwrap_or(0);

@@ -12,7 +12,6 @@ use std::ops::Range;
 use super::cut::Sink;
 pub(crate) use super::cut::{Cutter, Matcher};
 use super::normalize::spell_bytes;
-use crate::scan::Known;
 use crate::spec::{self, Behavior, Nested, PrependScheme};
 use crate::text::edit::{Aligned, Edited, Editor, Source};
 use crate::{Result, bad_tokenizer};
@@ -23,6 +22,12 @@ pub(crate) enum Stage {
     /// Each byte becomes its character in the byte-level alphabet.
     SpellBytes,
     Cut(Cutter),
+}
+
+impl Stage {
+    pub fn as_cutter(&self) -> Option<&Cutter> {
+        if let Self::Cut(cutter) = self { Some(cutter) } else { None }
+    }
 }
 
 /// Compiles a file's pre-tokenizer.
@@ -38,7 +43,8 @@ pub(crate) fn stages(spec: Option<&spec::PreTokenizer>) -> Result<Vec<Stage>> {
                     stages.push(Stage::Mark(' ', PrependScheme::Always));
                 }
                 if options.use_regex {
-                    stages.push(Stage::Cut(Cutter::Known(Known::Gpt2)));
+                    let pattern = spec::Pattern::Regex(spec::GPT2_PATTERN.into());
+                    stages.push(Stage::Cut(Cutter::for_split(&pattern, Behavior::Isolated, false)?));
                 }
                 stages.push(Stage::SpellBytes);
             }
@@ -105,6 +111,20 @@ pub(crate) fn run(
     } else {
         run(later_stages, later_buffers, source, input, piece, word)
     }
+}
+
+/// As [`run`], for stages that only cut. Each word is then a range of `text` itself.
+#[inline]
+pub(crate) fn cut_unedited(stages: &[Stage], text: &str, piece: Range<usize>, word: &mut Sink) -> Result<()> {
+    if piece.is_empty() {
+        return Ok(());
+    }
+    let [Stage::Cut(cutter), later_stages @ ..] = stages else {
+        debug_assert!(stages.is_empty(), "a stage edits the text");
+        return word(piece);
+    };
+    let start = piece.start;
+    cutter.cut(&text[piece], &mut |part| cut_unedited(later_stages, text, start + part.start..start + part.end, word))
 }
 
 /// Turns each U+0020 of `piece` into the marker. Puts one in front too, if the scheme asks and none would be there.

@@ -28,19 +28,19 @@ impl Ends {
     }
 
     #[inline(always)]
-    pub(super) fn clear(&mut self) {
+    pub fn clear(&mut self) {
         self.len = 0;
         self.has_wide_chars = false;
     }
 
     /// Whether the scan should go on to another window.
     #[inline(always)]
-    pub(super) fn wants_more(&self) -> bool {
+    pub fn wants_more(&self) -> bool {
         self.len < ENOUGH_ENDS
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, position: usize) {
+    pub fn push(&mut self, position: usize) {
         debug_assert!(self.as_slice().last().is_none_or(|&last| (last as usize) < position));
         self.positions[self.len] = position as u32;
         self.len += 1;

@@ -1,64 +1,81 @@
 //! The fast scanner: it moves a window along the text, and turns the mask of each window's boundaries into positions.
 
 use super::window::{WINDOW, Window};
-use super::{Cuts, Ends, Rule, words};
+use super::{Cuts, Ends, Scanner, words};
 use crate::arch::Cpu;
 
 /// A cut needs the bytes on both sides, so a window's first and last byte cannot have one, and windows overlap by two.
 const CUTS_STRIDE: usize = WINDOW - 2;
-/// Where the masks cannot decide a window, the scalar scanner takes the words that start in this many bytes.
-const SCALAR_STRIDE: usize = 56;
+/// Where the masks cannot decide a window, the automaton takes the words that start in this many bytes.
+const AUTOMATON_STRIDE: usize = 56;
 /// A window with more bytes beyond ASCII than this sets [`Ends::has_wide_chars`].
 const FEW_WIDE_BYTES: u32 = 12;
 
-/// Replaces `ends` with those of the next snippets. `at` must be the start of a snippet, and then there is at least one.
-pub(crate) fn scan(cpu: Cpu, rule: Rule, text: &str, at: usize, ends: &mut Ends) {
-    debug_assert!(text.is_char_boundary(at));
-    cpu.run(
-        #[inline(always)]
-        move |cpu| scan_windows(cpu, rule, text, at, ends),
-    );
-}
+impl Scanner {
+    /// Adds the ends of the words from `at` on, until there are enough or the text ends. Returns the last of them.
+    ///
+    /// `at` must be the start of a word, and `ends` must want more.
+    pub fn scan(&self, cpu: Cpu, text: &str, at: usize, ends: &mut Ends) -> usize {
+        debug_assert!(text.is_char_boundary(at) && ends.wants_more());
+        cpu.run(
+            #[inline(always)]
+            move |cpu| self.scan_windows(cpu, text, at, ends),
+        )
+    }
 
-#[inline(always)]
-fn scan_windows(cpu: Cpu, rule: Rule, text: &str, mut at: usize, ends: &mut Ends) {
-    ends.clear();
-    while at < text.len() && ends.wants_more() {
-        let rest = &text.as_bytes()[at..];
-        let is_last = rest.len() < WINDOW;
-        let mut padded;
-        let window = if let Some(bytes) = rest.first_chunk() {
-            Window { cpu, bytes, inside: u64::MAX }
-        } else {
-            padded = [0; WINDOW];
-            padded[..rest.len()].copy_from_slice(rest);
-            Window { cpu, bytes: &padded, inside: (1 << rest.len()) - 1 }
-        };
-
-        match rule {
-            Rule::Cuts(cuts) => {
-                ends.push_bits(cpu, at, cut_mask(window, cuts));
-                at += CUTS_STRIDE;
-            }
-            Rule::Words(known) => {
-                ends.has_wide_chars |= window.within(0x80, 0xFF).count_ones() > FEW_WIDE_BYTES;
-                let starts = words::word_starts(window, known, text, at);
-                if starts == 0 {
-                    let scalar_end = text.len().min(at + SCALAR_STRIDE);
-                    while at < scalar_end {
-                        at = known.word_end(text, at);
-                        ends.push(at);
-                    }
-                    continue;
-                }
-                // Each word ends where the next starts. The last may go on, so the next window starts with it.
-                ends.push_bits(cpu, at, starts);
-                at += starts.ilog2() as usize;
+    #[inline(always)]
+    fn scan_windows(&self, cpu: Cpu, text: &str, mut at: usize, ends: &mut Ends) -> usize {
+        let mut padding = None;
+        while at < text.len() && ends.wants_more() {
+            let window = Window::new(cpu, &text.as_bytes()[at..], &mut padding);
+            ends.has_wide_chars |= window.within(0x80, 0xFF).count_ones() > FEW_WIDE_BYTES;
+            let word_ends = match &self.member {
+                Some(member) => words::word_ends(window, member, &self.splitter.automaton, text, at),
+                None => 0,
+            };
+            if word_ends == 0 {
+                at = self.scan_by_automaton(text, at, ends);
+            } else {
+                ends.push_bits(cpu, at, word_ends);
+                at += word_ends.ilog2() as usize;
             }
         }
-        if is_last {
-            ends.push(text.len());
-            return;
+        at
+    }
+
+    #[inline(never)]
+    fn scan_by_automaton(&self, text: &str, mut at: usize, ends: &mut Ends) -> usize {
+        let stop = text.len().min(at + AUTOMATON_STRIDE);
+        while at < stop {
+            at = self.splitter.word_end(text, at);
+            ends.push(at);
+        }
+        at
+    }
+}
+
+impl Cuts {
+    /// Replaces `ends` with those of the next snippets. `at` must be the start of one, and then there is at least one.
+    pub fn scan(self, cpu: Cpu, text: &str, at: usize, ends: &mut Ends) {
+        debug_assert!(text.is_char_boundary(at));
+        cpu.run(
+            #[inline(always)]
+            move |cpu| self.scan_windows(cpu, text, at, ends),
+        );
+    }
+
+    #[inline(always)]
+    fn scan_windows(self, cpu: Cpu, text: &str, mut at: usize, ends: &mut Ends) {
+        ends.clear();
+        let mut padding = None;
+        while at < text.len() && ends.wants_more() {
+            let window = Window::new(cpu, &text.as_bytes()[at..], &mut padding);
+            ends.push_bits(cpu, at, cut_mask(window, self));
+            if text.len() - at < WINDOW {
+                ends.push(text.len());
+                return;
+            }
+            at += CUTS_STRIDE;
         }
     }
 }

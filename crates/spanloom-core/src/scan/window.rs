@@ -17,7 +17,18 @@ pub(super) struct Window<'a> {
     pub inside: u64,
 }
 
-impl Window<'_> {
+impl<'a> Window<'a> {
+    /// The window at the start of `rest`. If that is too short, it is copied to `padding`.
+    #[inline(always)]
+    pub fn new(cpu: Cpu, rest: &'a [u8], padding: &'a mut Option<[u8; WINDOW]>) -> Self {
+        if let Some(bytes) = rest.first_chunk() {
+            return Self { cpu, bytes, inside: u64::MAX };
+        }
+        let bytes = padding.insert([0; WINDOW]);
+        bytes[..rest.len()].copy_from_slice(rest);
+        Self { cpu, bytes, inside: (1 << rest.len()) - 1 }
+    }
+
     /// The bytes in `low..=high`.
     #[inline(always)]
     pub fn within(self, low: u8, high: u8) -> u64 {

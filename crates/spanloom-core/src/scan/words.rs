@@ -1,4 +1,4 @@
-//! The known split patterns as logic on masks. Their twin is [`Known::word_end`].
+//! A [`Family`] of split patterns as logic on masks. Its twin is the pattern's automaton.
 //!
 //! The bytes of a window are sorted into classes, and most words start where a run of one class does. For GPT-2:
 //!
@@ -14,19 +14,24 @@
 //! Three terms are used throughout. A *symbol* is anything but a letter, a digit or whitespace. A *newline* is `\r` or
 //! `\n`. A *blank* is any other whitespace.
 
-use super::Known;
+use super::family::{AfterSymbols, BeforeDigits, Contractions, Family, Member, Prefix, Role};
 use super::window::Window;
-use crate::text::unicode::Traits;
+use crate::regex::Automaton;
 
-/// The first bytes of the words that certainly start in this window, which lies at `at` and starts with a word.
+/// The places in this window where a word certainly ends. The window lies at `at`, and starts with a word.
 ///
-/// That first word is left out. An empty mask means that the scalar scanner must decide.
+/// An empty mask means that the automaton must decide.
 #[inline(always)]
-pub(super) fn word_starts(window: Window, known: Known, text: &str, at: usize) -> u64 {
-    let Some(classes) = Classes::new(window, known, text, at) else { return 0 };
-    let starts = if known == Known::Gpt2 { classes.gpt2_starts() } else { classes.llama3_family_starts(known) };
-    let starts = classes.with_contractions(starts, known, &text.as_bytes()[at..]);
-    starts & classes.certain() & !FIRST_BYTE
+pub(super) fn word_ends(window: Window, member: &Member, automaton: &Automaton, text: &str, at: usize) -> u64 {
+    let family = member.family;
+    let Some(mut classes) = Classes::of_ascii(window, member) else { return 0 };
+    if classes.add_beyond_ascii(window, member, automaton, &text[at..]).is_none() {
+        return 0;
+    }
+    let starts = classes.with_contractions(classes.starts(family), family, &text.as_bytes()[at..]);
+    // Each word ends where the next starts, and the last where the text does.
+    let text_end = classes.inside.wrapping_add(1);
+    (starts | text_end) & classes.certain(family) & !FIRST_BYTE
 }
 
 const FIRST_BYTE: u64 = 1;
@@ -51,69 +56,96 @@ fn pop_lowest(mask: &mut u64) -> Option<usize> {
     index
 }
 
+/// The byte just past each run of `mask` that has a bit of `from`. Adding a bit carries it to the end of its run.
+#[inline(always)]
+fn past_runs(mask: u64, from: u64) -> u64 {
+    mask.wrapping_add(from) & !mask
+}
+
+/// The length of the contraction, such as `'s` or `'ll`, that `bytes` start with, or 0.
+#[inline(always)]
+fn contraction_len(bytes: &[u8], ignores_case: bool) -> usize {
+    let byte = |at: usize| match bytes.get(at) {
+        Some(byte) if ignores_case => byte.to_ascii_lowercase(),
+        Some(&byte) => byte,
+        None => 0,
+    };
+    match [byte(0), byte(1), byte(2)] {
+        [b'\'', b's' | b't' | b'm' | b'd', _] => 2,
+        [b'\'', b'r' | b'v', b'e'] | [b'\'', b'l', b'l'] => 3,
+        _ => 0,
+    }
+}
+
 /// A mask for each class of character. All the bytes of a character have its class.
 struct Classes {
     /// The bytes that are text and not filling.
     inside: u64,
+    beyond_ascii: u64,
     /// The bytes of a character after its first.
     continuation: u64,
     upper: u64,
-    /// Letters without case are here too, since only GPT-4o's pattern tells them apart.
     lower: u64,
     digit: u64,
     whitespace: u64,
     /// The character U+0020 alone.
     space: u64,
-    /// It is empty for GPT-2, whose pattern treats all whitespace alike.
+    /// It is empty for a pattern that treats all whitespace alike, as GPT-2's does.
     newline: u64,
     apostrophe: u64,
 }
 
 impl Classes {
-    /// Classifies the window at `at`. Returns `None` if it holds something that only the scalar scanner knows.
+    /// Classifies the ASCII in a window. Returns `None` if it holds something that only the automaton knows.
     #[inline(always)]
-    fn new(window: Window, known: Known, text: &str, at: usize) -> Option<Self> {
+    fn of_ascii(window: Window, member: &Member) -> Option<Self> {
         let space = window.equal(b' ');
-        let mut classes = Self {
+        let classes = Self {
             inside: window.inside,
+            beyond_ascii: window.within(0x80, 0xFF),
             continuation: 0,
             upper: window.within(b'A', b'Z'),
             lower: window.within(b'a', b'z'),
             digit: window.within(b'0', b'9'),
             whitespace: space | window.within(b'\t', b'\r'),
             space,
-            newline: if known == Known::Gpt2 { 0 } else { window.equal(b'\n') | window.equal(b'\r') },
+            newline: if member.family.breaks_lines { window.equal(b'\n') | window.equal(b'\r') } else { 0 },
             apostrophe: window.equal(b'\''),
         };
-        // GPT-4o lets symbols end in `[\r\n/]*`, so a slash after a newline may belong to the word before.
-        if known == Known::Gpt4o && window.equal(b'/') & (classes.newline << 1) != 0 {
+        // Where symbols can end in `[\r\n/]*`, a slash after a newline may belong to the word before.
+        if member.family.after_symbols == AfterSymbols::NewlinesAndSlashes
+            && window.equal(b'/') & (classes.newline << 1) != 0
+        {
             return None;
         }
-
-        // These are the first bytes of the characters beyond ASCII, which must be looked up one by one.
-        let mut unclassified = window.within(0xC0, 0xFF);
-        if unclassified != 0 {
-            classes.continuation = window.within(0x80, 0xBF);
-            if known != Known::Gpt4o {
-                // The common ideographs need no look-up: all are letters without case, and three bytes long.
-                let ideographs = window.ideographs();
-                classes.lower |= ideographs | (ideographs << 1) | (ideographs << 2);
-                unclassified &= !ideographs;
-            }
-        }
-        while let Some(index) = pop_lowest(&mut unclassified) {
-            let c = text[at + index..].chars().next()?;
-            let traits = Traits::of(c);
-            let is_caseless = traits.has(Traits::UPPER) && traits.has(Traits::LOWER);
-            // The rules below count whitespace and digits in bytes, and give each letter one case.
-            if traits.has(Traits::SPACE | Traits::NUMBER) || (is_caseless && known == Known::Gpt4o) {
-                return None;
-            }
-            let letter = if traits.has(Traits::LETTER) { run_of(c.len_utf8(), index) } else { 0 };
-            classes.lower |= if traits.has(Traits::LOWER) { letter } else { 0 };
-            classes.upper |= if traits.has(Traits::LOWER) { 0 } else { letter };
+        if !member.controls_are_symbols && classes.visible() & !classes.beyond_ascii & !window.within(b'!', b'~') != 0 {
+            return None;
         }
         Some(classes)
+    }
+
+    /// Looks up the other characters one by one. Returns `None` if one has no role. `text` starts with the window.
+    #[inline(always)]
+    fn add_beyond_ascii(&mut self, window: Window, member: &Member, automaton: &Automaton, text: &str) -> Option<()> {
+        if self.beyond_ascii == 0 {
+            return Some(());
+        }
+        self.continuation = window.within(0x80, 0xBF);
+        let mut unclassified = self.beyond_ascii & !self.continuation;
+        if member.ideographs_are_lower {
+            // The common ideographs need no look-up, and all are three bytes long.
+            let ideographs = window.ideographs();
+            self.lower |= ideographs | (ideographs << 1) | (ideographs << 2);
+            unclassified &= !ideographs;
+        }
+        while let Some(index) = pop_lowest(&mut unclassified) {
+            let c = text[index..].chars().next()?;
+            let role = member.roles[usize::from(automaton.class_of(c))]?;
+            let bytes = run_of(c.len_utf8(), index);
+            self.lower |= if role == Role::Lower { bytes } else { 0 };
+            self.upper |= if role == Role::Upper { bytes } else { 0 };
+        }
+        Some(())
     }
 
     #[inline(always)]
@@ -137,42 +169,43 @@ impl Classes {
         self.whitespace & !self.newline
     }
 
-    /// The blanks that stand right before something visible. Each starts a word, since `\s+(?!\S)` leaves it behind.
+    /// Where words start, contractions aside.
     #[inline(always)]
-    fn last_blank(&self) -> u64 {
-        self.blank() & (self.visible() >> 1)
+    fn starts(&self, family: Family) -> u64 {
+        let symbol_starts = run_starts(self.symbol()) & !(self.space << 1);
+        let letter_starts = self.letter_starts(family, symbol_starts);
+        FIRST_BYTE | symbol_starts | letter_starts | self.digit_starts(family) | self.whitespace_starts(family)
     }
 
-    /// Where GPT-2's words start, contractions aside.
+    /// The letters that start a word, which most do not if a prefix stands before them.
     #[inline(always)]
-    fn gpt2_starts(&self) -> u64 {
-        let visible_runs = run_starts(self.letter()) | run_starts(self.digit) | run_starts(self.symbol());
-        FIRST_BYTE | self.last_blank() | run_starts(self.whitespace) | (visible_runs & !(self.space << 1))
+    fn letter_starts(&self, family: Family, symbol_starts: u64) -> u64 {
+        let letter = self.letter();
+        let after_no_blank = run_starts(letter) & !(self.blank() << 1);
+        let starts = match family.prefix {
+            Prefix::Space => run_starts(letter) & !(self.space << 1),
+            Prefix::BlankOrSymbol => after_no_blank & !past_runs(self.continuation, symbol_starts << 1),
+            Prefix::BlankOrAsciiSymbol => {
+                let ascii_letter = letter & !self.beyond_ascii;
+                let after_symbol = ascii_letter & ((symbol_starts & !self.beyond_ascii) << 1);
+                (after_no_blank & !after_symbol) | (letter & past_runs(ascii_letter, after_symbol))
+            }
+        };
+        if family.splits_case { starts | (self.upper & (self.lower << 1)) } else { starts }
     }
 
-    /// Where the words of Llama 3, Qwen and GPT-4o start, contractions aside.
-    ///
-    /// Runs are crossed by addition: a bit that is added at the start of a run carries to just past the run.
     #[inline(always)]
-    fn llama3_family_starts(&self, known: Known) -> u64 {
-        let symbol = self.symbol();
-        let last_blank = self.last_blank();
-        let symbol_starts = run_starts(symbol) & !(self.space << 1);
-
-        // `[^\r\n\p{L}\p{N}]?\p{L}+`: letters join one symbol or blank before them.
-        let after_one_symbol = (symbol_starts << 1).wrapping_add(self.continuation) & !self.continuation;
-        let letter_starts = run_starts(self.letter()) & !after_one_symbol & !(last_blank << 1);
-
-        // `[^\s\p{L}\p{N}]+[\r\n]*`: newlines join the symbols before them.
-        let first_joined_newline = self.newline & (symbol << 1);
-        let joined_newlines = self.newline & !self.newline.wrapping_add(first_joined_newline);
-        let whitespace_starts = run_starts(self.whitespace & !joined_newlines) | last_blank | self.indent_starts();
-
-        let mut starts = FIRST_BYTE | symbol_starts | letter_starts | whitespace_starts | self.digit_starts(known);
-        if known == Known::Gpt4o {
-            starts |= self.upper & (self.lower << 1);
+    fn whitespace_starts(&self, family: Family) -> u64 {
+        // `\s+(?!\S)` leaves behind the blank that stands right before something visible.
+        let staying = if family.before_digits == BeforeDigits::Stays { self.digit } else { 0 };
+        let last_blank = self.blank() & ((self.visible() & !staying) >> 1);
+        if !family.breaks_lines {
+            return run_starts(self.whitespace) | last_blank;
         }
-        starts
+        let joins_symbols = family.after_symbols != AfterSymbols::Nothing;
+        let first_joined_newline = if joins_symbols { self.newline & (self.symbol() << 1) } else { 0 };
+        let joined_newlines = self.newline & !self.newline.wrapping_add(first_joined_newline);
+        run_starts(self.whitespace & !joined_newlines) | last_blank | self.indent_starts()
     }
 
     /// The blanks right after the last newline in a run of whitespace, which is where `\s*[\r\n]+` ends.
@@ -182,46 +215,55 @@ impl Classes {
         let mut candidates = blank & (self.newline << 1);
         let mut starts = 0;
         while let Some(index) = pop_lowest(&mut candidates) {
-            let after_blanks = blank.wrapping_add(1 << index) & !blank;
-            let is_after_last_newline = after_blanks & self.newline == 0;
+            let is_after_last_newline = past_runs(blank, 1 << index) & self.newline == 0;
             starts |= u64::from(is_after_last_newline) << index;
         }
         starts
     }
 
-    /// The digits that start a word: each one for Qwen, and otherwise every third of a run.
+    /// The digits that start a word: the first of a run, and those that follow a full group.
     #[inline(always)]
-    fn digit_starts(&self, known: Known) -> u64 {
+    fn digit_starts(&self, family: Family) -> u64 {
         let digit = self.digit;
-        if known == Known::Qwen {
-            return digit;
+        let after_digit = digit & (digit << 1);
+        let mut starts = run_starts(digit);
+        match family.most_digits {
+            None => {}
+            Some(1) => starts = digit,
+            Some(most) => {
+                // These are the digits with a full group of digits before them.
+                let mut after_group = after_digit & (after_digit << 1);
+                for _ in 2..most {
+                    after_group &= after_group << 1;
+                }
+                let mut group_starts = (starts << most) & after_group;
+                while group_starts != 0 {
+                    starts |= group_starts;
+                    group_starts = (group_starts << most) & after_group;
+                }
+            }
         }
-        let after_two_digits = digit & (digit << 1) & (digit << 2);
-        let mut group_starts = run_starts(digit);
-        let mut starts = 0;
-        while group_starts != 0 {
-            starts |= group_starts;
-            group_starts = (group_starts << 3) & after_two_digits;
-        }
-        starts
+        if family.before_digits == BeforeDigits::Joins { starts & !(self.space << 1) } else { starts }
     }
 
     /// Corrects `starts` for contractions such as `'ll`. `bytes` are the text from the window's start on.
-    ///
-    /// For GPT-4o a contraction ends the word before it. For the others it is a word, if one starts at its apostrophe.
     #[inline(always)]
-    fn with_contractions(&self, mut starts: u64, known: Known, bytes: &[u8]) -> u64 {
-        let possible_places = if known == Known::Gpt4o { self.letter() << 1 } else { starts };
+    fn with_contractions(&self, mut starts: u64, family: Family, bytes: &[u8]) -> u64 {
+        let possible_places = match family.contractions {
+            Contractions::Ordinary => 0,
+            Contractions::Alone => starts,
+            Contractions::Attached => self.letter() << 1,
+        };
         let mut apostrophes = self.apostrophe & possible_places;
         while let Some(index) = pop_lowest(&mut apostrophes) {
-            let len = known.contraction_len(&bytes[index..]);
+            let len = contraction_len(&bytes[index..], family.contractions_ignore_case);
             if len == 0 {
                 continue;
             }
             // Two shifts, because the byte after the contraction may lie outside the window.
             let after = (1 << len) << index;
             starts = (starts & !run_of(len, index)) | after;
-            if known == Known::Gpt4o {
+            if family.contractions == Contractions::Attached {
                 // A word takes only one contraction.
                 apostrophes &= !after;
             } else {
@@ -231,16 +273,19 @@ impl Classes {
         starts
     }
 
-    /// The bytes at which no text beyond the window can change whether a word starts.
+    /// The places at which no text beyond the window can change whether a word ends.
     ///
-    /// Whitespace that runs to the edge of the window may go on, and what follows it decides its cuts. So unless the text
-    /// ends in this window, they reach only to the last visible byte before the window's last.
+    /// Whitespace that runs to the edge of the window may go on, and what follows it decides its cuts. An apostrophe
+    /// needs the two bytes after it. So unless the text ends in this window, they reach only to the last visible byte
+    /// that has two more after it.
     #[inline(always)]
-    fn certain(&self) -> u64 {
-        if self.inside != u64::MAX {
-            return self.inside;
+    fn certain(&self, family: Family) -> u64 {
+        let last_byte = self.inside & !(self.inside >> 1);
+        let has_unusual_end = family.keeps_last_whitespace && self.whitespace & last_byte != 0;
+        if self.inside != u64::MAX && !has_unusual_end {
+            return (self.inside << 1) | FIRST_BYTE;
         }
-        let visible_before_last = self.visible() & (u64::MAX >> 1);
-        u64::MAX.checked_shr(visible_before_last.leading_zeros()).unwrap_or(0)
+        let visible = self.visible() & (u64::MAX >> 2);
+        u64::MAX.checked_shr(visible.leading_zeros()).unwrap_or(0)
     }
 }

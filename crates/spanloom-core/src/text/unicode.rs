@@ -101,7 +101,7 @@ impl Traits {
             (Self::NUMBER, matches!(category, DecimalNumber | LetterNumber | OtherNumber)),
             (Self::SPACE, c.is_whitespace()),
             (Self::WORD, letter || mark || enclosed_letter || joins_words),
-            (Self::PUNCTUATION, c.is_ascii_punctuation() || c.is_punctuation()),
+            (Self::PUNCTUATION, is_punctuation(c)),
             (Self::CONTROL, c == '\u{FFFD}' || (c.is_other() && !matches!(c, '\t' | '\n' | '\r'))),
             (Self::NONSPACING, c.is_mark_nonspacing()),
             (Self::HAS_LOWER_CASE, !c.to_lowercase().eq([c])),
@@ -140,6 +140,11 @@ pub(crate) fn is_mark(c: char) -> bool {
     // Marks have no bit of their own. They are all that `UPPER` holds besides letters.
     let traits = Traits::of(c);
     traits.has(Traits::UPPER) && !traits.has(Traits::LETTER) && !stands_apart
+}
+
+/// Whether `c` has [`Traits::PUNCTUATION`], without looking up its other properties.
+pub(crate) fn is_punctuation(c: char) -> bool {
+    c.is_ascii_punctuation() || c.is_punctuation()
 }
 
 /// The zero-width joiner or non-joiner.

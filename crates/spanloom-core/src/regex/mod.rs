@@ -1,0 +1,36 @@
+//! What a regular expression means, so that the engine can reason about a pattern that it has never seen.
+//!
+//! Oniguruma defines the right answer. This module reads the part of its dialect that split patterns are written in, and
+//! turns it into an [`Automaton`]. That finds the same matches more quickly, and can be asked questions about all texts
+//! at once: whether two patterns are the same, or whether a match can reach across a space.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `set`, `properties` | Sets of characters, and Oniguruma's own tables for names such as `\p{L}` |
+//! | `syntax`, `parse` | A pattern as a tree, and reading one |
+//! | `alphabet` | The few classes of character that a pattern can tell apart |
+//! | `program` | The tree as instructions, in the order that a backtracking engine tries them |
+//! | `automaton` | The table that follows all those tries at once |
+//! | `questions` | What can be proved from the table |
+//! | `runs` | One table for a pattern and the simple splits before it |
+//!
+//! Whatever is not understood gives `None`, and is left to Oniguruma. That costs only speed.
+
+mod alphabet;
+mod automaton;
+mod parse;
+mod program;
+mod properties;
+mod questions;
+mod runs;
+mod set;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use alphabet::Class;
+pub(crate) use automaton::Automaton;
+pub(crate) use parse::parse;
+pub(crate) use runs::{Runs, Splitter};
+pub(crate) use set::CharSet;
+pub(crate) use syntax::Node;
