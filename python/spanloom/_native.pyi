@@ -35,7 +35,7 @@ class _StoredLimits(TypedDict):
 
 @final
 class Tokenizer:
-    """A model's tokenizer. Load one with `from_pretrained`, `from_file` or `from_str`.
+    """A model's tokenizer. Load one with `from_pretrained`, `from_file`, `from_bytes`, `from_str` or `from_tiktoken`.
 
     It never changes, so threads, forks and pickling are safe.
     """
@@ -53,21 +53,35 @@ class Tokenizer:
         """Loads a model's tokenizer.
 
         Args:
-            model: A name on the Hugging Face Hub, a folder or a file.
+            model: A name on the Hugging Face Hub, a folder, a file, or an encoding of tiktoken such as "o200k_base".
             revision: The branch, tag or commit on the Hub.
             token: An access token for the Hub. By default the saved one is sent, and with False none is.
             cache_dir: Where downloads are kept. By default it is Hugging Face's own cache.
             local_files_only: Whether to use only the cache, and never the network.
+            subfolder: The folder inside the model that has the tokenizer's files.
+            gguf_file: The GGUF file of the model to take the tokenizer from. Only its head is read.
         """
     @staticmethod
     def from_file(path: _Path) -> Tokenizer:
-        """Loads the tokenizer.json at `path`, with the files beside it that name its special tokens."""
+        """Loads the vocabulary file at `path`: a tokenizer.json, a vocab.txt, or a file of SentencePiece, tiktoken, tekken or
+        GGUF.
+
+        The format is known by the content. Under its usual name, the files beside it that describe the model are read too.
+        """
     @staticmethod
     def from_bytes(content: bytes | bytearray | memoryview) -> Tokenizer:
-        """x"""
+        """Loads `content`, the bytes of a vocabulary file in any format that `from_file` takes."""
     @staticmethod
-    def from_tiktoken(name_or_path: _Path, pattern: str | None = None, special_tokens: Mapping[str, int] | None = None) -> Tokenizer:
-        """x"""
+    def from_tiktoken(
+        name_or_path: _Path, pattern: str | None = None, special_tokens: Mapping[str, int] | None = None
+    ) -> Tokenizer:
+        """Loads one of tiktoken's encodings, or ranks of your own.
+
+        Args:
+            name_or_path: A name such as "cl100k_base", which uses tiktoken's own cache, or a file of ranks.
+            pattern: The split pattern, in tiktoken's syntax. Only a known encoding can do without.
+            special_tokens: The id of each special token, by its text. They replace those of a known encoding.
+        """
     @staticmethod
     def from_str(json: str) -> Tokenizer:
         """Loads a tokenizer from `json`, the text of a tokenizer.json."""
@@ -95,7 +109,8 @@ class Tokenizer:
             offsets: "source" gives each token's true span, and "hf" the offsets that `tokenizers` gives.
             max_length: The most tokens in the row, framing tokens included. `Encoding.truncated` counts what was cut.
             special: What a special token typed in the text becomes. "token" gives that token. "text" reads it as plain
-                text, which is right for untrusted input. "split" does as transformers' `split_special_tokens` does.
+                text, which is right for untrusted input. "raise" makes it a ValueError, as tiktoken does. "split" does as
+                transformers' `split_special_tokens` does.
             truncation: Which text of a pair is cut: "longest_first", "only_first" or "only_second".
             truncation_side: Which end of a text is cut: "right" or "left".
             threads: The most threads to use. By default there is one for each core. Results never depend on it.
@@ -191,14 +206,17 @@ class Tokenizer:
             skip_special_tokens: Whether to leave out special tokens, such as [CLS].
         """
     def decode_bytes(self, ids: _Ids, skip_special_tokens: bool = False) -> bytes:
-        """x"""
+        """Like `decode`, but it gives bytes, and those of a broken character stay as they are."""
     def token_bytes(self, id: int) -> bytes:
-        """x"""
+        """The bytes that the token with this `id` stands for in mid-text, such as b" the", or part of a character.
+
+        An unknown id is a ValueError.
+        """
     def vocab_bytes(self) -> list[bytes]:
-        """x"""
+        """A list of `token_bytes` for every id up to the largest. An id that no token has gets b""."""
     @property
     def added_tokens(self) -> dict[int, dict[str, Any]]:
-        """x"""
+        """A new dict of the added tokens by id. Each is a dict of its "content" and its flags, as `with_added_tokens` takes."""
     def decode_batch(self, rows: Iterable[_Ids] | Batch, skip_special_tokens: bool = False) -> list[str]:
         """`decode` for each of `rows`, which are rows of ids or a `Batch`."""
     def decode_stream(self, skip_special_tokens: bool = False) -> DecodeStream:
@@ -251,7 +269,10 @@ class Tokenizer:
     def clear_cache(self) -> None:
         """Frees the memory that is kept to make later calls faster. Results do not change."""
     def to_str(self) -> str:
-        """The text of a tokenizer.json that `tokenizers` 0.23 loads to the same ids."""
+        """The text of a tokenizer.json that `tokenizers` 0.23 loads to the same ids.
+
+        That format cannot hold all of a SentencePiece model. A warning then says what is lost.
+        """
     def save(self, path: _Path) -> None:
         """Writes a tokenizer.json to `path`, compressed if the name ends in .gz or .zst.
 
@@ -714,7 +735,12 @@ class Dna:
     def __new__(cls, files: dict[str, str]) -> Dna: ...
     @staticmethod
     def load(
-        model: _Path, revision: str | None, token: str | bool | None, cache_dir: _Path | None, local_files_only: bool, subfolder: str | None
+        model: _Path,
+        revision: str | None,
+        token: str | bool | None,
+        cache_dir: _Path | None,
+        local_files_only: bool,
+        subfolder: str | None,
     ) -> Dna:
         """Loads a model. The arguments are those of `Tokenizer.from_pretrained`."""
     def files(self) -> dict[str, str]:

@@ -4,6 +4,7 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 
 use super::input::{Input, Sampled, Source, too_large};
+use super::signatures::refuse_foreign;
 use super::{at_path, waiting};
 use crate::{Error, Result};
 
@@ -35,6 +36,11 @@ impl Content {
     /// The first few thousand bytes.
     pub fn start(&self) -> &[u8] {
         &self.sampled.start
+    }
+
+    /// Whether it starts with control bytes that text does not have, and is of no format that an error could name.
+    pub fn is_unknown_binary(&self) -> bool {
+        self.start().iter().any(|byte| (1..b'\t').contains(byte)) && refuse_foreign(self.start()).is_ok()
     }
 
     pub fn into_reader(self) -> impl Read {

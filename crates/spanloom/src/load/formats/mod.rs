@@ -20,7 +20,7 @@ use spanloom_core::spec::{MAX_FILE_BYTES, Spec};
 use crate::config::Source;
 use crate::config::companions::Companions;
 use crate::files::Content;
-use crate::{Error, ErrorKind, Result, bad_tokenizer};
+use crate::{Error, Result, bad_tokenizer};
 
 pub(crate) const MAIN_FILE: &str = "tokenizer.json";
 
@@ -145,12 +145,9 @@ pub(super) fn read(name: &str, content: Content, context: &mut Context) -> Resul
     if let Some(read) = binary_reader(content.start()) {
         return read(&mut content.into_reader(), context);
     }
-    let has_control_bytes = content.start().iter().any(|byte| (1..9).contains(byte));
-    let text = content.into_text(MAX_FILE_BYTES).map_err(|error| {
-        // Advice on text encodings would mislead about a binary file.
-        let is_about_encoding = error.kind() == ErrorKind::Input && !error.message().starts_with("this is");
-        if has_control_bytes && is_about_encoding { unknown_format() } else { error }
-    })?;
+    // Advice on text encodings would mislead about a binary file.
+    let is_binary = content.is_unknown_binary();
+    let text = content.into_text(MAX_FILE_BYTES).map_err(|error| if is_binary { unknown_format() } else { error })?;
     text_reader(name, &text).ok_or_else(unknown_format)?(&text, context)
 }
 

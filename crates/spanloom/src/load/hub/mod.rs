@@ -87,7 +87,7 @@ fn model_name(model: &Path) -> Result<&str> {
     if let Some(name) = model.to_str()
         && name.split('/').count() <= 2
         && name.split('/').all(is_plain)
-        && ![".json", ".gguf", ".model", ".tiktoken"].iter().any(|extension| name.ends_with(extension))
+        && !name.ends_with(".json")
     {
         return Ok(name);
     }
