@@ -84,6 +84,11 @@ def test_roles_and_templates_come_along(tmp_path):
     assert json.loads((tmp_path / "tokenizer_config.json").read_text())["bos_token"] == "<s>"
 
 
+def test_an_end_token_is_special_even_if_its_type_is_normal():
+    tok = Tokenizer.from_bytes(gguf(**TINY | dict(token_type=None), eos_token_id=3))
+    assert plain(tok.encode("a<s>").ids) == [0, 3]
+
+
 def test_a_folder_of_large_files(tmp_path):
     for name in ("q4.gguf", "mmproj.gguf"):
         with (tmp_path / name).open("wb") as file:

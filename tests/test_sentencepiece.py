@@ -38,7 +38,9 @@ PARTS = [
 ]
 PARTS += ["e\u0301", "ｶﾞ", "½", "´", "𓀀", "<s>", "<unk>", "<0x41>", "<sep>", "ｘｙ", "a▁b", "ZZ"]
 USER_DEFINED = ["<sep>", "ｘｙ", "▁▁▁", "ZZ"]
-NORMAL, UNUSED = 1, 5
+NORMAL = 1
+UNUSED = 5
+ALBERT = "albert/albert-base-v2"
 
 
 def texts():
@@ -148,12 +150,12 @@ def test_a_real_model():
     assert_agrees(model_file("t5", "spiece.model").read_bytes())
 
 
-@pytest.mark.parametrize("name, file", [("t5", "spiece.model"), ("xlmr", "sentencepiece.bpe.model")])
+@pytest.mark.parametrize("name, file", [("t5", "spiece.model"), ("xlmr", "sentencepiece.bpe.model"), (ALBERT, "spiece.model")])
 def test_a_folder_gives_the_ids_of_its_model_type(name, file, tmp_path):
     for needed in (file, "config.json"):
         shutil.copy(model_file(name, needed), tmp_path)
     tok = Tokenizer.from_pretrained(tmp_path)
-    lines = [line.strip() for line in LINES] + ["a <extra_id_0> b <mask> c"]
+    lines = [line.strip() for line in LINES] + ["a <extra_id_0> b <mask> c [MASK] In 1948, ``Él''"]
     want = reference(name).encode_batch(list(zip(lines, lines[1:])))
     got = tok.encode_batch(lines[:-1], pairs=lines[1:])
     assert [plain([row.ids, row.type_ids]) for row in got] == [[row.ids, row.type_ids] for row in want]

@@ -1,9 +1,7 @@
-//! BPE without a list of merges, as SentencePiece and tiktoken define it, and how such a list is derived.
+//! BPE without a list of merges, as SentencePiece and tiktoken define it.
 //!
 //! There each *token* has a rank. Of all neighbours whose joined text is a token, those with the lowest rank are joined,
-//! and of those the leftmost. No symbol outside a token can affect how that token is put together, or the token would not
-//! come about. So a token is only ever made of the two parts that its own text ends with, and one merge for each token
-//! says all.
+//! and of those the leftmost.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -11,12 +9,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Bpe;
+use crate::Vocab;
 use crate::runtime::cancel;
-use crate::{Result, Vocab, bad_tokenizer};
 
-/// The most bytes in a token that has a rank.
-const MAX_TOKEN_LEN: usize = 1 << 14;
 /// The work for one candidate, in the steps of [`cancel::tick`].
 const CANDIDATE_WORK: usize = 16;
 
@@ -113,56 +108,4 @@ impl Joiner {
         let starting_at = |start: usize| Some(start..self.ends[start] as usize).filter(|symbol| !symbol.is_empty());
         std::iter::successors(starting_at(0), move |symbol| starting_at(symbol.end))
     }
-}
-
-/// The one merge that makes a token.
-struct Derived<'a> {
-    rank: u32,
-    token: &'a str,
-    /// The ids of the left part, the right part and the token.
-    merge: [u32; 3],
-}
-
-impl Bpe {
-    /// The model that joins by these ranks. It keeps them only if its list of merges cannot do the same.
-    pub fn from_ranking(vocab: Vocab, ranking: Ranking) -> Result<Self> {
-        let mut joiner = Joiner::default();
-        let mut derived = Vec::new();
-        let mut list_says_all = true;
-        for (token, id) in vocab.iter() {
-            let Some(rank) = ranking.of_id(id) else { continue };
-            if token.len() > MAX_TOKEN_LEN {
-                return Err(bad_tokenizer!("the token with the id {id} is over the limit of {MAX_TOKEN_LEN} bytes"));
-            }
-            let mut last = None;
-            joiner.join(token, |text| ranking.of_text(&vocab, text), |joint| last = Some(joint));
-            let Some(whole) = last.filter(|joint| (joint.end - joint.start) as usize == token.len()) else { continue };
-            let (left, right) = token.split_at(whole.middle as usize);
-            match (vocab.id(left), vocab.id(right)) {
-                (Some(left), Some(right)) if !ranking.is_unused(id) => {
-                    derived.push(Derived { rank, token, merge: [left, right, id] });
-                }
-                // A list can neither take a token apart again, nor use a character that is no token by itself.
-                _ => list_says_all = false,
-            }
-        }
-        derived.sort_by_key(|merge| (merge.rank, Reverse(merge.token.len())));
-        list_says_all &= ties_are_harmless(&derived);
-        let merges = derived.iter().map(|derived| derived.merge).collect();
-        Ok(Self { vocab, merges, ranking: (!list_says_all).then_some(ranking), ..Self::default() })
-    }
-}
-
-/// Whether a list in this order settles all ties between ranks as "leftmost first" does.
-///
-/// It does so for one common kind: Llama and Mistral give all runs of "▁" one score. Joining from the left grows one run
-/// as far as it goes before it starts the next, and so does a list with the longest run first.
-fn ties_are_harmless(derived: &[Derived]) -> bool {
-    let is_run_of = |c: char, merge: &Derived| merge.token.chars().all(|own| own == c);
-    derived.chunk_by(|a, b| a.rank == b.rank).filter(|tied| tied.len() > 1).all(|tied| {
-        tied[0].token.chars().next().is_some_and(|c| {
-            let all_runs = derived.iter().filter(|merge| is_run_of(c, merge));
-            tied.iter().all(|merge| is_run_of(c, merge)) && all_runs.count() == tied.len()
-        })
-    })
 }

@@ -8,12 +8,13 @@
 //! | `components`, `model`, `vocab` | The data |
 //! | `file`, `model_json` | Reading and writing it |
 //! | `portable` | What becomes of SentencePiece's parts in format 1.0 |
-//! | `joining` | BPE by the ranks of tokens, and the merges that follow from those |
+//! | `joining`, `derive` | BPE by the ranks of tokens, and the merges that follow from those |
 //! | `untyped` | Components of old files, which do not name their `type` |
 //! | `upgrade`, `dialect` | Format 2.0 and its patterns |
 //! | `score` | Unigram's scores, which must be rounded as `tokenizers` rounds them |
 
 mod components;
+mod derive;
 mod dialect;
 mod file;
 pub(crate) mod joining;

@@ -37,6 +37,11 @@ struct Entry {
 }
 
 impl Vocab {
+    /// An empty vocabulary with room for this many entries.
+    pub fn with_capacity(entries: usize) -> Self {
+        Self { entries: Vec::with_capacity(entries), by_token: HashTable::with_capacity(entries), ..Self::default() }
+    }
+
     /// Adds an entry.
     pub fn push(&mut self, token: &str, id: u64) -> Result<()> {
         if id >= u64::from(ID_LIMIT) {

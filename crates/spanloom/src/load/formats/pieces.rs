@@ -59,7 +59,7 @@ impl Pieces {
 
     /// The vocabulary. It refuses what would leave an id or a score without a meaning.
     pub fn vocab(&self) -> Result<Vocab> {
-        let mut vocab = Vocab::default();
+        let mut vocab = Vocab::with_capacity(self.0.len());
         for (piece, id) in self.0.iter().zip(0..) {
             if !piece.score.is_finite() {
                 return Err(damaged(&format!("the score of {:.40?} is {}", piece.text, piece.score)));

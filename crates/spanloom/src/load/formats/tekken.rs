@@ -64,7 +64,7 @@ pub(super) fn read(json: &str, context: &mut Context) -> Result<Spec> {
         return Err(damaged(&format!("its size of {size} does not fit the {} tokens that it lists", file.vocab.len())));
     };
 
-    let mut ranks = Ranks::default();
+    let mut ranks = Ranks::with_capacity(size);
     for (rank, token) in tokens.iter().enumerate() {
         if token.rank != rank {
             return Err(damaged(&format!("the token at position {rank} has the rank {}", token.rank)));

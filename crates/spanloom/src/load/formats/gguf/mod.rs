@@ -89,6 +89,14 @@ impl File {
     fn added_tokens(&mut self) -> Result<Vec<AddedToken>> {
         let mut tokens = self.pieces.special_tokens();
         tokens.extend(self.pieces.of_kind(Kind::UserDefined).map(|(text, _)| added::raw(text, false)));
+        // Old converters left the token that ends a text as a normal one.
+        if let Some((eos, id)) = self.token(Role::Eos)
+            && self.pieces.0[id as usize].kind == Kind::Normal
+            && eos.starts_with('<')
+            && eos.ends_with('>')
+        {
+            tokens.push(added::raw(&eos, true));
+        }
 
         // The format cannot say which tokens swallow whitespace, so llama.cpp goes by these names.
         let name = self.head.text("general.name")?.unwrap_or_default().to_lowercase();

@@ -3,8 +3,8 @@
 //! None of that is in the file. It is in the code of a class of transformers, which the configuration names or implies by
 //! its model type. A class that is not known here is not guessed at.
 
+use spanloom_core::spec::{AddedToken, PrependScheme, SPACE_MARKER, Spec};
 use spanloom_core::spec::{DummySpace, Metaspace, Normalizer, Pattern, PostProcessor, PreTokenizer};
-use spanloom_core::spec::{PrependScheme, SPACE_MARKER, Spec};
 
 use super::{Algorithm, Model};
 use crate::config::companions::Companions;
@@ -70,6 +70,7 @@ fn build_for(class: Class, mut model: Model, context: &Context) -> Result<Spec> 
     let flag = |name: &str| companions.setting(name).as_bool();
     match class {
         Class::XlmRoberta => shift_as_fairseq(&mut model.pieces)?,
+        Class::Albert => part_commas_from_numbers(&mut model.pieces),
         Class::T5 => add_sentinels(&mut model.pieces, companions)?,
         Class::DebertaV2 if flag("split_by_punct") == Some(true) => {
             return Err(bad_tokenizer!(
@@ -117,6 +118,16 @@ fn shift_as_fairseq(pieces: &mut Pieces) -> Result<()> {
     pieces.0.splice(..3, [Piece::control("<s>"), Piece::control("<pad>"), Piece::control("</s>"), unknown]);
     pieces.0.push(Piece::control("<mask>"));
     Ok(())
+}
+
+/// ALBERT never gives a piece such as "1948,". As in its tokenizer.json, a very low score sees to that.
+fn part_commas_from_numbers(pieces: &mut Pieces) {
+    const PENALTY: f32 = 100.0;
+    for piece in &mut pieces.0 {
+        if piece.text.strip_suffix(',').is_some_and(|rest| rest.ends_with(|c: char| c.is_ascii_digit())) {
+            piece.score -= PENALTY;
+        }
+    }
 }
 
 /// T5's sentinels count down from the end of the vocabulary: `<extra_id_0>` is the last token.
@@ -196,9 +207,8 @@ fn add_listed_tokens(spec: &mut Spec, context: &mut Context) -> Result<()> {
         }
         next_id += u64::from(id == next_id);
         // A configuration calls every piece raw, but the file knows better where a user-defined one is found.
-        let is_normalized_piece =
-            |own: &&spanloom_core::spec::AddedToken| own.normalized && own.content == token.content;
-        if token.special || !spec.added_tokens.iter().any(|own| is_normalized_piece(&own)) {
+        let is_normalized_piece = |own: &AddedToken| own.normalized && own.content == token.content;
+        if token.special || !spec.added_tokens.iter().any(is_normalized_piece) {
             spec.added_tokens.push(token);
         }
     }

@@ -45,7 +45,9 @@ pub(super) fn read(text: &str, context: &mut Context) -> Result<Spec> {
 
 /// The tokenizer of a rank file. Unless it is `named`, an encoding is known by the file's hash.
 pub(crate) fn build(text: &str, named: Option<&'static Encoding>, given: Given) -> Result<Spec> {
-    let mut ranks = Ranks::default();
+    // A line has at least as many bytes as this one.
+    let most_tokens = text.len() / "YQ== 0\n".len();
+    let mut ranks = Ranks::with_capacity(memchr::memchr_iter(b'\n', text.as_bytes()).count().min(most_tokens));
     // The hash is of the lines as tiktoken writes them, so that other line ends do not make a known file a stranger.
     let mut hasher = Sha256::new();
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim_ascii().is_empty()) {
@@ -86,7 +88,6 @@ pub(crate) fn build(text: &str, named: Option<&'static Encoding>, given: Given) 
 }
 
 /// Tokens whose ids are in the order of their ranks.
-#[derive(Default)]
 pub(super) struct Ranks {
     /// The tokens, in the byte-level alphabet.
     vocab: Vocab,
@@ -96,6 +97,10 @@ pub(super) struct Ranks {
 }
 
 impl Ranks {
+    pub fn with_capacity(tokens: usize) -> Self {
+        Self { vocab: Vocab::with_capacity(tokens), bytes: Vec::new(), spelled: String::new() }
+    }
+
     /// Adds the token whose bytes are `base64`.
     pub fn push(&mut self, base64: &str, id: u64) -> Result<()> {
         self.bytes.clear();
