@@ -11,6 +11,7 @@ import race_corpus  # noqa: F401
 import race_dna  # noqa: F401
 import race_engine  # noqa: F401
 import race_files  # noqa: F401
+import race_formats  # noqa: F401
 import race_templates  # noqa: F401
 import race_windows  # noqa: F401
 

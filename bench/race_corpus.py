@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 from harness import Trial, race
-from texts import documents, model_file
+from models import model_file
+from texts import documents
 
 
 @race(peers=["scipy"])

@@ -2,8 +2,9 @@
 
 import numpy as np
 from harness import Trial, race
+from models import model_file
 from race_engine import load
-from texts import FOLDER, genome_bases, genome_file, model_file
+from texts import FOLDER, genome_bases, genome_file
 
 
 def windows(path):

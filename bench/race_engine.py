@@ -10,7 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 from harness import Trial, race
-from texts import documents, model_file, size
+from models import model_file
+from texts import documents, size
 
 BATCH = 400
 CELLS = [
@@ -18,6 +19,19 @@ CELLS = [
     ("gpt2", "code"),
     ("gpt2", "zh"),
     ("modernbert", "en"),
+    ("llama3_1", "en"),
+    ("llama3_1", "code"),
+    ("qwen3", "en"),
+    ("qwen3", "zh"),
+    ("qwen35", "en"),
+    ("gptoss", "en"),
+    ("deepseek_v3", "en"),
+    ("deepseek_v3", "zh"),
+    ("tekken", "en"),
+    ("smollm2", "en"),
+    ("gemma3", "en"),
+    ("gemma3", "multi"),
+    ("mistral_v1", "en"),
     ("bert", "en"),
     ("mbert", "multi"),
     ("xlmr", "en"),
@@ -74,7 +88,7 @@ def encoder(who, model, columns=("ids", "spans", "word_ids")):
                 encode=lambda texts: tok.encode_batch_flat(texts, False),
                 flat_ids=lambda result: result[0],
             )
-        case "fastokens" | "splintr":
+        case "fastokens" | "snaptokens" | "splintr":
             return Encoder(
                 encode=lambda texts: tok.encode_batch_flat(texts),
                 flat_ids=lambda result: np.frombuffer(result[0], np.uint32),
@@ -112,7 +126,9 @@ def ids_only_peers(model, _text):
         return ["splintr", "tokie"]
     if model == "dna":
         return ["tokie"]
-    return ["gigatoken", "fastokens", "splintr"]
+    if model == "smollm2":
+        return ["gigatoken", "fastokens", "snaptokens", "tokie"]
+    return ["gigatoken", "fastokens", "snaptokens"]
 
 
 @race(peers=ids_only_peers, cells=CELLS, oracle="tokenizers")
@@ -284,7 +300,34 @@ def reference(who, model, text):
     return in_batches(who, model, texts, passes=1)
 
 
-@race(peers=["tokenizers"], cells=[("gpt2",), ("bert",), ("xlmr",)])
+@race(peers=["gigatoken"], cells=[("llama3_1",), ("gemma3",)])
+def decoding(who, model):
+    """One call for each document, from a list of ids as servers hold them."""
+    texts = documents("en")[:4000]
+    rows = [row.ids.tolist() for row in load("spanloom", model).encode_batch(texts, add_special_tokens=False)]
+    tok = load(who, model)
+    tok.decode(rows[0])
+
+    def evidence():
+        # gigatoken gives bytes.
+        return [text if isinstance(text, str) else text.decode() for text in map(tok.decode, rows)]
+
+    return Trial(lambda: [tok.decode(row) for row in rows], evidence, size(texts))
+
+
+@race(peers=["tokenizers"])
+def runs(who):
+    """Runs of 100,000 times one character, as in tables and logs. Llama 3.1."""
+    tok = load(who, "llama3_1")
+    texts = [mark * 100_000 + "x" for mark in " -=\n*"]
+
+    def evidence():
+        return [[int(id) for id in tok.encode(text).ids] for text in texts]
+
+    return Trial(lambda: [tok.encode(text) for text in texts], evidence, size(texts))
+
+
+@race(peers=["tokenizers"], cells=[("gpt2",), ("bert",), ("xlmr",), ("llama3_1",), ("gemma3",)])
 def loading(who, model):
     """From a tokenizer.json to the first encoding."""
     library = importlib.import_module(who)

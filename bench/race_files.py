@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 from harness import Trial, race
-from texts import documents, model_file
+from models import model_file
+from texts import documents
 
 FOLDER = tempfile.TemporaryDirectory()
 # Each program reports its own peak, since a child's `ru_maxrss` starts from its parent's.

@@ -13,24 +13,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "target" / "bench"
-MODELS = {
-    "gpt2": "openai-community/gpt2",
-    "modernbert": "answerdotai/ModernBERT-base",
-    "bert": "google-bert/bert-base-uncased",
-    "mbert": "google-bert/bert-base-multilingual-cased",
-    "xlmr": "FacebookAI/xlm-roberta-base",
-}
-
-
-def model_file(model):
-    """The tokenizer.json of a short name, or a path as it is."""
-    if model == "dna":
-        return str(ROOT / "tests" / "data" / "dna" / "tokenizer.json")
-    if model not in MODELS:
-        return model
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    return try_to_load_from_cache(MODELS[model], "tokenizer.json") or hf_hub_download(MODELS[model], "tokenizer.json")
 
 
 def package(name):

@@ -150,7 +150,9 @@ def test_a_real_model():
     assert_agrees(model_file("t5", "spiece.model").read_bytes())
 
 
-@pytest.mark.parametrize("name, file", [("t5", "spiece.model"), ("xlmr", "sentencepiece.bpe.model"), (ALBERT, "spiece.model")])
+@pytest.mark.parametrize(
+    "name, file", [("t5", "spiece.model"), ("xlmr", "sentencepiece.bpe.model"), (ALBERT, "spiece.model")]
+)
 def test_a_folder_gives_the_ids_of_its_model_type(name, file, tmp_path):
     for needed in (file, "config.json"):
         shutil.copy(model_file(name, needed), tmp_path)
