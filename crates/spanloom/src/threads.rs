@@ -8,13 +8,17 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::num::NonZeroUsize;
-use std::sync::mpsc::RecvTimeoutError;
+use std::sync::mpsc::{RecvTimeoutError, TryRecvError};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::{Duration, Instant};
 
 use crate::cancel;
 
 /// No call uses more threads than this, whatever it asks for.
 const MAX_THREADS: usize = 256;
+/// The calling thread waits this long for the others before it sleeps. They are mostly about to finish, and waking up
+/// would take longer than they do.
+const BRIEF_WAIT: Duration = Duration::from_micros(200);
 
 /// Locks a mutex even if it is poisoned. The panic or stop that poisoned it reaches the caller when the threads end.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -48,6 +52,10 @@ pub(crate) fn on_threads(threads: usize, work: impl Fn() + Sync) {
         }
         drop(alive);
         work();
+        let finished = Instant::now();
+        while all_gone.try_recv() == Err(TryRecvError::Empty) && finished.elapsed() < BRIEF_WAIT {
+            std::thread::yield_now();
+        }
         while all_gone.recv_timeout(cancel::INTERVAL) == Err(RecvTimeoutError::Timeout) {
             cancel::check();
         }

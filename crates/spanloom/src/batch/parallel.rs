@@ -4,6 +4,8 @@
 //! next part, encodes it into a buffer, and puts the buffer among the finished ones. Whichever thread finds the result
 //! unlocked appends the finished parts that are next in order, while their tokens are still in the processor's cache.
 //!
+//! The last runs of short texts are smaller, so that the threads finish together.
+//!
 //! Parts are appended strictly in order. So the result, and which error is reported, never depend on the threads.
 
 use std::collections::BTreeMap;
@@ -18,6 +20,8 @@ use crate::{Result, Span};
 
 /// How far the engine searches a long text for a point at which it is safe to cut.
 const CUT_SEARCH_BYTES: usize = PART_BYTES / 16;
+/// About how many bytes of text make the last parts of a job.
+const MIN_PART_BYTES: usize = PART_BYTES / 16;
 /// When more finished parts than this wait for each thread, the threads stop encoding until appending has caught up.
 const MAX_WAITING_PER_THREAD: usize = 4;
 
@@ -26,7 +30,7 @@ pub(super) fn run(work: &Work, threads: usize, all: Encoded) -> Result<Encoded> 
     let Columns { ids, spans, words } = &all.columns;
     let shared = Shared {
         work,
-        boundaries: work.tokenizer.with_scratch(|scratch| boundaries(work, scratch)),
+        boundaries: work.tokenizer.with_scratch(|scratch| boundaries(work, threads, scratch)),
         max_waiting: MAX_WAITING_PER_THREAD * threads,
         next_to_take: AtomicUsize::new(0),
         has_failed: AtomicBool::new(false),
@@ -45,11 +49,12 @@ pub(super) fn run(work: &Work, threads: usize, all: Encoded) -> Result<Encoded> 
 }
 
 /// Where the parts start, and then where the last one ends.
-fn boundaries(work: &Work, scratch: &mut Scratch) -> Vec<Boundary> {
+fn boundaries(work: &Work, threads: usize, scratch: &mut Scratch) -> Vec<Boundary> {
     let engine = work.tokenizer.engine();
     let rows = work.texts.count();
     let mut boundaries = vec![Boundary::start_of(0)];
     let mut part_bytes = 0;
+    let mut bytes_left: usize = (0..rows).map(|row| work.texts.text(row).len() + ROW_COST).sum();
     for row in 0..rows {
         let text = work.texts.text(row);
         let mut last_cut = 0;
@@ -61,7 +66,9 @@ fn boundaries(work: &Work, scratch: &mut Scratch) -> Vec<Boundary> {
             }
         }
         part_bytes += text.len() - last_cut + ROW_COST;
-        if part_bytes >= PART_BYTES || row + 1 == rows {
+        bytes_left = bytes_left.saturating_sub(text.len() + ROW_COST);
+        let enough = (bytes_left / (2 * threads)).clamp(MIN_PART_BYTES, PART_BYTES);
+        if part_bytes >= enough || row + 1 == rows {
             boundaries.push(Boundary::start_of(row + 1));
             part_bytes = 0;
         }
