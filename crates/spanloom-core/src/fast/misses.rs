@@ -7,8 +7,9 @@
 //! Everything here is relative to the snippet. Spans count from its start. The first word that it begins has the id 1,
 //! and the id 0 stands for a word that goes on from the snippet before.
 
-use super::cache::{Base, Cache, MAX_SNIPPET, New, Snippets};
+use super::cache::{Base, Cache, New, Snippets};
 use super::plan::Spaced;
+use super::positions::Positions;
 use super::verbatim::Opening;
 use crate::model::{Piece, Words};
 use crate::pipeline::spans;
@@ -53,6 +54,7 @@ pub(super) struct MissEncoder {
     pub tokens: Columns,
     /// The words that will go to the model together.
     words: Words,
+    positions: Positions,
 }
 
 /// A snippet that waits for the model. In the source it is separators and a body, such as " zebra". The model gets a
@@ -70,13 +72,48 @@ impl Queued<'_> {
     /// The span in the snippet of a piece of the model's word.
     #[inline(always)]
     fn span_of(&self, piece: &Piece) -> Span {
-        let prefix_len = self.opening.prefix.len() as u32;
-        if piece.end <= prefix_len {
+        if self.is_only_prefix(piece) {
             return self.opening.prefix_only_span(piece.range());
         }
-        let in_snippet = |in_word: u32| in_word.saturating_sub(prefix_len) + self.opening.separator_len;
-        let (trimmed, _) = spans::trim(self.snippet, Span::new(in_snippet(piece.start), in_snippet(piece.end)));
+        let (trimmed, _) = spans::trim(self.snippet, self.bytes_of(piece));
         trimmed
+    }
+
+    #[inline(always)]
+    fn is_only_prefix(&self, piece: &Piece) -> bool {
+        piece.end as usize <= self.opening.prefix.len()
+    }
+
+    /// The bytes of the body that a piece covers, as they lie in the snippet.
+    #[inline(always)]
+    fn bytes_of(&self, piece: &Piece) -> Span {
+        let Opening { prefix, separator_len, .. } = self.opening;
+        let in_snippet = |in_word: u32| in_word.saturating_sub(prefix.len() as u32) + separator_len;
+        Span::new(in_snippet(piece.start), in_snippet(piece.end))
+    }
+
+    /// Stores pieces that are in order, if the body has no whitespace. There is then nothing to trim or to share out.
+    ///
+    /// `convert` widens bytes of the body to whole characters, in the unit in which the snippet ends at `end`.
+    #[inline(always)]
+    fn store_untrimmed(&self, cache: &mut Cache, pieces: &[Piece], end: u32, convert: impl Fn(Span) -> Span) {
+        cache.learn(
+            self.new,
+            self.snippet.len(),
+            #[inline(always)]
+            |packer| {
+                for piece in pieces {
+                    // The separators are ASCII, on which all units agree.
+                    let span = if self.is_only_prefix(piece) {
+                        self.opening.prefix_only_span(piece.range())
+                    } else {
+                        convert(self.bytes_of(piece))
+                    };
+                    packer.push(piece.id, span, self.word);
+                }
+                Base { position: end, word: self.word }
+            },
+        );
     }
 }
 
@@ -89,8 +126,7 @@ impl MissEncoder {
         misses.request.words = true;
         misses.request.special_as_text = AsText::Nothing;
 
-        let no_opening = Opening::default();
-        let queue = self.queue_or_store(&misses, &no_opening, plain, cache);
+        let queue = self.queue_or_store(&misses, plain, cache);
         misses.pipeline.model.encode_all(&mut self.words, &mut plain.model);
         self.store_queued(&queue, misses.request.unit, cache);
     }
@@ -101,7 +137,6 @@ impl MissEncoder {
     fn queue_or_store<'a>(
         &mut self,
         misses: &Misses<'a>,
-        no_opening: &'a Opening,
         plain: &mut pipeline::Scratch,
         cache: &mut Cache,
     ) -> Vec<Queued<'a>> {
@@ -115,12 +150,14 @@ impl MissEncoder {
                 // Only the plain path knows how to place tokens in the other views.
                 None
             } else if misses.plan.is_none() {
-                Some(no_opening)
+                Some(Opening::unedited(snippet))
             } else {
                 verbatim.and_then(|verbatim| verbatim.opening(misses.pipeline, snippet))
             };
             if let Some(opening) = opening {
-                self.words.push([&opening.prefix, &snippet[opening.separator_len as usize..]]);
+                // A word of the direct path is the snippet itself, and one copy is quicker than two.
+                let body = &snippet[opening.separator_len as usize..];
+                self.words.push(if misses.plan.is_none() { ["", snippet] } else { [&opening.prefix, body] });
                 queue.push(Queued { new, snippet, opening, word });
                 continue;
             }
@@ -130,7 +167,7 @@ impl MissEncoder {
                 None => run_model(misses, snippet, word, plain, &mut self.tokens),
             };
             if let Some(last_word) = last_word {
-                store(cache, new, snippet, &self.tokens, misses.request.unit, last_word);
+                store(cache, new, snippet, &mut self.tokens, misses.request.unit, last_word);
             }
         }
         if verbatim.is_some_and(|verbatim| verbatim.lowercases()) {
@@ -148,15 +185,20 @@ impl MissEncoder {
             let Some(pieces) = self.words.pieces(index) else { continue };
             let snippet = queued.snippet;
             let word = queued.word;
-            if snippet.is_ascii() {
-                // All units agree on ASCII, and its spans are in order, so the tokens can be stored as they come.
-                cache.learn(queued.new, snippet.len(), |packer| {
-                    for piece in pieces {
-                        packer.push(piece.id, queued.span_of(piece), word);
-                    }
-                    Base { position: snippet.len() as u32, word }
-                });
-                continue;
+            let body_start = queued.opening.separator_len as usize;
+            // Only byte fallback can overtake a token.
+            if pieces.is_sorted_by(|before, after| before.end <= after.start) {
+                // Unlike `all`, this has no branch for each byte.
+                if snippet.as_bytes()[body_start..].iter().fold(true, |all, byte| all & byte.is_ascii_graphic()) {
+                    queued.store_untrimmed(cache, pieces, snippet.len() as u32, |bytes| bytes);
+                    continue;
+                }
+                let positions = &mut self.positions;
+                positions.fill(snippet, unit);
+                if positions.whitespace_end <= body_start {
+                    queued.store_untrimmed(cache, pieces, positions.end(), |bytes| positions.widened(bytes));
+                    continue;
+                }
             }
             let tokens = &mut self.tokens;
             tokens.truncate(0);
@@ -218,20 +260,13 @@ fn run_pipeline(
 }
 
 /// Stores a snippet's tokens, after converting their spans from its bytes to `unit`.
-fn store(cache: &mut Cache, new: New, snippet: &str, tokens: &Columns, unit: Unit, last_word: i32) {
+fn store(cache: &mut Cache, new: New, snippet: &str, tokens: &mut Columns, unit: Unit, last_word: i32) {
     debug_assert!(tokens.spans.len() == tokens.ids.len() && tokens.words.len() == tokens.ids.len());
-    // A snippet is short, so a table of all its positions is quicker than counting for each span.
-    let mut positions = [0u16; MAX_SNIPPET + 1];
-    let mut end_position = 0;
-    for (position, byte) in positions[1..].iter_mut().zip(snippet.bytes()) {
-        end_position += unit.count(&[byte]) as u16;
-        *position = end_position;
-    }
-    let position = |byte: u32| u32::from(positions[snippet.len().min(byte as usize)]);
+    let end_position = unit.convert(snippet, &mut tokens.spans, 0);
     cache.learn(new, snippet.len(), |packer| {
-        for ((&id, span), &word) in tokens.ids.iter().zip(&tokens.spans).zip(&tokens.words) {
-            packer.push(id, Span::new(position(span.start), position(span.end)), word);
+        for ((&id, &span), &word) in tokens.ids.iter().zip(&tokens.spans).zip(&tokens.words) {
+            packer.push(id, span, word);
         }
-        Base { position: end_position.into(), word: last_word }
+        Base { position: end_position, word: last_word }
     });
 }

@@ -11,7 +11,7 @@
 //! | | `direct`, `spaced` | The two fast paths, which differ in where they cut |
 //! | | `short_segments` | Lets the short segments of one text share a block on the spaced path |
 //! | For each block of snippets | `blocks`, `cache` | Looks the snippets up, and copies their tokens |
-//! | For each new snippet | `misses`, `verbatim` | Works out its tokens |
+//! | For each new snippet | `misses`, `verbatim`, `positions` | Works out its tokens |
 //! | When ids are decoded | `decode` | Copies each token's bytes from a table |
 //! | Before a long text is shared between threads | `parts` | Finds a cut that is safe whatever came before it |
 
@@ -22,6 +22,7 @@ mod direct;
 mod misses;
 pub(crate) mod parts;
 pub(crate) mod plan;
+mod positions;
 mod proof;
 pub(crate) mod row;
 pub(crate) mod scratch;

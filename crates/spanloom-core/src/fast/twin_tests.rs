@@ -469,3 +469,15 @@ fn an_error_before_an_unsafe_cut_is_not_raised() {
     assert_eq!(ids_of("in New York").unwrap(), [0, 1]);
     assert!(ids_of("in New in").is_err());
 }
+
+#[test]
+fn a_byte_that_overtakes_an_unknown_token_shares_its_span_in_ascii_too() {
+    let model = json!({
+        "type": "BPE", "vocab": {"<unk>": 0, "<0x79>": 1}, "merges": [], "unk_token": "<unk>", "byte_fallback": true,
+    });
+    let engine = engine_with(vec![named("WhitespaceSplit")], model);
+    let request = Request { spans: Some(View::Source), ..Request::default() };
+    let got = by_fast_paths(&engine, "y xy", Edges::WHOLE, request, &mut Scratch::default()).unwrap();
+    assert_eq!(got.tokens.ids, [1, 1, 0]);
+    assert_eq!(got.tokens.spans, [Span::new(0, 1), Span::new(2, 4), Span::new(2, 4)]);
+}

@@ -7,6 +7,7 @@
 //! The test may turn down a snippet that would have been fine, which then takes the plain path. It must never accept
 //! one that a step would change.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use unicode_normalization_alignments::char::is_combining_mark;
@@ -39,16 +40,14 @@ pub(crate) struct Verbatim {
     openings: Vec<Option<Opening>>,
 }
 
-/// What the model sees of the separators at the start of a snippet. The default describes a snippet that has none, and
-/// gets no prefix.
-#[derive(Default)]
+/// What the model sees of the separators at the start of a snippet.
 pub(super) struct Opening {
     /// The separators' length in bytes of the source.
     pub separator_len: u32,
     /// What stands before the body in the model's word, such as "▁".
-    pub prefix: String,
+    pub prefix: Cow<'static, str>,
     /// For each byte of the prefix, the span of a token that is only that byte's character.
-    prefix_spans: Vec<Span>,
+    prefix_spans: Cow<'static, [Span]>,
 }
 
 /// Which characters a pipeline might change or split at.
@@ -216,6 +215,18 @@ impl Effects {
 }
 
 impl Opening {
+    /// How a snippet opens that reaches the model as it stands: with a space before something visible, or with nothing.
+    #[inline]
+    pub fn unedited(snippet: &str) -> &'static Self {
+        const SPACE_SPAN: &[Span] = &[Span::new(0, 1)];
+        static BY_HAS_SPACE: [Opening; 2] = [
+            Opening { separator_len: 0, prefix: Cow::Borrowed(""), prefix_spans: Cow::Borrowed(&[]) },
+            Opening { separator_len: 1, prefix: Cow::Borrowed(" "), prefix_spans: Cow::Borrowed(SPACE_SPAN) },
+        ];
+        let after_space = snippet.strip_prefix(' ').and_then(|rest| rest.chars().next());
+        &BY_HAS_SPACE[usize::from(after_space.is_some_and(|c| !c.is_whitespace()))]
+    }
+
     /// The span of a token made only of these bytes of the prefix, such as a lone "▁" before "zebra".
     #[inline]
     pub fn prefix_only_span(&self, bytes: Range<usize>) -> Span {
@@ -259,7 +270,11 @@ impl Opening {
                     let span = spans::source_span(text, edited, start..start + c.len_utf8(), 0);
                     prefix_spans.resize(at + c.len_utf8(), span);
                 }
-                Self { separator_len: separator.len() as u32, prefix: prefix.into(), prefix_spans }
+                Self {
+                    separator_len: separator.len() as u32,
+                    prefix: prefix.to_owned().into(),
+                    prefix_spans: prefix_spans.into(),
+                }
             });
             Ok(())
         };

@@ -77,7 +77,6 @@ fn starts_surrogate_pair(byte: u8) -> bool {
 }
 
 /// Adds up the weights of some bytes. No weight may be more than 2.
-#[inline]
 fn sum_weights(bytes: &[u8], weight: impl Fn(u8) -> u8) -> usize {
     /// Fewer bytes than this do not fill a vector.
     const VECTOR: usize = 16;

@@ -21,7 +21,7 @@ pub(super) struct WholeChars {
     /// There is one for each character below U+10000.
     chars: Vec<WholeChar>,
     /// For the two bytes at a boundary between characters, the lowest rank of a merge across it that has only a part of
-    /// a character on one side.
+    /// a character on one side. The later byte is given first: a script has only a few, so its entries lie together.
     earliest_partial: BytePairTable<u32>,
 }
 
@@ -97,8 +97,8 @@ impl WholeChars {
             let left = outlines[merge.left as usize];
             let right = outlines[merge.right as usize];
             if left.is_tail || right.is_head {
-                let earliest = earliest_partial.get(left.last_byte, right.first_byte);
-                earliest_partial.set(left.last_byte, right.first_byte, earliest.min(merge.rank));
+                let earliest = earliest_partial.get(right.first_byte, left.last_byte);
+                earliest_partial.set(right.first_byte, left.last_byte, earliest.min(merge.rank));
             }
             for id in [merge.left, merge.right] {
                 earliest_use[id as usize] = earliest_use[id as usize].min(merge.rank);
@@ -118,7 +118,7 @@ impl WholeChars {
     pub fn symbol(&self, word: &[u8], start: usize, c: char) -> Option<u32> {
         let whole = self.chars.get(c as usize)?;
         let earliest_before = |at: usize| match word.get(at.wrapping_sub(1)..at + 1) {
-            Some(&[before, after]) => self.earliest_partial.get(before, after),
+            Some(&[before, after]) => self.earliest_partial.get(after, before),
             _ => NO_MERGE,
         };
         let earliest = earliest_before(start).min(earliest_before(start + c.len_utf8()));

@@ -11,11 +11,12 @@ use std::ops::Range;
 
 use super::suffixes::{Ending, MAX_LEN, State, Token};
 use super::{Unigram, char_len};
+use crate::arch::prefetch;
 use crate::model::{Piece, Words};
 use crate::spec;
 
 /// The most words that are read together. What they prefetch must stay in the processor's cache until it is used.
-const GROUP_WORDS: usize = 64;
+const GROUP_WORDS: usize = 48;
 
 /// How far a word has been read. Positions are in the joined text of all the words.
 #[derive(Clone, Copy)]
@@ -62,6 +63,7 @@ impl Unigram {
             readers
                 .extend(group.clone().map(|index| words.range(index)).filter(|word| word.len() <= MAX_LEN).map(reader));
             self.read_all(words.joined.as_bytes(), readers, longest);
+            self.prefetch_scores(&longest[words.range(group.start).start..words.range(group.end - 1).end]);
 
             for index in group {
                 let word = words.range(index);
@@ -96,6 +98,15 @@ impl Unigram {
                 going_on += usize::from((next_at < word_end) & (step.is_taken | !state.is_root()));
             }
             readers = &mut readers[..going_on];
+        }
+    }
+
+    /// Starts loading the score of the second longest token at each position. The longest has its score with it, and
+    /// shorter ones are so common that theirs are at hand.
+    #[inline(always)]
+    fn prefetch_scores(&self, longest: &[u32]) {
+        for ending in longest.iter().filter_map(|&id| self.suffixes.ending(id)) {
+            prefetch(self.scores.as_ptr().wrapping_add(ending.tokens[1].id() as usize));
         }
     }
 

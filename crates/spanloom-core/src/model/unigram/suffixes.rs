@@ -187,10 +187,11 @@ impl Suffixes {
         }
     }
 
-    /// Starts loading the child that [`Suffixes::step`] will read.
+    /// Starts loading the cells that [`Suffixes::step`] will read.
     #[inline(always)]
     pub fn prefetch_step(&self, state: State, byte: u8) {
         prefetch(self.cells.as_ptr().wrapping_add((state.base ^ u32::from(byte)) as usize));
+        prefetch(self.cells.as_ptr().wrapping_add(state.cell as usize));
     }
 
     /// The ending of a token. There is none for [`Suffixes::no_token`].
