@@ -9,6 +9,7 @@ use super::blocks::Block;
 use super::cache::{BLOCK, Base, CONTINUES, SHORT_SNIPPET, Snippets};
 use super::plan::Direct;
 use super::row::Row;
+use crate::model::Joinable;
 use crate::pipeline::Placer;
 use crate::pipeline::pre_tokenize::cut_unedited;
 use crate::text::edit::{Aligned, Run};
@@ -75,7 +76,7 @@ impl Row<'_> {
         if ends.has_wide_chars
             && let Some(joinable) = self.pipeline.model.bpe().and_then(|model| model.joinable())
         {
-            cut_into_fragments(text.as_bytes(), at, snippet_ends, joinable, fragment_ends);
+            cut_into_fragments(text, at, snippet_ends, joinable, fragment_ends);
             snippet_ends = fragment_ends;
             has_continuing = true;
         }
@@ -135,28 +136,22 @@ fn seldom_repeats(word: &[u8]) -> bool {
 /// Copies `word_ends` to `out`, and adds the ends of fragments. The first word begins at the byte `start`.
 ///
 /// In Chinese a "word" is a whole clause, which seldom repeats although its parts do. So such a word is cut between any
-/// two bytes that are not `joinable` by a merge. The end of each fragment but the first is marked with [`CONTINUES`].
-fn cut_into_fragments(
-    text: &[u8],
-    mut start: usize,
-    word_ends: &[u32],
-    joinable: impl Fn(u8, u8) -> bool,
-    out: &mut Vec<u32>,
-) {
+/// two characters that are not `joinable` by a merge. The end of each fragment but the first is marked with [`CONTINUES`].
+fn cut_into_fragments(text: &str, mut start: usize, word_ends: &[u32], joinable: &Joinable, out: &mut Vec<u32>) {
     out.clear();
     for &end in word_ends {
         let word = &text[start..end as usize];
         let mut last_mark = 0;
-        if seldom_repeats(word) {
+        if seldom_repeats(word.as_bytes()) {
             let first = out.len();
             out.resize(first + word.len(), 0);
             let cuts = &mut out[first..];
             let mut count = 0;
             // Every position is written, and is kept only if it is a cut. A branch on that could not be predicted.
-            for (at, pair) in (start as u32 + 1..).zip(word.windows(2)) {
-                cuts[count] = at | CONTINUES;
-                count += usize::from(!joinable(pair[0], pair[1]));
-            }
+            joinable.for_each_boundary(word, |at, is_joinable| {
+                cuts[count] = (start + at) as u32 | CONTINUES;
+                count += usize::from(!is_joinable);
+            });
             cuts[0] &= !CONTINUES;
             last_mark = if count > 0 { CONTINUES } else { 0 };
             out.truncate(first + count);

@@ -17,7 +17,7 @@ mod words;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use bpe::Bpe;
+pub(crate) use bpe::{Bpe, Joinable};
 use ranked::Ranked;
 use unigram::Unigram;
 use unknown::unknown_id;

@@ -8,6 +8,7 @@
 //! | `tables` | The tables that are built when a model is loaded |
 //! | `pairs`, `ranks` | The rank of each pair of tokens, and the token that each rank makes |
 //! | `idle` | Which merges can never apply |
+//! | `joinable` | Between which characters a word may be cut |
 //! | `symbols` | From a word to its symbols |
 //! | `whole_chars` | Where a model that reads bytes may start from a whole character |
 //! | `merge` | Merging one word, as defined |
@@ -17,6 +18,7 @@
 
 mod anchored;
 mod idle;
+mod joinable;
 mod lockstep;
 mod long;
 mod merge;
@@ -30,6 +32,7 @@ mod whole_chars;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub(crate) use joinable::Joinable;
 pub(super) use lockstep::Lockstep;
 use pairs::Pairs;
 use tables::{BytePairTable, WholeWordFilter};
@@ -62,8 +65,8 @@ pub(crate) struct Bpe {
     char_symbols: Vec<u32>,
     /// It is there if the model reads bytes, and each id has one text.
     whole_chars: Option<WholeChars>,
-    /// Whether a token can cross between each two bytes. It is `None` if a word cannot be merged in parts.
-    joinable: Option<BytePairTable<bool>>,
+    /// Whether a token can cross between each two characters. It is `None` if a word cannot be merged in parts.
+    joinable: Option<Joinable>,
     fallback: ByteFallback,
     /// It is there if the model has `ignore_merges`, under which a word that is in the vocabulary is not merged. It may
     /// leave out the tokens that merging makes of their own text anyway.
@@ -106,12 +109,12 @@ impl Bpe {
         let fallback = ByteFallback::new(&spec.vocab, spec.byte_fallback);
         let char_symbols = if reads_bytes { Vec::new() } else { tables::char_symbols(&spec.vocab) };
         let byte_symbols = if reads_bytes { alphabet } else { tables::ascii_symbols(spec, &char_symbols, &fallback) };
-        let can_merge_in_parts = reads_bytes && !spec.ignore_merges;
+        let can_merge_in_parts = reads_bytes && !spec.ignore_merges && !spec.vocab.has_shared_ids();
         let mut model = Self {
             serial: COMPILED.fetch_add(1, Relaxed),
             byte_ranks: tables::byte_ranks(&pairs, &byte_symbols),
             whole_chars: None,
-            joinable: can_merge_in_parts.then(|| tables::joinable(spec, &byte_symbols)),
+            joinable: can_merge_in_parts.then(|| Joinable::new(spec, &byte_symbols)),
             whole_words: None,
             fallback,
             pairs,
@@ -148,11 +151,10 @@ impl Bpe {
         self.reads_bytes
     }
 
-    /// A test of whether a token can cross from one byte to the next. Wherever none can, a word may be cut, and its parts
+    /// Whether a token can cross from one character to the next. Wherever none can, a word may be cut, and its parts
     /// merged and cached one by one. It is `None` if this model never allows that.
-    pub fn joinable(&self) -> Option<impl Fn(u8, u8) -> bool> {
-        let table = self.joinable.as_ref()?;
-        Some(move |first, second| table.get(first, second))
+    pub fn joinable(&self) -> Option<&Joinable> {
+        self.joinable.as_ref()
     }
 
     /// Puts the tokens of a word in `scratch.pieces`, which must be empty.

@@ -86,27 +86,6 @@ pub(super) fn byte_ranks(pairs: &Pairs, byte_symbols: &[u32; 256]) -> BytePairTa
     })
 }
 
-/// Whether a token can cross between each two bytes, which it can if some merge joins them.
-///
-/// Bytes inside a character count as joined, and so do bytes without a symbol: they are skipped, and their neighbours meet.
-pub(super) fn joinable(spec: &spec::Bpe, byte_symbols: &[u32; 256]) -> BytePairTable<bool> {
-    let is_skipped = |byte: u8| byte_symbols[usize::from(byte)] == NO_SYMBOL;
-    let continues_char = |byte: u8| (0x80..0xC0).contains(&byte);
-    let mut joinable =
-        BytePairTable::from_fn(|first, second| continues_char(second) || is_skipped(first) || is_skipped(second));
-
-    let first_byte = |id: u32| byte_level::byte_of(spec.vocab.token(id)?.chars().next()?);
-    let last_byte = |id: u32| byte_level::byte_of(spec.vocab.token(id)?.chars().next_back()?);
-    for &[left, right, _] in &spec.merges {
-        if let Some(before) = last_byte(left)
-            && let Some(after) = first_byte(right)
-        {
-            joinable.set(before, after, true);
-        }
-    }
-    joinable
-}
-
 /// A Bloom filter of some tokens' texts, so that most words that are none of them need no look-up in the vocabulary.
 pub(super) struct WholeWordFilter {
     /// Their number is a power of two. Each text sets two bits in one of them.

@@ -178,6 +178,31 @@ proptest! {
     }
 
     #[test]
+    fn a_word_may_be_cut_wherever_it_is_not_joinable(
+        sample in "[aé中丁席😀]{16}",
+        picks in vec(any::<Index>(), 1..40),
+        words in vec("[aé中丁席😀]{2,8}", 10),
+        has_every_byte: bool,
+    ) {
+        let mut spec = trained_model(&spelled(&sample), &picks, &[]);
+        for token in (0..=u8::MAX).filter(|_| has_every_byte).map(|byte| byte_level::char_of(byte).to_string()) {
+            if spec.vocab.id(&token).is_none() {
+                spec.vocab.push(&token, spec.vocab.distinct() as u64).unwrap();
+            }
+        }
+        let bpe = Bpe::new(&spec, true, Cpu::detect()).unwrap();
+        let ids_of = |text: &str| ids(&by_definition(&spec, &spelled(text)));
+        for word in words.iter().chain([&sample]) {
+            let mut cuts = Vec::new();
+            bpe.joinable().unwrap().for_each_boundary(word, |at, is_joinable| cuts.extend((!is_joinable).then_some(at)));
+            let starts = [0].into_iter().chain(cuts.iter().copied());
+            let ends = cuts.iter().copied().chain([word.len()]);
+            let in_parts: Vec<_> = starts.zip(ends).flat_map(|(start, end)| ids_of(&word[start..end])).collect();
+            prop_assert_eq!(in_parts, ids_of(word));
+        }
+    }
+
+    #[test]
     fn text_that_repeats_merges_by_the_definition(
         period in "[ab]{1,5}",
         picks in vec(any::<Index>(), 1..14),
