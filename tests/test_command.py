@@ -34,6 +34,12 @@ def test_show():
     assert "\x1b[" in command("show", "--color", "always", "a").stdout
 
 
+def test_show_explains_the_path_of_each_model():
+    gpt2, bert = command("show", "--explain", "-m", MODELS["gpt2"], "-m", MODELS["bert"]).stdout.split("\n\n")
+    assert "\npath: direct." in gpt2 and "\nscanner: bit masks" in gpt2
+    assert "\npath: spaced." in bert and "\nnot direct: the model is not BPE" in bert
+
+
 FORMS = {
     "a.jsonl": LINES.encode(),
     "bom.JSONL": ("\ufeff" + LINES.replace("\n", "\r\n\r\n").replace('"text"', '"Text"')).encode(),

@@ -90,6 +90,11 @@ impl Engine {
         Ok(())
     }
 
+    /// Which path texts take and why, in a few lines for people to read.
+    pub fn explain(&self) -> String {
+        crate::fast::explain::explain(&self.pipeline, &self.plan)
+    }
+
     /// The spec that the engine was compiled from, in which added tokens have the ids that are in force.
     pub fn spec(&self) -> &Spec {
         &self.spec

@@ -43,14 +43,30 @@ pub(crate) fn any_pattern() -> impl Strategy<Value = String> {
         r"[\p{L}&&[^a]]",
         "(?i:[sk])",
     ];
-    const QUANTIFIERS: [&str; 15] =
-        ["", "", "", "", "+", "+", "+", "?", "*", "++", "?+", "*+", "{2}", "{1,3}", "{1,2}+"];
-    const ASSERTIONS: [&str; 7] = [r"(?!\S)", "(?=a)", "(?![ab])", "$", r"\z", r"(?=\s|$)", r"\b"];
+    const QUANTIFIERS: [&str; 20] =
+        ["", "", "", "", "", "", "", "", "+", "+", "+", "?", "*", "++", "?+", "*+", "+?", "{2}", "{1,3}", "{1,2}+"];
+    const ASSERTIONS: [&str; 14] = [
+        r"(?!\S)",
+        "(?=a)",
+        "(?![ab])",
+        "$",
+        r"\z",
+        r"(?=\s|$)",
+        r"\b",
+        r"\B",
+        "^",
+        r"\G",
+        "(?<=a)",
+        r"(?<!\s)",
+        "(?=a )",
+        r"(?!\d+$)",
+    ];
     const GROUPS: [&str; 6] = ["(?:", "(?:", "(?:", "(", "(?i:", "(?>"];
 
     fn choice_of(item: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
-        let assertion = prop_oneof![5 => Just(""), 1 => select(&ASSERTIONS[..])];
-        let sequence = (vec(item, 1..3), assertion).prop_map(|(items, assertion)| items.concat() + assertion);
+        let assertion = |rarity| prop_oneof![rarity => Just(""), 1 => select(&ASSERTIONS[..])];
+        let sequence = (assertion(12), vec(item, 1..3), assertion(5))
+            .prop_map(|(before, items, after)| [before, &items.concat(), after].concat());
         vec(sequence, 1..4).prop_map(|alternatives| alternatives.join("|"))
     }
     let repeated_atom =

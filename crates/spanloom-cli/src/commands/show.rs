@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use clap::ColorChoice;
+use spanloom::internal::explain;
 use spanloom::internal::files::extension;
 use spanloom::{Result, view};
 use spanloom_io::{Written, open_output};
@@ -28,6 +29,9 @@ pub(crate) struct Show {
     /// Write a web page with the text coloured by token, as an output file that ends in .html also does
     #[arg(long)]
     html: bool,
+    /// Say which path each model takes through the engine and why, in place of showing tokens
+    #[arg(long, conflicts_with_all = ["html", "inputs", "text"])]
+    explain: bool,
     /// The file to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -42,6 +46,9 @@ pub(crate) struct Show {
 
 impl Show {
     pub fn run(self) -> Result<()> {
+        if self.explain {
+            return self.explain_models();
+        }
         let output = self.output.as_deref();
         let written = Written::new(output);
         let sources = self.inputs.sources(Positional::Texts)?;
@@ -82,6 +89,19 @@ impl Show {
         }
         out.pass_on()?;
         job.finish()?;
+        out.finish()
+    }
+
+    fn explain_models(&self) -> Result<()> {
+        let output = self.output.as_deref();
+        let written = Written::new(output);
+        let mut explanations = Vec::new();
+        for model in &self.model {
+            let title = if self.model.len() > 1 { visible(&model.to_string_lossy()) + "\n" } else { String::new() };
+            explanations.push(title + &explain(&load_model(model, &self.revision, &written)?));
+        }
+        let mut out = open_output(output)?;
+        writeln!(out, "{}", explanations.join("\n\n"))?;
         out.finish()
     }
 

@@ -33,34 +33,34 @@ impl Row<'_> {
             let result = cut_unedited(plain_stages, text, piece, &mut |part| {
                 if part.start != waiting.end {
                     // A stage has dropped some text, and the snippets of a block must be consecutive.
-                    row.encode_waiting(block, &mut waiting)?;
+                    row.encode_waiting(plan, block, &mut waiting)?;
                     waiting = part.start..part.start;
                 }
                 while waiting.end < part.end {
                     waiting.end = plan.add_words(row.cpu, &text[..part.end], waiting.end, &mut block.ends);
                     if !block.ends.wants_more() {
-                        row.encode_waiting(block, &mut waiting)?;
+                        row.encode_waiting(plan, block, &mut waiting)?;
                     }
                 }
                 Ok(())
             });
             // If a stage has failed, the words before that place may fail too, and theirs is the error to raise.
-            row.encode_waiting(block, &mut waiting)?;
+            row.encode_waiting(plan, block, &mut waiting)?;
             result
         })
     }
 
     /// Encodes the words in `block.ends`, which cover the bytes `waiting`. Both are empty afterwards, even on an error.
     #[inline]
-    fn encode_waiting(&mut self, block: &mut Block, waiting: &mut Range<usize>) -> Result<()> {
+    fn encode_waiting(&mut self, plan: &Direct, block: &mut Block, waiting: &mut Range<usize>) -> Result<()> {
         let start = std::mem::replace(&mut waiting.start, waiting.end);
-        let result = if start < waiting.end { self.encode_words(block, start) } else { Ok(()) };
+        let result = if start < waiting.end { self.encode_words(plan, block, start) } else { Ok(()) };
         block.ends.clear();
         result
     }
 
     /// Encodes the words in `block.ends`, of which the first starts at the byte `at`.
-    fn encode_words(&mut self, block: &mut Block, mut at: usize) -> Result<()> {
+    fn encode_words(&mut self, plan: &Direct, block: &mut Block, mut at: usize) -> Result<()> {
         let Block { cache, ends, fragment_ends, new } = block;
         let text = self.text;
         let mut base = self.base_at(at);
@@ -73,10 +73,11 @@ impl Row<'_> {
         }
 
         let mut has_continuing = false;
-        if ends.has_wide_chars
+        if (ends.has_wide_chars || plan.may_have_phrases)
             && let Some(joinable) = self.pipeline.model.bpe().and_then(|model| model.joinable())
         {
-            cut_into_fragments(text, at, snippet_ends, joinable, fragment_ends);
+            let is_rare = |word: &[u8]| seldom_repeats(word) || (plan.may_have_phrases && word.len() > SHORT_SNIPPET);
+            cut_into_fragments(text, at, snippet_ends, is_rare, joinable, fragment_ends);
             snippet_ends = fragment_ends;
             has_continuing = true;
         }
@@ -135,14 +136,22 @@ fn seldom_repeats(word: &[u8]) -> bool {
 
 /// Copies `word_ends` to `out`, and adds the ends of fragments. The first word begins at the byte `start`.
 ///
-/// In Chinese a "word" is a whole clause, which seldom repeats although its parts do. So such a word is cut between any
-/// two characters that are not `joinable` by a merge. The end of each fragment but the first is marked with [`CONTINUES`].
-fn cut_into_fragments(text: &str, mut start: usize, word_ends: &[u32], joinable: &Joinable, out: &mut Vec<u32>) {
+/// In Chinese a "word" is a whole clause, which seldom repeats although its parts do. So a word that `is_rare` is cut
+/// between any two characters that are not `joinable` by a merge. The end of each fragment but the first is marked with
+/// [`CONTINUES`].
+fn cut_into_fragments(
+    text: &str,
+    mut start: usize,
+    word_ends: &[u32],
+    is_rare: impl Fn(&[u8]) -> bool,
+    joinable: &Joinable,
+    out: &mut Vec<u32>,
+) {
     out.clear();
     for &end in word_ends {
         let word = &text[start..end as usize];
         let mut last_mark = 0;
-        if seldom_repeats(word.as_bytes()) {
+        if is_rare(word.as_bytes()) {
             let first = out.len();
             out.resize(first + word.len(), 0);
             let cuts = &mut out[first..];

@@ -1,13 +1,14 @@
 //! Gives the cache the tokens of the snippets that are new to it.
 //!
 //! Most snippets are one word that is known without running the stages. Those of a block are queued, and go to the
-//! model together so that its waits for memory overlap. Any other snippet takes the plain path. One that fails there,
+//! model together so that its waits for memory overlap. Any other snippet goes through the stages. One that fails there,
 //! or whose tokens depend on what surrounds it, is given no tokens and so stays unknown.
 //!
 //! Everything here is relative to the snippet. Spans count from its start. The first word that it begins has the id 1,
 //! and the id 0 stands for a word that goes on from the snippet before.
 
 use super::cache::{Base, Cache, New, Snippets};
+use super::deferred::Deferred;
 use super::plan::Spaced;
 use super::positions::Positions;
 use super::verbatim::Opening;
@@ -55,6 +56,8 @@ pub(super) struct MissEncoder {
     /// The words that will go to the model together.
     words: Words,
     positions: Positions,
+    /// The snippets that have been through the stages, and wait for the model too.
+    deferred: Deferred,
 }
 
 /// A snippet that waits for the model. In the source it is separators and a body, such as " zebra". The model gets a
@@ -129,6 +132,18 @@ impl MissEncoder {
         let queue = self.queue_or_store(&misses, plain, cache);
         misses.pipeline.model.encode_all(&mut self.words, &mut plain.model);
         self.store_queued(&queue, misses.request.unit, cache);
+        self.store_deferred(&misses, plain, cache);
+    }
+
+    fn store_deferred(&mut self, misses: &Misses, plain: &mut pipeline::Scratch, cache: &mut Cache) {
+        self.deferred.encode(misses.pipeline, plain);
+        for (index, new) in self.deferred.snippets().enumerate() {
+            let snippet = misses.text_of(new);
+            self.tokens.truncate(0);
+            if let Some(last_word) = self.deferred.place(index, snippet, misses.first_word_of(new), &mut self.tokens) {
+                store(cache, new, snippet, &mut self.tokens, misses.request.unit, last_word);
+            }
+        }
     }
 
     /// Deals at once with the snippets that cannot go straight to the model. Returns the others, one for each of
@@ -143,6 +158,7 @@ impl MissEncoder {
         let verbatim = misses.plan.and_then(|plan| plan.verbatim.as_ref());
         let mut queue = Vec::with_capacity(misses.new.len());
         self.words.clear();
+        self.deferred.clear();
         for &new in misses.new {
             let snippet = misses.text_of(new);
             let word = misses.first_word_of(new);
@@ -159,6 +175,12 @@ impl MissEncoder {
                 let body = &snippet[opening.separator_len as usize..];
                 self.words.push(if misses.plan.is_none() { ["", snippet] } else { [&opening.prefix, body] });
                 queue.push(Queued { new, snippet, opening, word });
+                continue;
+            }
+            if let Some(plan) = misses.plan
+                && misses.request.spans == Some(View::Source)
+            {
+                self.deferred.add(misses.pipeline, plan, new, snippet, plain);
                 continue;
             }
             self.tokens.truncate(0);

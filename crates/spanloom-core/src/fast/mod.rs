@@ -7,18 +7,21 @@
 //! | When | Module | Job |
 //! |---|---|---|
 //! | At load time | `plan`, `proof`, `separator` | Which cuts between snippets are safe for this pipeline |
+//! | On request | `explain` | Says which path that leads to, and why |
 //! | For each text | `row` | Takes out added tokens, and chooses a path for the text between them |
 //! | | `direct`, `spaced` | The two fast paths, which differ in where they cut |
 //! | | `short_segments` | Lets the short segments of one text share a block on the spaced path |
 //! | For each block of snippets | `blocks`, `cache` | Looks the snippets up, and copies their tokens |
-//! | For each new snippet | `misses`, `verbatim`, `positions` | Works out its tokens |
+//! | For each new snippet | `misses`, `verbatim`, `deferred`, `positions` | Works out its tokens |
 //! | When ids are decoded | `decode` | Copies each token's bytes from a table |
 //! | Before a long text is shared between threads | `parts` | Finds a cut that is safe whatever came before it |
 
 mod blocks;
 pub(crate) mod cache;
 pub(crate) mod decode;
+mod deferred;
 mod direct;
+pub(crate) mod explain;
 mod misses;
 pub(crate) mod parts;
 pub(crate) mod plan;

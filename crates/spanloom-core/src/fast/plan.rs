@@ -11,7 +11,7 @@ use crate::arch::Cpu;
 use crate::pipeline::Pipeline;
 use crate::pipeline::normalize::{Form, Step};
 use crate::pipeline::pre_tokenize::{Cutter, Stage};
-use crate::regex::Splitter;
+use crate::regex::{CharSet, Splitter};
 use crate::scan::{Cuts, Ends, Scanner};
 
 /// The fast paths that are open to a pipeline. Where both are, the direct one is preferred.
@@ -23,12 +23,22 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn new(pipeline: &Pipeline) -> Self {
         // Cutting before line feeds too gives shorter snippets, which repeat more often, but fewer pipelines allow it.
-        let mut spaced = proof::prove(pipeline, &[' ', '\n']).or_else(|| proof::prove(pipeline, &[' ']));
-        if let Some(spaced) = &mut spaced {
+        let at_line_feeds = proof::prove(pipeline, &[' ', '\n']).ok().filter(|plan| plan.unsafe_ends.is_empty());
+        let mut spaced = at_line_feeds.or_else(|| proof::prove(pipeline, &[' ']).ok());
+        // The test for a verbatim snippet knows only the sticky characters.
+        if let Some(spaced) = &mut spaced
+            && spaced.unsafe_ends.is_empty()
+        {
             spaced.verbatim = Verbatim::new(pipeline, &spaced.sticky);
         }
         // Stages that the scanner cannot take on read all the text, whereas the spaced path runs them only on misses.
-        let direct = Direct::new(pipeline).filter(|direct| direct.plain_stages == 0 || spaced.is_none());
+        // But each snippet that does not end safely costs it a run of the plain path.
+        let suits_prose = |spaced: &Spaced| !spaced.unsafe_ends.contains(',') && !spaced.unsafe_ends.contains('.');
+        let is_better = |direct: &Direct| direct.plain_stages == 0 || !spaced.as_ref().is_some_and(suits_prose);
+        let mut direct = Direct::new(pipeline).ok().filter(is_better);
+        if let Some(direct) = &mut direct {
+            direct.may_have_phrases = spaced.is_none();
+        }
         Self { direct, spaced }
     }
 }
@@ -39,26 +49,35 @@ pub(crate) struct Direct {
     pub plain_stages: usize,
     /// Does the work of all later stages, if there are any.
     pub scanner: Option<Scanner>,
+    /// Whether a word may go on across spaces, so that long words are worth cutting into fragments in any script.
+    pub may_have_phrases: bool,
     /// The normal form that the pipeline puts text in, if any. Most text is in it already.
-    form: Option<Form>,
+    pub form: Option<Form>,
 }
 
 impl Direct {
-    fn new(pipeline: &Pipeline) -> Option<Self> {
+    /// The plan, or the reason why there can be none.
+    pub(super) fn new(pipeline: &Pipeline) -> Result<Self, &'static str> {
+        let cutters: Vec<_> = pipeline.stages.iter().filter_map(Stage::as_cutter).collect();
+        if !pipeline.model.reads_bytes() {
+            return Err("the model is not BPE with a ByteLevel step right before it");
+        }
         let form = match pipeline.normalizer.steps[..] {
             [] => None,
             [Step::Form(form)] => Some(form),
-            _ => return None,
+            _ => return Err("the normalizer does more than put the text in a normal form"),
         };
-        let cutters: Vec<_> = pipeline.stages.iter().map(Stage::as_cutter).collect::<Option<_>>()?;
-        if cutters.is_empty() || !pipeline.model.reads_bytes() {
-            return None;
+        if cutters.len() < pipeline.stages.len() {
+            return Err("the pre-tokenizer edits the text");
+        }
+        if cutters.is_empty() {
+            return Err("the pre-tokenizer does not split the text");
         }
         let (plain_stages, scanner) = match splitter_for_last(&cutters) {
             Some((count, splitter)) => (cutters.len() - count, Some(Scanner::new(splitter))),
             None => (cutters.len(), None),
         };
-        Some(Self { plain_stages, scanner, form })
+        Ok(Self { plain_stages, scanner, may_have_phrases: false, form })
     }
 
     /// Whether the plan holds for this text, which it does if the normalizer would not change it.
@@ -102,6 +121,8 @@ pub(crate) struct Spaced {
     /// The characters that some search or merge can join to a separator after them, in order. With an added token
     /// "New York", 'w' is sticky.
     pub sticky: Vec<char>,
+    /// Further characters that a cut must not follow. A pattern can make whole classes so, such as all digits.
+    pub unsafe_ends: CharSet,
     /// Whether the first or the last snippet of a segment can get other tokens than the same text elsewhere, as it does
     /// under a normalizer that prepends "▁" or strips whitespace. Such a snippet bypasses the cache.
     pub differs_at: Edges,
@@ -116,12 +137,13 @@ pub(crate) struct Spaced {
 
 impl Spaced {
     /// Whether `state` ends so that nothing can join it to the next separator: it is not empty, and its last character
-    /// is neither whitespace nor sticky.
+    /// is neither whitespace, sticky nor one of the unsafe ends.
     ///
     /// The cut after a snippet is safe if this holds for every state that its text passes through as it is normalized.
     #[inline]
     pub fn ends_safely(&self, state: &str) -> bool {
-        let is_safe = |last: char| !last.is_whitespace() && !self.sticky.contains(&last);
+        let is_safe =
+            |last: char| !last.is_whitespace() && !self.sticky.contains(&last) && !self.unsafe_ends.contains(last);
         !self.checks_ends || state.chars().next_back().is_some_and(is_safe)
     }
 }

@@ -5,7 +5,7 @@
 //! else no merge of the model may cross it. For example, `Metaspace` turns " " into "▁" and then cuts before every "▁".
 //!
 //! Some steps are harmless only after certain characters. They add a condition to the plan, which is checked when a
-//! snippet is first met. Whatever the proof does not understand makes it return `None`, which costs only speed.
+//! snippet is first met. Whatever the proof does not understand is an [`Obstacle`], which costs only speed.
 
 use super::plan::Spaced;
 use super::separator::{SPACE_MARKER, is_separator};
@@ -15,29 +15,37 @@ use crate::pipeline::decode::fallback_byte;
 use crate::pipeline::normalize::{Form, Normalizer, SentencePiece, Step};
 use crate::pipeline::pattern::Pattern;
 use crate::pipeline::pre_tokenize::{Cutter, Matcher, Stage};
-use crate::regex::Automaton;
+use crate::regex::{CharSet, Node};
 use crate::spec::{self, Behavior, DummySpace, PrependScheme};
 
-/// The most characters that one pattern may make sticky. With more, too few cuts would be safe.
-const MAX_STICKY: usize = 16;
+/// The part of a pipeline that a proof could not get past.
+pub(super) enum Obstacle<'a> {
+    Step(&'a Step),
+    AddedToken,
+    Stage(&'a Stage),
+    /// The stages may or may not split before a separator, so a snippet cannot tell whether it begins a word.
+    UncertainSplit,
+    /// No stage splits, and the model cannot be run on the parts of a word.
+    Model,
+}
 
 /// The plan for cutting before each of `separators`, if that is safe.
-pub(super) fn prove(pipeline: &Pipeline, separators: &[char]) -> Option<Spaced> {
+pub(super) fn prove<'a>(pipeline: &'a Pipeline, separators: &[char]) -> Result<Spaced, Obstacle<'a>> {
     let mut proof = Proof { plan: Spaced::default(), separators: separators.to_vec() };
     proof.plan.cuts.newlines = separators.contains(&'\n');
     for step in &pipeline.normalizer.steps {
-        proof.pass_normalizer_step(step)?;
+        proof.pass_normalizer_step(step).ok_or(Obstacle::Step(step))?;
     }
-    proof.pass_added_tokens(pipeline)?;
+    proof.pass_added_tokens(pipeline).ok_or(Obstacle::AddedToken)?;
     if proof.pass_pre_tokenizers(&pipeline.stages)? == Split::Never {
-        proof.pass_merges(pipeline)?;
+        proof.pass_merges(pipeline).ok_or(Obstacle::Model)?;
     }
     proof.add_bert_cuts(pipeline);
 
     let mut plan = proof.plan;
     plan.sticky.sort_unstable();
     plan.sticky.dedup();
-    Some(plan)
+    Ok(plan)
 }
 
 /// A proof that has got part of the way through a pipeline. Each `pass_` method takes it through one more part, and
@@ -50,10 +58,12 @@ struct Proof {
 }
 
 /// Where the pre-tokenizers split a text.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Split {
     /// Certainly before each separator, so later stages and the model see the two sides apart.
     BeforeSeparator,
+    /// In some places, which may or may not be before a separator.
+    Perhaps,
     /// Nowhere, so the model gets both sides as one word.
     Never,
 }
@@ -115,10 +125,11 @@ impl Proof {
             may_go.retain(|&separator| needle.starts_with(separator));
             must_go.retain(|&separator| only_char(needle) == Some(separator));
         } else {
-            let automaton = pattern.automaton()?;
-            self.allow_for_matches(automaton)?;
-            may_go.retain(|&separator| automaton.may_start_with(separator));
-            must_go.retain(|&separator| automaton.always_starts_with(separator));
+            let tree = pattern.syntax()?;
+            self.allow_for_matches(tree)?;
+            self.plan.has_phrases |= !self.plan.unsafe_ends.is_empty();
+            may_go.retain(|&separator| tree.first_chars().contains(separator));
+            must_go.retain(|&separator| tree.sure_first_chars().contains(separator));
         }
         if !may_go.is_empty() {
             self.separators.retain(|separator| !must_go.contains(separator));
@@ -152,79 +163,104 @@ impl Proof {
         }
     }
 
-    /// Adds the conditions for a search by a regular expression. The characters after which it can see past a cut become
-    /// sticky, unless there are many.
-    fn allow_for_matches(&mut self, automaton: &Automaton) -> Option<()> {
-        self.plan.checks_ends = true;
-        for &separator in &self.separators {
-            let reaching = automaton.chars_that_reach(separator);
-            // No snippet that ends in whitespace ends safely anyway.
-            let sticky: Vec<_> = reaching.chars().filter(|c| !c.is_whitespace()).take(MAX_STICKY + 1).collect();
-            if sticky.len() > MAX_STICKY {
-                return None;
-            }
-            self.plan.has_phrases |= !sticky.iter().copied().all(is_separator);
-            self.plan.sticky.extend(sticky);
+    /// Adds the conditions for a search by a regular expression.
+    fn allow_for_matches(&mut self, tree: &Node) -> Option<()> {
+        let reaching = |all: CharSet, &separator: &char| all.union(&tree.chars_that_reach(separator));
+        self.forbid_ends(&self.separators.iter().fold(CharSet::default(), reaching))
+    }
+
+    /// Makes a cut after any of these characters unsafe. Returns `None` if then no ordinary word could be cut after.
+    fn forbid_ends(&mut self, chars: &CharSet) -> Option<()> {
+        // No snippet that ends in whitespace ends safely anyway.
+        let visible = Matcher::Whitespace.sure_first_chars().complement();
+        let unsafe_ends = self.plan.unsafe_ends.union(&chars.intersection(&visible));
+        if ('a'..='z').all(|letter| unsafe_ends.contains(letter)) {
+            return None;
         }
+        self.plan.checks_ends = true;
+        self.plan.unsafe_ends = unsafe_ends;
         Some(())
     }
 
-    /// Passes a split that no match carries across a cut. Returns whether it certainly splits there.
-    fn pass_split(&mut self, matcher: &Matcher, behavior: Behavior, invert: bool) -> Option<bool> {
+    /// Passes a split, if none of its matches reaches across a cut.
+    fn pass_split(&mut self, matcher: &Matcher, behavior: Behavior, invert: bool) -> Option<Split> {
         let starts_match = match matcher {
             Matcher::Pattern(pattern) if let Some(needle) = pattern.as_literal() => {
                 self.allow_for_search(needle);
                 false
             }
             Matcher::Pattern(pattern) => {
-                let automaton = pattern.automaton()?;
-                self.allow_for_matches(automaton)?;
-                self.separator_is_always(|c| automaton.always_starts_with(c))
+                let tree = pattern.syntax()?;
+                self.allow_for_matches(tree)?;
+                let sure_first_chars = tree.sure_first_chars();
+                self.separator_is_always(|c| sure_first_chars.contains(c))
             }
             _ => self.separator_is_always(|c| matcher.matches_char(c)),
         };
-        Some(match behavior {
+        let is_certain = match behavior {
             // Only the matches are kept, each as a piece.
             Behavior::Removed if invert => true,
             Behavior::Removed | Behavior::Isolated => starts_match,
             Behavior::MergedWithNext => starts_match && !invert,
             Behavior::MergedWithPrevious => starts_match && invert,
             Behavior::Contiguous => false,
-        })
+        };
+        Some(if is_certain { Split::BeforeSeparator } else { Split::Perhaps })
     }
 
-    fn pass_pre_tokenizers(&mut self, stages: &[Stage]) -> Option<Split> {
+    fn pass_pre_tokenizers<'a>(&mut self, stages: &'a [Stage]) -> Result<Split, Obstacle<'a>> {
         let marks_only_first = stages.iter().any(|stage| matches!(stage, Stage::Mark(_, PrependScheme::First)));
         self.plan.differs_at.start |= marks_only_first;
 
-        let mut may_split_elsewhere = false;
-        for stage in stages {
-            let is_whitespace = self.separator_is_always(char::is_whitespace);
-            match *stage {
-                Stage::Mark(marker, _)
-                    if is_separator(marker) && self.separator_is_always(|c| c == ' ' || c == marker) =>
-                {
-                    self.separators.fill(marker);
-                }
-                Stage::Cut(Cutter::Bert | Cutter::Words) if is_whitespace => return Some(Split::BeforeSeparator),
-                // The normalizer has replaced the spaces that this would split at, as Gemma's does.
-                Stage::Cut(Cutter::Matches { of: Matcher::Char(' '), invert: false, .. })
-                    if !self.separators.contains(&' ') && !may_split_elsewhere =>
-                {
-                    self.plan.checks_ends = true;
-                }
-                Stage::Cut(Cutter::Matches { ref of, behavior, invert }) => {
-                    if self.pass_split(of, behavior, invert)? {
-                        return Some(Split::BeforeSeparator);
-                    }
-                    // The two sides may still be one piece, which a later stage must split.
-                    may_split_elsewhere = true;
-                }
-                _ => return None,
+        let mut split = Split::Never;
+        for (index, stage) in stages.iter().enumerate() {
+            split = match self.pass_stage(stage, split) {
+                Some(Split::BeforeSeparator) => return Ok(Split::BeforeSeparator),
+                Some(split) => split,
+                None => return self.split_after_matches(&stages[..index]).ok_or(Obstacle::Stage(stage)),
+            };
+        }
+        match split {
+            Split::Perhaps => self.split_after_matches(stages).ok_or(Obstacle::UncertainSplit),
+            _ => Ok(split),
+        }
+    }
+
+    /// Makes the split certain by allowing a cut only after a character that one of the `passed` stages sets apart.
+    ///
+    /// DeepSeek Coder has a split for letters, one for punctuation and one for digits, and none for a space. But each
+    /// such character lies in a match, and no match reaches across a cut. So a match ends at the cut after it.
+    fn split_after_matches(&mut self, passed: &[Stage]) -> Option<Split> {
+        let mut set_apart = CharSet::default();
+        for stage in passed {
+            if let Stage::Cut(Cutter::Matches { of, behavior: Behavior::Isolated | Behavior::Removed, .. }) = stage {
+                set_apart = set_apart.union(&of.sure_first_chars());
             }
         }
-        // If words may end at a cut but need not, a snippet cannot tell whether it begins one.
-        if may_split_elsewhere { None } else { Some(Split::Never) }
+        self.forbid_ends(&set_apart.complement())?;
+        Some(Split::BeforeSeparator)
+    }
+
+    /// Passes a stage, given where those before it split. Returns where they all split together.
+    fn pass_stage(&mut self, stage: &Stage, so_far: Split) -> Option<Split> {
+        match *stage {
+            Stage::Mark(marker, _) if is_separator(marker) && self.separator_is_always(|c| c == ' ' || c == marker) => {
+                self.separators.fill(marker);
+                Some(so_far)
+            }
+            Stage::Cut(Cutter::Bert | Cutter::Words) if self.separator_is_always(char::is_whitespace) => {
+                Some(Split::BeforeSeparator)
+            }
+            // The normalizer has replaced the spaces that this would split at, as Gemma's does.
+            Stage::Cut(Cutter::Matches { of: Matcher::Char(' '), invert: false, .. })
+                if !self.separators.contains(&' ') && so_far == Split::Never =>
+            {
+                self.plan.checks_ends = true;
+                Some(Split::Never)
+            }
+            Stage::Cut(Cutter::Matches { ref of, behavior, invert }) => self.pass_split(of, behavior, invert),
+            _ => None,
+        }
     }
 
     /// Passes a model that gets a whole segment as one word. BPE can still be run in parts, wherever no merge crosses.

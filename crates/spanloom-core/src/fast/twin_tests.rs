@@ -99,6 +99,12 @@ fn deepseek_v3_pre_tokenizers() -> Vec<Value> {
     splits.into_iter().chain([byte_level(false, false)]).collect()
 }
 
+/// No split of these is certain to cut before a space.
+fn deepseek_coder_pre_tokenizers() -> Vec<Value> {
+    let splits = [r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+"].map(|pattern| split(json!({"Regex": pattern}), "Isolated"));
+    splits.into_iter().chain([byte_level(false, false)]).collect()
+}
+
 fn pre_tokenizer_sequences() -> Vec<Vec<Value>> {
     vec![
         vec![],
@@ -108,6 +114,7 @@ fn pre_tokenizer_sequences() -> Vec<Vec<Value>> {
         vec![byte_level(true, true)],
         llama3_pre_tokenizers(),
         deepseek_v3_pre_tokenizers(),
+        deepseek_coder_pre_tokenizers(),
         vec![json!({"type": "Digits", "individual_digits": true}), byte_level(false, true)],
         vec![json!({"type": "Digits", "individual_digits": true}), byte_level(true, true)],
         vec![named("BertPreTokenizer")],
@@ -417,8 +424,11 @@ fn the_common_families_have_a_plan() {
         let Plan { direct, spaced, .. } = engine_with(pre_tokenizers, bpe_without_one_byte()).plan;
         assert!(direct.is_some_and(|plan| plan.plain_stages == 0 && plan.scanner.unwrap().uses_masks()));
         // The threads that share a long text need this one.
-        assert!(spaced.is_some());
+        assert!(spaced.is_some_and(|plan| plan.unsafe_ends.is_empty()));
     }
+
+    let deepseek_coder = engine_with(deepseek_coder_pre_tokenizers(), bpe_without_one_byte());
+    assert!(deepseek_coder.plan.spaced.is_some_and(|plan| plan.ends_safely("a.") && !plan.ends_safely("a=")));
 
     let bert = engine_with(vec![named("BertPreTokenizer")], wordpiece());
     assert!(bert.plan.spaced.is_some_and(|plan| plan.cuts.punctuation));
@@ -428,6 +438,24 @@ fn the_common_families_have_a_plan() {
 
     let mistral = engine_with(vec![metaspace("first", false)], bpe_with_byte_fallback());
     assert!(mistral.plan.spaced.is_some_and(|plan| plan.continues_words));
+}
+
+#[test]
+fn an_explanation_names_the_path_and_the_obstacle() {
+    let explain = |pattern: &str, model| {
+        engine_with(vec![split(json!({"Regex": pattern}), "Isolated"), byte_level(false, false)], model).explain()
+    };
+    for (pattern, model, path, reason) in [
+        (LLAMA3_PATTERN, bpe_ignoring_merges(), "direct", "scanner: bit masks"),
+        (r"[a-z ]+", bpe_ignoring_merges(), "direct", "scanner: an automaton"),
+        (LLAMA3_PATTERN, unigram(), "spaced", "not direct: the model is not BPE"),
+        (r"\d(?=\d\d)|\s+", bpe_ignoring_merges(), "spaced", r"`\d(?=\d\d)|\s+` has no automaton"),
+        ("[a-z \n]+", unigram(), "plain", r"not spaced: the pattern `[a-z \n]+` may act across a space"),
+        (r"(a)\1", unigram(), "plain", "is of a kind that is not analysed"),
+    ] {
+        let explanation = explain(pattern, model);
+        assert!(explanation.starts_with(&format!("path: {path}.")) && explanation.contains(reason), "{explanation}");
+    }
 }
 
 #[test]

@@ -73,7 +73,7 @@ impl Cutter {
         };
         match of {
             Matcher::Pattern(_) => Runs::of(self.as_isolating_pattern()?),
-            _ => Some(Runs { set: of.single_chars(), most }),
+            _ => Some(Runs { set: of.sure_first_chars(), most }),
         }
     }
 
@@ -218,17 +218,18 @@ impl Matcher {
         }
     }
 
-    /// All characters that [`Matcher::matches_char`] accepts.
-    fn single_chars(&self) -> CharSet {
+    /// Characters at which a match certainly starts. For a matcher of single characters, these are all that it matches.
+    pub fn sure_first_chars(&self) -> CharSet {
+        static WHITESPACE: OnceBox<CharSet> = OnceBox::new();
         static NUMERIC: OnceBox<CharSet> = OnceBox::new();
         static PUNCTUATION: OnceBox<CharSet> = OnceBox::new();
         let gather = |wanted: fn(char) -> bool| CharSet::from_chars(('\0'..=LAST_CLASSIFIED).filter(|&c| wanted(c)));
         match *self {
             Self::Char(c) => CharSet::from_chars([c]),
-            Self::Whitespace => gather(char::is_whitespace),
+            Self::Whitespace => WHITESPACE.get_or_init(|| Box::new(gather(char::is_whitespace))).clone(),
             Self::Punctuation => PUNCTUATION.get_or_init(|| Box::new(gather(is_punctuation))).clone(),
             Self::Numeric => NUMERIC.get_or_init(|| Box::new(gather(char::is_numeric))).clone(),
-            Self::Pattern(_) => CharSet::default(),
+            Self::Pattern(ref pattern) => pattern.syntax().map(Node::sure_first_chars).unwrap_or_default(),
         }
     }
 

@@ -26,6 +26,8 @@ pub(crate) mod spans;
 mod token_bytes;
 mod unspell;
 
+use std::ops::Range;
+
 use added::{Added, Part};
 use control::ModelControls;
 use normalize::Normalizer;
@@ -35,7 +37,7 @@ pub(crate) use spans::Placer;
 use crate::model::{self, Model};
 use crate::text::edit::{Aligned, Edited, Run, Source};
 use crate::text::span::share_out_of_order;
-use crate::{Columns, Edges, Request, Result, View};
+use crate::{AsText, Columns, Edges, Request, Result, View};
 
 /// The compiled stages of one tokenizer.
 pub(crate) struct Pipeline {
@@ -126,6 +128,26 @@ impl Pipeline {
     /// Whether a row's first token can get other offsets than it would further on. See [`hf_offsets::trim`].
     pub fn favours_first(&self, request: Request) -> bool {
         request.spans == Some(View::Hf) && self.trims.contains(&true)
+    }
+
+    /// Visits the words that [`Pipeline::run`] would give the model for a text in the middle of a row, with their true
+    /// origins. Returns whether the text holds an added token.
+    #[inline]
+    pub fn visit_words(
+        &self,
+        text: &str,
+        scratch: &mut Scratch,
+        inspect: impl FnMut(&str),
+        visit: &mut dyn FnMut(Aligned, Range<usize>) -> Result<()>,
+    ) -> Result<bool> {
+        scratch.stages.resize_with(self.stages.len(), Edited::default);
+        let source = Source { text, borrow_origins: false };
+        let input = Aligned { text, runs: &Run::identity(text), bytes_at_zero: 0 };
+        let normalized = self.normalizer.run(source, input, Edges::default(), &mut scratch.normalized, inspect)?;
+        self.added.normalized.split(normalized.text, AsText::Nothing, |part| match part {
+            Part::Token { .. } => Ok(()),
+            Part::Text(piece) => pre_tokenize::run(&self.stages, &mut scratch.stages, source, normalized, piece, visit),
+        })
     }
 
     /// Appends the tokens of a stretch, with spans in its own bytes. `inspect` sees each state of the normalized text.

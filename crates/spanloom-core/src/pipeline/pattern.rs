@@ -34,7 +34,7 @@ pub(crate) struct Expression {
     /// The most bytes in a text that the automaton is used for.
     longest_for_automaton: usize,
     /// For each byte, whether a match might start with it. Oniguruma is slow to pass over the others.
-    may_start: [bool; 256],
+    may_start: Option<[bool; 256]>,
 }
 
 impl Pattern {
@@ -62,6 +62,14 @@ impl Pattern {
         match self {
             Self::Literal(finder) => str::from_utf8(finder.needle()).ok(),
             Self::Regex(_) => None,
+        }
+    }
+
+    /// The pattern as the file has it.
+    pub fn source(&self) -> &str {
+        match self {
+            Self::Literal(_) => self.as_literal().unwrap_or_default(),
+            Self::Regex(expression) => &expression.source,
         }
     }
 
@@ -96,7 +104,9 @@ impl Expression {
         let automaton = syntax.as_ref().and_then(Automaton::new);
         let is_linear = automaton.as_ref().is_some_and(Automaton::is_linear);
         let longest_for_automaton = if is_linear { usize::MAX } else { SHORT_TEXT };
-        let may_start = syntax.as_ref().map_or([true; 256], |syntax| first_bytes(&syntax.first_chars()));
+        // `\G` matches where a search starts, so that place must not be moved.
+        let skippable = syntax.as_ref().filter(|_| !source.contains(r"\G"));
+        let may_start = skippable.map(|syntax| first_bytes(&syntax.first_chars()));
         Self { regex, source: source.to_owned(), syntax, automaton, longest_for_automaton, may_start }
     }
 }
@@ -132,7 +142,7 @@ fn find_by_oniguruma(
     text: &str,
     found: &mut dyn FnMut(Range<usize>) -> Result<()>,
 ) -> Result<()> {
-    let Expression { regex, source, syntax, may_start, .. } = expression;
+    let Expression { regex, source, may_start, .. } = expression;
     if text.is_empty() {
         return Ok(());
     }
@@ -140,7 +150,7 @@ fn find_by_oniguruma(
     let mut from = 0;
     let mut last_end = None;
     while from <= text.len() {
-        if syntax.is_some() {
+        if let Some(may_start) = may_start {
             let Some(skipped) = text[from..].bytes().position(|byte| may_start[usize::from(byte)]) else { break };
             from += skipped;
         }
@@ -225,4 +235,31 @@ fn at_most(steps: u64) -> MatchParam {
     // SAFETY: the pointer is that of `limits`, and the call only sets a field.
     unsafe { onig_sys::onig_set_retry_limit_in_search_of_match_param(limits.as_raw(), steps as _) };
     limits
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::Pattern;
+    use crate::spec;
+    use crate::testing::{PATTERN_TEXT, any_pattern, matches_by_oniguruma, text_of};
+
+    proptest! {
+        #![proptest_config(crate::seeded!(2000))]
+
+        #[test]
+        fn no_shortcut_changes_a_match(source in any_pattern(), text in text_of(PATTERN_TEXT, 12)) {
+            let pattern = Pattern::new(&spec::Pattern::Regex(source.clone())).unwrap();
+            if pattern.syntax().is_some() {
+                let mut matches = Vec::new();
+                let result = pattern.find(&text, |found| {
+                    matches.push(found);
+                    Ok(())
+                });
+                result.unwrap();
+                prop_assert_eq!(matches, matches_by_oniguruma(&onig::Regex::new(&source).unwrap(), &text));
+            }
+        }
+    }
 }

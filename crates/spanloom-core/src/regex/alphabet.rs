@@ -87,22 +87,18 @@ impl Alphabet {
         }
         match self.common.get().and_then(|common| common.get(c as usize)) {
             Some(&class) => class,
-            None => self.search_and_prepare(c),
+            None => self.search(c),
         }
     }
 
+    /// The class of a character that is not in the table of common ones. Makes that table, if there is none yet.
     #[inline(never)]
-    fn search_and_prepare(&self, c: char) -> Class {
+    fn search(&self, c: char) -> Class {
         self.common.get_or_init(|| {
             let mut common = vec![0; COMMON];
             fill(&mut common, &self.ranges);
             Box::new(common)
         });
-        self.search(c)
-    }
-
-    /// As [`Alphabet::class_of`], for a few characters, which are not worth a table.
-    pub fn search(&self, c: char) -> Class {
         let (_, class) = self.ranges[self.ranges.partition_point(|(range, _)| range.end <= c as u32)];
         class
     }

@@ -192,7 +192,7 @@ impl Automaton {
 
     /// Whether some match starts with this character.
     #[inline]
-    pub fn may_start_with(&self, c: char) -> bool {
+    fn may_start_with(&self, c: char) -> bool {
         self.table[START * self.width + usize::from(self.class_of(c))].next_row as usize != DEAD
     }
 }

@@ -5,7 +5,7 @@
 
 use super::properties::{property, word_outside_brackets};
 use super::set::CharSet;
-use super::syntax::{Node, Repeat};
+use super::syntax::{Condition, Node, Repeat};
 
 /// The most bytes in a pattern that is read. Published ones have under a thousand.
 const MAX_LEN: usize = 4096;
@@ -92,7 +92,7 @@ impl Parser<'_> {
         if items.len() == 1 { items.pop() } else { Some(Node::Sequence(items)) }
     }
 
-    /// Reads the quantifier after an atom, if there is one. A lazy one is not understood.
+    /// Reads the quantifier after an atom, if there is one.
     fn repeated(&mut self, atom: Node) -> Option<Node> {
         if self.skip("{") {
             let (least, most) = count(self.until_brace()?)?;
@@ -109,6 +109,9 @@ impl Parser<'_> {
         } else {
             return Some(atom);
         };
+        if self.skip("?") {
+            return Some(repeat.in_another_order());
+        }
         Some(if self.skip("+") { repeat.atomic() } else { repeat })
     }
 
@@ -124,8 +127,13 @@ impl Parser<'_> {
         if self.skip(r"\z") {
             return Some(Node::Before { set: CharSet::default(), or_end: true });
         }
-        if ["^", r"\A", r"\Z", r"\b", r"\B"].iter().any(|anchor| self.skip(anchor)) {
-            return Some(Node::Unknown);
+        if self.skip("^") {
+            // After a line feed, it also asks whether the text goes on.
+            let any_char = Box::new(Node::Set(CharSet::default().complement()));
+            return Some(Node::Sequence([Condition::Behind, Condition::Ahead(any_char)].map(Node::Condition).into()));
+        }
+        if [r"\A", r"\G", r"\b", r"\B"].iter().any(|anchor| self.skip(anchor)) {
+            return Some(Node::Condition(Condition::Behind));
         }
         let set = match self.next()? {
             '(' => return self.nested(Self::group),
@@ -179,8 +187,8 @@ impl Parser<'_> {
         } else if self.skip("?!") {
             self.choice()?.looking_ahead(true)
         } else if self.skip("?<=") || self.skip("?<!") {
-            self.choice()?;
-            Node::Unknown
+            let Node::Set(_) = self.choice()? else { return None };
+            Node::Condition(Condition::Behind)
         } else {
             // Any other kind of group starts with a `?`, which is no atom.
             self.skip("?:");

@@ -44,7 +44,7 @@ pub(super) struct Program {
 }
 
 impl Program {
-    /// Returns `None` if the pattern is too large, or has a [`Node::Unknown`]. Its sets are put after `first_sets`.
+    /// Returns `None` if the pattern is too large, or has a [`Node::Condition`]. Its sets are put after `first_sets`.
     pub fn new(pattern: &Node, first_sets: Vec<CharSet>) -> Option<Self> {
         let mut program = Self { instructions: Vec::new(), sets: first_sets, start: 0 };
         let matched = program.push(Instruction::Match)?;
@@ -90,7 +90,7 @@ impl Program {
                 })
             }
             Node::Repeat(repeat) => self.compile_repeat(repeat, then),
-            Node::Unknown => None,
+            Node::Condition(_) => None,
         }
     }
 

@@ -5,33 +5,17 @@ use super::automaton::{Automaton, DEAD, START, State};
 use super::set::CharSet;
 
 impl Automaton {
-    /// Whether a match starts at this character whatever follows it.
-    pub fn always_starts_with(&self, c: char) -> bool {
-        self.is_sure[self.next(START, self.alphabet.search(c))]
-    }
-
     /// Whether a match starts at every character, so that the matches leave no gaps.
     pub fn leaves_no_gaps(&self) -> bool {
         self.alphabet.classes().all(|class| self.is_sure[self.next(START, class)])
     }
 
-    /// The characters after which the pattern can tell `separator` from the end of the text.
-    ///
-    /// After any other, a text can be cut before the separator, and its two parts have the matches of the whole. For
-    /// GPT-2's pattern and a space, these are just the whitespace.
-    pub fn chars_that_reach(&self, separator: char) -> CharSet {
-        let separator = self.alphabet.search(separator);
-        self.alphabet
-            .chars_of(|class| self.states().any(|state| self.tells_from_end(self.next(state, class), separator)))
-    }
-
     /// The characters that the pattern can tell from the end of the text. No match has any other, or depends on one.
     pub fn chars_that_matter(&self) -> CharSet {
-        self.alphabet.chars_of(|class| self.states().any(|state| self.tells_from_end(state, class)))
-    }
-
-    fn tells_from_end(&self, state: State, class: Class) -> bool {
-        self.next(state, class) != DEAD || self.accepts(state, Some(class)) != self.accepts(state, None)
+        let tells_from_end = |state, class| {
+            self.next(state, class) != DEAD || self.accepts(state, Some(class)) != self.accepts(state, None)
+        };
+        self.alphabet.chars_of(|class| self.states().any(|state| tells_from_end(state, class)))
     }
 
     /// Whether this automaton and `model` find the same match in any two texts that are made of these pairs of classes,

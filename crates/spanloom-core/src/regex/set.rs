@@ -50,7 +50,11 @@ impl CharSet {
         self.ranges.iter().cloned().flatten().filter_map(char::from_u32)
     }
 
-    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.ranges.is_empty()
+    }
+
+    #[inline]
     pub fn contains(&self, c: char) -> bool {
         let index = self.ranges.partition_point(|range| range.end <= c as u32);
         self.ranges.get(index).is_some_and(|range| range.start <= c as u32)

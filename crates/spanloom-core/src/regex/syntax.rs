@@ -15,8 +15,18 @@ pub(crate) enum Node {
         set: CharSet,
         or_end: bool,
     },
-    /// Matches no text, on a condition that the tree does not describe, as `\b` does. No automaton can be made of it.
-    Unknown,
+    /// Matches no text, on a condition that the tree does not fully describe. No automaton can be made of it.
+    Condition(Condition),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Condition {
+    /// It depends on whether this matches here, as in `(?=ab)` and `(?!ab)`.
+    Ahead(Box<Node>),
+    /// It depends on the one character before, or on there being none, as for `\b`, `^` and `(?<=a)`.
+    Behind,
+    /// It marks that the next node's ways to match are tried in another order, or not all, as in `a+?` and `(?>a|ab)`.
+    Order,
 }
 
 /// As many matches of `body` as possible. The body cannot match an empty text.
@@ -37,7 +47,7 @@ impl Node {
             Self::Sequence(items) => items.iter().all(Self::may_be_empty),
             Self::Choice(alternatives) => alternatives.iter().any(Self::may_be_empty),
             Self::Repeat(repeat) => repeat.least == 0,
-            Self::Before { .. } | Self::Unknown => true,
+            Self::Before { .. } | Self::Condition(_) => true,
         }
     }
 
@@ -46,14 +56,17 @@ impl Node {
         let of_all = |nodes: &[Self]| nodes.iter().fold(CharSet::default(), |all, node| all.union(&node.first_chars()));
         match self {
             Self::Set(set) => set.clone(),
-            Self::Sequence(items) => {
-                let first_needed = items.iter().position(|item| !item.may_be_empty());
-                of_all(first_needed.map_or(items, |index| &items[..=index]))
-            }
+            Self::Sequence(items) => of_all(Self::opening_items(items)),
             Self::Choice(alternatives) => of_all(alternatives),
             Self::Repeat(repeat) => repeat.body.first_chars(),
-            Self::Before { .. } | Self::Unknown => CharSet::default(),
+            Self::Before { .. } | Self::Condition(_) => CharSet::default(),
         }
+    }
+
+    /// The items of a sequence that may be tried where it starts.
+    pub(super) fn opening_items(items: &[Self]) -> &[Self] {
+        let first_needed = items.iter().position(|item| !item.may_be_empty());
+        first_needed.map_or(items, |index| &items[..=index])
     }
 
     /// The node for `(?=self)`, or for `(?!self)` if `is_negative`.
@@ -61,7 +74,7 @@ impl Node {
         match self.as_one_step() {
             Some((set, or_end)) if is_negative => Self::Before { set: set.complement(), or_end: !or_end },
             Some((set, or_end)) => Self::Before { set, or_end },
-            None => Self::Unknown,
+            None => Self::Condition(Condition::Ahead(Box::new(self.clone()))),
         }
     }
 
@@ -86,8 +99,11 @@ impl Node {
             Self::Repeat(repeat) if matches!(*repeat.body, Self::Set(_)) => {
                 Self::Repeat(Repeat { is_possessive: true, ..repeat })
             }
-            // An atomic group has some of the matches of its contents, but the tree cannot say which.
-            other => Self::Sequence(vec![Self::Unknown, other]),
+            other => other.in_another_order(),
         }
+    }
+
+    pub(super) fn in_another_order(self) -> Self {
+        Self::Sequence(vec![Self::Condition(Condition::Order), self])
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{TestCaseResult, TestRunner};
+use proptest::test_runner::TestRunner;
 
 use super::{Automaton, Node, parse};
 use crate::testing::{PATTERN_TEXT, any_pattern, matches_by_oniguruma, text_of};
@@ -19,49 +19,54 @@ fn matches_by_automaton(automaton: &Automaton, text: &str) -> Vec<Range<usize>> 
     std::iter::successors(automaton.find(text, 0), |last| automaton.find(text, last.end)).collect()
 }
 
-/// Runs `check` on each generated pattern that has an automaton, with some texts.
-fn for_generated_patterns(check: impl Fn(&str, &Automaton, &[String]) -> TestCaseResult) {
-    let understood = Cell::new(0);
+/// Runs `check` on generated patterns and texts. It says whether it could test the pattern, and enough must be tested.
+fn for_generated_patterns(check: impl Fn(&str, &[String]) -> Result<bool, TestCaseError>) {
+    let tested = Cell::new(0);
     let cases = (any_pattern(), vec(text_of(PATTERN_TEXT, 12), 12));
-    let result = TestRunner::new(crate::seeded!(1500)).run(&cases, |(pattern, texts)| {
-        let Some(automaton) = automaton_of(&pattern) else { return Ok(()) };
-        understood.set(understood.get() + 1);
-        check(&pattern, &automaton, &texts)
+    let result = TestRunner::new(crate::seeded!(2000)).run(&cases, |(pattern, texts)| {
+        tested.set(tested.get() + u32::from(check(&pattern, &texts)?));
+        Ok(())
     });
     if let Err(failure) = result {
         panic!("{failure}");
     }
-    assert!(understood.get() >= 400, "{understood:?}");
+    assert!(tested.get() >= 300, "{tested:?}");
 }
 
 #[test]
 fn automata_find_what_oniguruma_does() {
-    for_generated_patterns(|pattern, automaton, texts| {
+    for_generated_patterns(|pattern, texts| {
+        let Some(automaton) = automaton_of(pattern) else { return Ok(false) };
         let regex = onig::Regex::new(pattern).unwrap();
         for text in texts {
-            prop_assert_eq!(matches_by_automaton(automaton, text), matches_by_oniguruma(&regex, text), "{:?}", text);
+            prop_assert_eq!(matches_by_automaton(&automaton, text), matches_by_oniguruma(&regex, text), "{:?}", text);
         }
-        Ok(())
+        Ok(true)
     });
 }
 
 #[test]
-fn a_cut_that_is_proved_changes_no_match() {
-    for_generated_patterns(|pattern, automaton, texts| {
+fn what_is_proved_about_a_cut_holds_for_oniguruma() {
+    for_generated_patterns(|pattern, texts| {
+        let Some(tree) = parse(pattern) else { return Ok(false) };
         let regex = onig::Regex::new(pattern).unwrap();
-        let reaching = automaton.chars_that_reach(' ');
-        for [left, right] in texts.array_windows() {
-            if left.ends_with(|last| reaching.contains(last)) {
-                continue;
+        for (separator, [left, right]) in [' ', '\n'].into_iter().cycle().zip(texts.array_windows()) {
+            let right = format!("{separator}{right}");
+            let in_right = matches_by_oniguruma(&regex, &right);
+            prop_assert!(
+                in_right.iter().all(|found| right[found.clone()].starts_with(|c| tree.first_chars().contains(c)))
+            );
+            if tree.sure_first_chars().contains(separator) {
+                prop_assert_eq!(in_right.first().map(|found| found.start), Some(0), "{:?}", right);
             }
-            let right = format!(" {right}");
-            let shifted = |found: Range<usize>| left.len() + found.start..left.len() + found.end;
-            let mut apart = matches_by_oniguruma(&regex, left);
-            apart.extend(matches_by_oniguruma(&regex, &right).into_iter().map(shifted));
-            let whole = format!("{left}{right}");
-            prop_assert_eq!(apart, matches_by_oniguruma(&regex, &whole), "{:?} {:?}", left, right);
+            if !left.ends_with(|last| tree.chars_that_reach(separator).contains(last)) && !left.is_empty() {
+                let mut apart = matches_by_oniguruma(&regex, left);
+                apart.extend(in_right.iter().map(|found| left.len() + found.start..left.len() + found.end));
+                let whole = format!("{left}{right}");
+                prop_assert_eq!(apart, matches_by_oniguruma(&regex, &whole), "{:?} {:?}", left, right);
+            }
         }
-        Ok(())
+        Ok(true)
     });
 }
 
@@ -114,10 +119,11 @@ fn classes_have_the_characters_that_oniguruma_matches() {
 #[test]
 fn what_a_tree_cannot_say_is_not_read() {
     let too_deep = format!("{}a{}", "(".repeat(1000), ")".repeat(1000));
-    for pattern in [r"(a)\1", "a*", "a+?", "(?i:ss)", "(?i:f(?:x|i))", "(?i:é)", "[[:alpha:]]", r"a\Kb", &too_deep] {
+    for pattern in [r"(a)\1", "a*", "(?<=ab)c", "(?i:ss)", "(?i:f(?:x|i))", "(?i:é)", "[[:alpha:]]", r"a\Kb", &too_deep]
+    {
         assert!(parse(pattern).is_none(), "{pattern}");
     }
-    for pattern in [r"\ba", "(?<=a)b", "a(?=bc)", "(?>a|ab)c", "a{5000}", "[ab]*a[ab]{20}"] {
+    for pattern in [r"\ba", "(?<=a)b", "a(?=bc)", "a+?", "(?>a|ab)c", "a{5000}", "[ab]*a[ab]{20}"] {
         assert!(parse(pattern).is_some() && automaton_of(pattern).is_none(), "{pattern}");
     }
 }

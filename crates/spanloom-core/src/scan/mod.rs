@@ -43,7 +43,6 @@ impl Scanner {
     }
 
     /// Whether the pattern is of the family that masks can follow.
-    #[cfg(test)]
     pub fn uses_masks(&self) -> bool {
         self.member.is_some()
     }

@@ -22,3 +22,8 @@ pub fn model_file_names() -> Vec<&'static str> {
 pub mod files {
     pub use crate::files::*;
 }
+
+/// Which path a tokenizer's texts take through the engine and why, in a few lines for people to read.
+pub fn explain(tokenizer: &crate::Tokenizer) -> String {
+    tokenizer.engine().explain()
+}
