@@ -12,6 +12,7 @@
 //! | `alphabet` | The few classes of character that a pattern can tell apart |
 //! | `program` | The tree as instructions, in the order that a backtracking engine tries them |
 //! | `automaton` | The table that follows all those tries at once |
+//! | `onward` | The same table, made to go on from one match to the next |
 //! | `questions` | What can be proved from the table |
 //! | `runs` | One table for a pattern and the simple splits before it |
 //!
@@ -19,6 +20,7 @@
 
 mod alphabet;
 mod automaton;
+mod onward;
 mod parse;
 mod program;
 mod properties;

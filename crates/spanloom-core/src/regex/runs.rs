@@ -6,6 +6,7 @@
 
 use super::alphabet::Class;
 use super::automaton::{Automaton, DEAD, START, State};
+use super::onward::Onward;
 use super::set::CharSet;
 use super::syntax::{Node, Repeat};
 
@@ -35,6 +36,7 @@ type Zone = Option<usize>;
 /// Cuts any text into words: the matches of a pattern, and the gaps between them. It takes linear time.
 pub(crate) struct Splitter {
     pub automaton: Automaton,
+    onward: Onward,
     /// The zone of each class.
     zones: Vec<Zone>,
 }
@@ -62,13 +64,19 @@ impl Splitter {
             }
         }
         let automaton = if earlier.is_empty() { alone } else { within_zones(&alone, earlier, &zones)? };
-        automaton.is_linear().then_some(Self { automaton, zones })
+        automaton.is_linear().then(|| Self { onward: Onward::new(&automaton), automaton, zones })
     }
 
     /// Where the word that starts at the byte `start` ends. `start` must be before the end of the text.
     #[inline]
     pub fn word_end(&self, text: &str, start: usize) -> usize {
         self.automaton.match_end(text, start).unwrap_or_else(|| self.gap_end(text, start))
+    }
+
+    /// Sets bit `i` for each of the first few words of `text` if it ends at the byte `i`. There may be none.
+    #[inline]
+    pub fn first_word_ends(&self, text: &str) -> u64 {
+        self.onward.match_ends(&self.automaton, text)
     }
 
     /// A gap reaches to the next match or the next zone.

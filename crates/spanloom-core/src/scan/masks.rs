@@ -31,7 +31,7 @@ impl Scanner {
             ends.has_wide_chars |= window.within(0x80, 0xFF).count_ones() > FEW_WIDE_BYTES;
             let word_ends = match &self.member {
                 Some(member) => words::word_ends(window, member, &self.splitter.automaton, text, at),
-                None => 0,
+                None => self.splitter.first_word_ends(&text[at..]),
             };
             if word_ends == 0 {
                 at = self.scan_by_automaton(text, at, ends);
@@ -45,7 +45,9 @@ impl Scanner {
 
     #[inline(never)]
     fn scan_by_automaton(&self, text: &str, mut at: usize, ends: &mut Ends) -> usize {
-        let stop = text.len().min(at + AUTOMATON_STRIDE);
+        // Without masks there is no window to get past, but only one word that the quicker way could not end.
+        let stride = if self.uses_masks() { AUTOMATON_STRIDE } else { 1 };
+        let stop = text.len().min(at + stride);
         while at < stop {
             at = self.splitter.word_end(text, at);
             ends.push(at);
