@@ -9,6 +9,7 @@ use once_cell::race::OnceBox;
 
 use crate::arch::Cpu;
 use crate::fast::decode::{ByteTable, Vocabulary};
+use crate::fast::explain::explain;
 use crate::fast::parts;
 use crate::fast::plan::Plan;
 use crate::fast::row::Row;
@@ -92,7 +93,7 @@ impl Engine {
 
     /// Which path texts take and why, in a few lines for people to read.
     pub fn explain(&self) -> String {
-        crate::fast::explain::explain(&self.pipeline, &self.plan)
+        explain(&self.pipeline, &self.plan)
     }
 
     /// The spec that the engine was compiled from, in which added tokens have the ids that are in force.

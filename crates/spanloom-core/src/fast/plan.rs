@@ -14,7 +14,10 @@ use crate::pipeline::pre_tokenize::{Cutter, Stage};
 use crate::regex::{CharSet, Splitter};
 use crate::scan::{Cuts, Ends, Scanner};
 
-/// The fast paths that are open to a pipeline. Where both are, the direct one is preferred.
+/// The most simple splits that join a pattern's automaton. Each may cost another try at making it.
+const MAX_JOINED_SPLITS: usize = 6;
+
+/// The fast paths that are open to a pipeline. Where it has both, the direct one is preferred.
 pub(crate) struct Plan {
     pub direct: Option<Direct>,
     pub spaced: Option<Spaced>,
@@ -31,8 +34,9 @@ impl Plan {
         {
             spaced.verbatim = Verbatim::new(pipeline, &spaced.sticky);
         }
-        // Stages that the scanner cannot take on read all the text, whereas the spaced path runs them only on misses.
-        // But each snippet that does not end safely costs it a run of the plain path.
+
+        // On the direct path, the stages that the scanner cannot take on read all the text. The spaced path runs them
+        // only on misses, and so is quicker, unless common snippets do not end safely and can never be cached.
         let suits_prose = |spaced: &Spaced| !spaced.unsafe_ends.contains(',') && !spaced.unsafe_ends.contains('.');
         let is_better = |direct: &Direct| direct.plain_stages == 0 || !spaced.as_ref().is_some_and(suits_prose);
         let mut direct = Direct::new(pipeline).ok().filter(is_better);
@@ -103,7 +107,7 @@ impl Direct {
 fn splitter_for_last(cutters: &[&Cutter]) -> Option<(usize, Splitter)> {
     let (last, earlier) = cutters.split_last()?;
     let pattern = last.as_isolating_pattern()?;
-    let mut runs: Vec<_> = earlier.iter().rev().map_while(|cutter| cutter.as_runs()).collect();
+    let mut runs: Vec<_> = earlier.iter().rev().take(MAX_JOINED_SPLITS).map_while(|cutter| cutter.as_runs()).collect();
     runs.reverse();
     (0..=runs.len()).find_map(|left_out| {
         let included = &runs[left_out..];

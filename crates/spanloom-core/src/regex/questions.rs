@@ -21,9 +21,12 @@ impl Automaton {
     /// Whether this automaton and `model` find the same match in any two texts that are made of these pairs of classes,
     /// with the first of each pair in ours. Also, ours never reads further than the model to decide.
     pub fn behaves_as(&self, model: &Self, pairs: &[(Class, Class)]) -> bool {
-        let mut reached = vec![(START, START)];
-        let mut done = 0;
-        while let Some(&(own, other)) = reached.get(done) {
+        let mut is_reached = vec![false; self.states().end * model.states().end];
+        let mut to_visit = vec![(START, START)];
+        while let Some((own, other)) = to_visit.pop() {
+            if std::mem::replace(&mut is_reached[own * model.states().end + other], true) {
+                continue;
+            }
             if self.accepts(own, None) != model.accepts(other, None) {
                 return false;
             }
@@ -33,11 +36,8 @@ impl Automaton {
                 if !accept_alike || (next.0 == DEAD) != (next.1 == DEAD) {
                     return false;
                 }
-                if !reached.contains(&next) {
-                    reached.push(next);
-                }
+                to_visit.push(next);
             }
-            done += 1;
         }
         true
     }
