@@ -140,8 +140,9 @@ impl Ranks {
             }
         }
         let mut model = spec::Bpe::from_ranking(vocab, ranking)?;
-        // A piece that is a token is that token, even where joining would not arrive at it.
-        model.ignore_merges = true;
+        // A piece that is a token is that token. That only needs saying if joining does not arrive at every token.
+        let single_bytes = usize::from(u8::MAX) + 1;
+        model.ignore_merges = single_bytes + model.merges.len() < model.vocab.distinct();
         // An added token keeps its id only if the model has it too.
         for (text, id) in specials {
             if text.is_empty() || model.vocab.id(text).is_some() {
