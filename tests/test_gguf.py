@@ -89,8 +89,13 @@ def test_an_end_token_is_special_even_if_its_type_is_normal():
     assert plain(tok.encode("a<s>").ids) == [0, 3]
 
 
+def test_an_added_letter_is_not_the_byte_that_it_spells():
+    tok = Tokenizer.from_bytes(gguf(**TINY | dict(tokens=["a", "b", "ab", "<s>", "ü"])))
+    assert tok.token_bytes(4) == "ü".encode()
+
+
 def test_a_folder_of_large_files(tmp_path):
-    for name in ("q4.gguf", "mmproj.gguf"):
+    for name in ("q4.gguf", "mmproj.gguf", "q4-00002-of-00002.gguf"):
         with (tmp_path / name).open("wb") as file:
             file.write(gguf(**TINY))
             file.truncate(8 << 30)

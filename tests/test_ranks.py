@@ -65,9 +65,20 @@ def test_ids_with_gaps(tmp_path):
     extended = tok.with_added_tokens(["<a>"]).with_added_tokens(["<b>", "<c>"])
     assert plain(extended.encode("<a><|end|><b><c>").ids) == [257, 258, 259, 260]
     backend = tok.for_transformers()
-    with pytest.raises(ValueError, match="gaps.*with_added_tokens"):
-        backend.add_tokens(["<a>", "<b>"])
-        backend("x")
+    backend.add_tokens(["<a>", "<b>"])
+    backend.save_pretrained(tmp_path)
+    assert backend.encode("<a><b>") == backend.convert_tokens_to_ids(["<a>", "<b>"]) == [259, 260]
+    assert plain(Tokenizer.from_file(tmp_path).encode("<a><b>").ids) == [259, 260]
+
+
+def test_a_configuration_names_and_adds_special_tokens(tmp_path):
+    (tmp_path / "tokenizer.model").write_bytes(rank_file(gpt2_ranks()))
+    listed = {"50256": {"content": "<|pad|>", "special": True}, "50300": {"content": "<|im_end|>", "special": True}}
+    (tmp_path / "tokenizer_config.json").write_text(
+        json.dumps({"added_tokens_decoder": listed, "eos_token": "<|im_end|>"})
+    )
+    tok = Tokenizer.from_pretrained(tmp_path)
+    assert plain(tok.encode("<|pad|><|im_end|>").ids) == [50256, tok.eos_id] == [50256, 50300]
 
 
 @pytest.mark.parametrize(

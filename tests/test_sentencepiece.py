@@ -218,6 +218,24 @@ def test_everything_that_stores_a_tokenizer_keeps_its_normalizer(tmp_path):
             save()
 
 
+@pytest.mark.parametrize("algorithm", ["unigram", "bpe"])
+def test_added_tokens_give_the_same_ids_after_saving(algorithm, tmp_path):
+    backend = Tokenizer.from_bytes(trained(model_type=algorithm, byte_fallback=True)).for_transformers()
+    backend.add_tokens(["zzqq"])
+    with pytest.warns(UserWarning):
+        backend.save_pretrained(tmp_path)
+    text = "the zzqq or,zzqqthe"
+    assert backend.encode(text) == tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")).encode(text).ids
+    assert backend.tokenize(text).count("zzqq") == 2
+
+
+def test_a_stream_keeps_the_space_after_a_lone_marker():
+    tok = Tokenizer.from_bytes(trained())
+    ids = [tok.token_to_id(token) for token in ["▁", "▁the", "▁", "▁the", *["▁"] * 600, "▁the"]]
+    stream = tok.decode_stream()
+    assert "".join(map(stream.step, ids)) + stream.finish() == tok.decode(ids) == "the  the" + " " * 601 + "the"
+
+
 def test_the_frozen_sample_of_our_own_format_opens():
     unigram, bpe = pickle.loads((DATA / "frozen" / "sentencepiece-2.pickle").read_bytes())
     assert plain(unigram.encode(" ab  <0x41>").ids) == [5, 1, 0]

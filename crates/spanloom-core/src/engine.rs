@@ -46,6 +46,7 @@ pub struct Engine {
 impl Engine {
     /// Checks and compiles a spec. An error names the part of tokenizer.json that is at fault.
     pub fn new(mut spec: Spec) -> Result<Self> {
+        spec.settle_added_tokens();
         let normalizer = Normalizer::new(spec.normalizer.as_ref()).map_err(|error| error.at("normalizer"))?;
         let mut stages =
             pre_tokenize::stages(spec.pre_tokenizer.as_ref()).map_err(|error| error.at("pre_tokenizer"))?;

@@ -57,7 +57,7 @@ impl Tokenizer {
 
     /// The bytes that a token stands for in mid-text, such as `b" the"`. They may be only part of a character.
     ///
-    /// An added token stands for its own text. An id that is not in the vocabulary is an error.
+    /// An added token stands for its own text, unless the model also has it as the spelling of a byte. An id that is not in the vocabulary is an error.
     pub fn token_bytes(&self, id: u32) -> Result<&[u8]> {
         self.known_token(id)?;
         Ok(self.engine().token_bytes(id)?.unwrap_or_default())
@@ -165,9 +165,20 @@ impl DecodeStream {
     /// Returns the new part of `text`, which is all of `ids` decoded, and makes the held ids the next context.
     fn give_out(&mut self, text: &str) -> Result<String> {
         let added = text.strip_prefix(&self.context_text);
+        let held_text = self.tokenizer.decode(&self.ids[self.context_len..], false)?;
+        // A lone "▁" gives no text at a start, and so would make the next token look like the first. The context stays.
+        if let Some(added) = added.filter(|_| held_text.is_empty() && !text.is_empty()) {
+            if self.ids.len() > MAX_HELD {
+                self.ids.truncate(self.context_len);
+            } else {
+                self.context_len = self.ids.len();
+                text.clone_into(&mut self.context_text);
+            }
+            return Ok(added.to_owned());
+        }
         self.ids.drain(..self.context_len);
         self.context_len = self.ids.len();
-        self.context_text = self.tokenizer.decode(&self.ids, false)?;
+        self.context_text = held_text;
         // A decoder that works across tokens can change text that has been given out already. That cannot be taken
         // back, so the held ids are then given out as they decode alone.
         Ok(added.unwrap_or(&self.context_text).to_owned())

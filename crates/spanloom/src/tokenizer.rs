@@ -242,7 +242,7 @@ impl Tokenizer {
             spec.added_tokens.push(token.into_spec());
         }
         let extended = Self::new(spec.clone(), self.0.companions.clone())?;
-        if extended.token_with_taken_id().is_none() || self.token_with_taken_id().is_some() {
+        if !extended.has_added_token_with_taken_id() || self.has_added_token_with_taken_id() {
             return Ok(extended);
         }
 
@@ -261,11 +261,11 @@ impl Tokenizer {
         Self::new(spec, self.0.companions.clone())
     }
 
-    /// An added token whose id is that of another token of the model, if there is one.
-    pub(crate) fn token_with_taken_id(&self) -> Option<&spec::AddedToken> {
+    /// Whether an added token has the id of another token of the model.
+    fn has_added_token_with_taken_id(&self) -> bool {
         let Spec { model, added_tokens, .. } = self.engine().spec();
         let vocab = model.vocab();
-        added_tokens.iter().find(|token| vocab.id(&token.content).is_none() && vocab.token(token.id as u32).is_some())
+        added_tokens.iter().any(|token| vocab.id(&token.content).is_none() && vocab.token(token.id as u32).is_some())
     }
 
     /// The truncation and padding that the files store.

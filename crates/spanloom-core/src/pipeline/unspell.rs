@@ -39,8 +39,10 @@ impl Accented {
         for token in added.tokens.iter().filter(|token| !(token.normalized && normalizer_spells)) {
             let text = added.token(token.id as u32).unwrap_or_default();
             if !text.is_ascii() && text.chars().all(|c| byte_level::byte_of(c).is_some()) {
-                let is_in_model = spec.model.vocab().id(text).is_some();
-                readings.insert(text.to_owned(), if is_in_model { Reading::Either } else { Reading::Text });
+                // "ü" spells the byte 0xFC, but no UTF-8 has that, so the model never means it.
+                let spells_no_text = |c: char| matches!(byte_level::byte_of(c), Some(0xC0 | 0xC1 | 0xF5..));
+                let may_be_bytes = spec.model.vocab().id(text).is_some() && !text.contains(spells_no_text);
+                readings.insert(text.to_owned(), if may_be_bytes { Reading::Either } else { Reading::Text });
             }
         }
         Ok(Self { readings })

@@ -90,7 +90,7 @@ pub enum Normalizer {
 pub struct SentencePiece {
     /// The character map, in base64. Its longest key at each position is replaced.
     pub precompiled_charsmap: Option<String>,
-    /// The texts that the map leaves as they are.
+    /// The user-defined pieces, which the map leaves as they are. They may be left out if only spaces are marked.
     pub protected: Vec<String>,
     pub dummy_space: DummySpace,
     /// Whether spaces at the ends are removed, and a run of them elsewhere becomes one.

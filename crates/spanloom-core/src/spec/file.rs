@@ -108,21 +108,27 @@ impl Spec {
 
     /// The text of a format 1.0 file, which has the [`Spec::losses`]. Equal specs give equal text.
     pub fn to_json(&self) -> String {
-        self.write("1.0", &self.portable_normalizer(), &self.portable_decoder())
+        self.write("1.0", &self.portable_added_tokens(), &self.portable_normalizer(), &self.portable_decoder())
     }
 
     /// A text from which [`Spec::from_json`] gives this very spec back. It is of format 1.0 if that is enough.
     pub fn to_lossless_json(&self) -> String {
         let version = if self.is_portable() { "1.0" } else { OWN_VERSION };
-        self.write(version, &self.normalizer, &self.decoder)
+        self.write(version, &self.added_tokens, &self.normalizer, &self.decoder)
     }
 
-    fn write(&self, version: &str, normalizer: &Option<Normalizer>, decoder: &Option<Decoder>) -> String {
+    fn write(
+        &self,
+        version: &str,
+        added_tokens: &[AddedToken],
+        normalizer: &Option<Normalizer>,
+        decoder: &Option<Decoder>,
+    ) -> String {
         let saved = SavedFile {
             version,
             truncation: &self.truncation,
             padding: &self.padding,
-            added_tokens: &self.added_tokens,
+            added_tokens,
             normalizer,
             pre_tokenizer: &self.pre_tokenizer,
             post_processor: &self.post_processor,

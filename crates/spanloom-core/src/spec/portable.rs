@@ -2,12 +2,20 @@
 //!
 //! Each such part has a *stand-in*: steps of format 1.0 that do nearly the same. [`Spec::losses`] says where they do not.
 
+use std::collections::HashSet;
+
 use super::{
-    Behavior, Decoder, DummySpace, Model, Nested, Normalizer, Pattern, PreTokenizer, SPACE_MARKER, SentencePiece, Spec,
+    AddedToken, Behavior, Decoder, DummySpace, Model, Nested, Normalizer, Pattern, PreTokenizer, SPACE_MARKER,
+    SentencePiece, Spec,
 };
 use crate::Result;
 
 impl SentencePiece {
+    /// Whether it treats the ends of a text differently from its middle.
+    pub fn acts_at_edges(&self) -> bool {
+        self.squeezes_spaces || self.dummy_space != DummySpace::None
+    }
+
     fn stand_in(&self) -> Vec<Normalizer> {
         let marker = if self.marks_spaces { SPACE_MARKER } else { ' ' };
         let replace = |regex: &str, content: &str| Normalizer::Replace {
@@ -62,6 +70,26 @@ impl Spec {
         !has_own_model && self.own_normalizer().is_none() && !self.has_own_decoder()
     }
 
+    /// Has every added token but SentencePiece's own found in the source, if its normalizer acts at the edges of a text.
+    ///
+    /// That is how transformers adds tokens to such a model. It is also the only way that a tokenizer.json can express,
+    /// since `tokenizers` would put a dummy space before a token that it finds in normalized text.
+    pub(crate) fn settle_added_tokens(&mut self) {
+        let Some(own) = self.own_normalizer().filter(|own| own.acts_at_edges()) else { return };
+        let user_defined: HashSet<_> = own.protected.iter().cloned().collect();
+        for token in &mut self.added_tokens {
+            token.normalized &= user_defined.contains(&token.content);
+        }
+    }
+
+    /// The added tokens, flagged so that `tokenizers` finds a user-defined piece wherever it stands.
+    pub(super) fn portable_added_tokens(&self) -> Vec<AddedToken> {
+        let may_be_normalized = !self.own_normalizer().is_some_and(SentencePiece::acts_at_edges);
+        let portable =
+            |token: &AddedToken| AddedToken { normalized: token.normalized && may_be_normalized, ..token.clone() };
+        self.added_tokens.iter().map(portable).collect()
+    }
+
     /// The normalizer, with a stand-in for each part that format 1.0 lacks.
     pub(super) fn portable_normalizer(&self) -> Option<Normalizer> {
         if self.own_normalizer().is_none() {
@@ -105,10 +133,9 @@ impl Spec {
             if own.precompiled_charsmap.is_some() {
                 losses.push("its character map composes fewer sequences, such as a half-width kana and its mark");
             }
-            let acts_at_edges = own.squeezes_spaces || own.dummy_space != DummySpace::None;
-            if acts_at_edges && self.added_tokens.iter().any(|token| token.normalized) {
-                losses.push("it finds user-defined pieces and added tokens in other places");
-            } else if !own.protected.is_empty() {
+            if own.acts_at_edges() && self.added_tokens.iter().any(|token| token.normalized) {
+                losses.push("it treats the text after a user-defined piece as a new text, with a space of its own");
+            } else if !own.protected.is_empty() && (own.precompiled_charsmap.is_some() || own.squeezes_spaces) {
                 losses.push("it normalizes user-defined pieces");
             }
         }
@@ -148,6 +175,12 @@ impl Spec {
             if let Some(at) = (0..=normalizers.len()).find(|&at| normalizers[at..].starts_with(&stand_in)) {
                 normalizers.splice(at..at + stand_in.len(), [Normalizer::SentencePiece(own.clone())]);
                 edited.normalizer = Some(Normalizer::Sequence { normalizers });
+
+                let normalized = self.added_tokens.iter().filter(|token| token.normalized && own.acts_at_edges());
+                let user_defined: HashSet<_> = normalized.map(|token| &token.content).collect();
+                for token in &mut edited.added_tokens {
+                    token.normalized |= user_defined.contains(&token.content);
+                }
             }
         }
         Ok(edited)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use spanloom_core::spec::Spec;
 
@@ -49,17 +50,29 @@ impl Tokenizer {
     /// The model is not taken from `json`, because a Unigram's scores would not survive being written and read again.
     /// Likewise, SentencePiece's own parts stay wherever `json` left their stand-ins alone.
     pub fn with_components_of(&self, json: &str) -> Result<Self> {
-        let spec = self.engine().spec().with_components_of(Spec::from_json(json)?)?;
-        let changed = Self::new(spec, self.0.companions.clone())?;
-        match changed.token_with_taken_id() {
-            Some(token) if self.token_with_taken_id().is_none() => Err(bad_input!(
-                "the ids of this vocabulary have gaps, so transformers gives {:?} the id {} of another token; add it with \
-                 with_added_tokens before for_transformers",
-                token.content,
-                token.id
-            )),
-            _ => Ok(changed),
+        let mut spec = self.engine().spec().with_components_of(Spec::from_json(json)?)?;
+        let changed = Self::new(spec.clone(), self.0.companions.clone())?;
+        if spec.added_tokens.iter().all(|token| changed.token_to_id(&token.content) == Some(token.id as u32)) {
+            return Ok(changed);
         }
+
+        // Where ids have gaps, `tokenizers` numbers a token that is added to it otherwise than one that it loads. The ids
+        // in `json` are those that the user has seen, and a token keeps its id if the model has it too.
+        let vocab = Arc::make_mut(&mut spec.model).vocab_mut()?;
+        for token in &spec.added_tokens {
+            if vocab.id(&token.content).is_some() {
+                continue;
+            }
+            if let Some(taken) = vocab.token(token.id as u32) {
+                return Err(bad_input!(
+                    "the ids of this vocabulary have gaps, so transformers gives {:?} the id of {taken:?}; add it with \
+                     with_added_tokens before for_transformers",
+                    token.content
+                ));
+            }
+            vocab.push(&token.content, token.id)?;
+        }
+        Self::new(spec, self.0.companions.clone())
     }
 
     /// The model without its added tokens.

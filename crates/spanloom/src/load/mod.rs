@@ -119,7 +119,7 @@ impl Tokenizer {
         special_tokens: Option<&[(&str, u32)]>,
     ) -> Result<Self> {
         let path = name_or_path.as_ref();
-        let given = Given { pattern, special_tokens };
+        let given = Given { pattern, special_tokens, listed: &[] };
         if path.exists() && !path.is_dir() {
             let text = files::read_text(path, MAX_FILE_BYTES)?;
             return Self::from_ranks(&text, None, given).map_err(files::at_path(path));
@@ -151,8 +151,7 @@ impl Tokenizer {
             }
         }
         let mut candidates = source.list("")?;
-        // The projector of a model that sees images is a GGUF file too, but has no tokenizer.
-        candidates.retain(|name| formats::is_candidate(name) && !name.contains("mmproj") && !name.starts_with('.'));
+        candidates.retain(|name| formats::is_candidate(name) && !gguf::is_accessory(name) && !name.starts_with('.'));
         candidates.sort_unstable();
         match candidates.as_slice() {
             [] => Err(no_vocabulary(origin)),

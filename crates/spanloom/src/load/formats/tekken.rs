@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use spanloom_core::spec::{self, PostProcessor, Spec};
 
-use super::Context;
 use super::pieces::damaged;
 use super::tiktoken::Ranks;
+use super::{Context, added};
 use crate::{Result, Role, bad_tokenizer};
 
 /// The most special tokens. Each takes memory although the file need not list it, so the number is not trusted.
@@ -73,10 +73,12 @@ pub(super) fn read(json: &str, context: &mut Context) -> Result<Spec> {
         pushed.map_err(|error| error.at(format_args!("rank {rank}")))?;
     }
     let specials: Vec<_> = specials.into_iter().zip(0..).collect();
-    let mut spec = ranks.into_spec(&spec::from_fancy_regex(&file.config.pattern)?, &specials)?;
+    let mut spec =
+        ranks.into_spec(&spec::from_fancy_regex(&file.config.pattern)?, &specials, &added::listed(&[], context)?)?;
 
-    let find = |text: &str| specials.iter().find(|(own, _)| own == text);
-    spec.post_processor = find("<s>").cloned().map(PostProcessor::starting_with);
+    let vocab = spec.model.vocab();
+    let find = |text: &str| Some((text.to_owned(), vocab.id(text)?));
+    spec.post_processor = find("<s>").map(PostProcessor::starting_with);
     let roles = ROLES.into_iter().filter(|(_, text)| find(text).is_some());
     spec.roles = roles.map(|(role, text)| (role.setting_name(), text.to_owned())).collect();
     context.companions.settle_roles(&spec);

@@ -62,7 +62,7 @@ impl Type {
     ];
 }
 
-/// The keys of a file that are about its tokenizer or its name.
+/// The keys of a file that are about its tokenizer or its name. Reading a key takes it out, so that no list is copied.
 pub(super) struct Head {
     values: BTreeMap<String, Value>,
 }
@@ -96,6 +96,10 @@ impl Head {
             }
         }
         Ok(Self { values })
+    }
+
+    pub fn forget(&mut self, key: &str) {
+        self.values.remove(key);
     }
 
     /// Takes a value out. `convert` gives `None` if it is not of the `expected` type.

@@ -35,6 +35,13 @@ const ROLE_NAMES: [(Role, &str); 7] = [
     (Role::Mask, "mask"),
 ];
 
+/// Whether a GGUF file with this name has no tokenizer: a projector for images, or a part of a model after its first.
+pub(crate) fn is_accessory(name: &str) -> bool {
+    let is_later_part = name.rsplit_once("-of-").is_some_and(|(start, _)| !start.ends_with("-00001"));
+    let is_numbered = name.contains("-of-000");
+    name.ends_with(EXTENSION) && (name.contains("mmproj") || (is_numbered && is_later_part))
+}
+
 pub(super) fn recognises(start: &[u8]) -> bool {
     start.starts_with(head::MARK)
 }

@@ -24,7 +24,7 @@ impl File {
             "gpt2" => self.by_merges(Splits::named(self.pre.as_deref())?),
             "gemma4" => {
                 // llama.cpp starts this model's rows with `<bos>` whatever the file says.
-                self.head.flag("tokenizer.ggml.add_bos_token")?;
+                self.head.forget("tokenizer.ggml.add_bos_token");
                 self.by_merges(Splits::named(Some("gemma4"))?)
             }
             "llama" => self.by_scores(),

@@ -34,7 +34,7 @@ impl Class {
         Some(match name.replace('-', "").as_str() {
             "albert" => Self::Albert,
             "debertav2" => Self::DebertaV2,
-            "codellama" | "llama" | "mistral" | "mixtral" | "phi3" => Self::Llama,
+            "llama" | "mistral" | "mixtral" | "phi3" => Self::Llama,
             gemma if gemma.starts_with("gemma") => Self::Llama,
             "longt5" | "mt5" | "switch_transformers" | "t5" | "umt5" => Self::T5,
             "xlmroberta" | "xlmrobertaxl" => Self::XlmRoberta,

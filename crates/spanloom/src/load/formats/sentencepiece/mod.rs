@@ -113,7 +113,7 @@ impl Model {
         });
 
         let user_defined: Vec<_> = pieces.of_kind(Kind::UserDefined).map(|(text, _)| text).collect();
-        if normalizer.precompiled_charsmap.is_some() || normalizer.squeezes_spaces {
+        if normalizer.precompiled_charsmap.is_some() || normalizer.acts_at_edges() {
             normalizer.protected = user_defined.iter().map(|&text| text.to_owned()).collect();
         }
         spec.added_tokens = pieces.special_tokens();
@@ -174,9 +174,7 @@ fn read_normalizer(settings: &message::Normalizer, dummy_side: DummySpace) -> sp
 /// BPE never merges a user-defined piece with its neighbours, which makes it an added token of the normalized text.
 fn user_defined_tokens(pieces: &[&str], normalizer: &spec::SentencePiece) -> Vec<AddedToken> {
     // Finding a token in the source is faster. That gives the same if only spaces change, and no piece joins one to text.
-    let only_marks_spaces = normalizer.precompiled_charsmap.is_none()
-        && !normalizer.squeezes_spaces
-        && normalizer.dummy_space == DummySpace::None;
+    let only_marks_spaces = normalizer.precompiled_charsmap.is_none() && !normalizer.acts_at_edges();
     let has_space = |piece: &str| piece.contains([' ', SPACE_MARKER]);
     let keeps_spaces_apart = pieces.iter().all(|piece| !has_space(piece) || piece.chars().all(|c| c == SPACE_MARKER));
     let is_found_in_source = |piece: &str| only_marks_spaces && keeps_spaces_apart && !has_space(piece);

@@ -4,10 +4,14 @@
 
 pub(crate) mod known;
 
+use std::collections::HashSet;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
-use spanloom_core::spec::{self, Behavior, Decoder, Model, Pattern, PostProcessor, PreTokenizer, Ranking, Spec};
+use spanloom_core::spec::{
+    self, AddedToken, Behavior, Decoder, Model, Pattern, PostProcessor, PreTokenizer, Ranking, Spec,
+};
 use spanloom_core::{Vocab, spell_byte};
 
 use self::known::Encoding;
@@ -15,12 +19,14 @@ use super::pieces::damaged;
 use super::{Context, added};
 use crate::{Result, Role, bad_input, bad_tokenizer};
 
-/// What a caller says of a rank file. Either overrules what is known of it.
+/// What a caller or a configuration says of a rank file. It overrules what is known of it.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Given<'a> {
     /// It is in tiktoken's syntax.
     pub pattern: Option<&'a str>,
     pub special_tokens: Option<&'a [(&'a str, u32)]>,
+    /// The tokens that the model's configuration lists.
+    pub listed: &'a [AddedToken],
 }
 
 /// The token and the rank on a line.
@@ -38,7 +44,8 @@ pub(super) fn recognises(text: &str) -> bool {
 }
 
 pub(super) fn read(text: &str, context: &mut Context) -> Result<Spec> {
-    let spec = build(text, None, Given::default())?;
+    let listed = added::listed(&[], context)?;
+    let spec = build(text, None, Given { listed: &listed, ..Given::default() })?;
     context.companions.settle_roles(&spec);
     Ok(spec)
 }
@@ -75,13 +82,13 @@ pub(crate) fn build(text: &str, named: Option<&'static Encoding>, given: Given) 
         (None, Some(known)) => (known.special_tokens)(),
         (None, None) => Vec::new(),
     };
-    let mut spec = ranks.into_spec(&pattern, &specials)?;
+    let mut spec = ranks.into_spec(&pattern, &specials, given.listed)?;
 
     for &(role, text) in known.map_or(known::OPENAI_ROLES, |known| known.roles) {
-        let Some(token) = specials.iter().find(|(own, _)| own == text) else { continue };
+        let Some(id) = spec.model.vocab().id(text) else { continue };
         spec.roles.insert(role.setting_name(), text.to_owned());
         if role == Role::Bos && known.is_some_and(|known| known.starts_with_bos) {
-            spec.post_processor = Some(PostProcessor::starting_with(token.clone()));
+            spec.post_processor = Some(PostProcessor::starting_with((text.to_owned(), id)));
         }
     }
     Ok(spec)
@@ -124,7 +131,17 @@ impl Ranks {
     }
 
     /// The tokenizer that splits by a pattern in Oniguruma's syntax, and has these special tokens and ids.
-    pub fn into_spec(self, pattern: &str, specials: &[(String, u32)]) -> Result<Spec> {
+    ///
+    /// A token that is `listed` in the configuration replaces a special one with the same id or the same text.
+    pub fn into_spec(self, pattern: &str, specials: &[(String, u32)], listed: &[AddedToken]) -> Result<Spec> {
+        let listed_ids: HashSet<_> = listed.iter().map(|token| token.id).collect();
+        let listed_texts: HashSet<_> = listed.iter().map(|token| &token.content).collect();
+        let kept =
+            specials.iter().filter(|(text, id)| !listed_ids.contains(&u64::from(*id)) && !listed_texts.contains(text));
+        let mut added_tokens: Vec<_> =
+            kept.map(|(text, id)| AddedToken { id: (*id).into(), ..added::raw(text, true) }).collect();
+        added_tokens.extend_from_slice(listed);
+
         let vocab = self.vocab;
         if let Some(byte) = (0..=u8::MAX).find(|&byte| vocab.id(&spell_byte(byte).to_string()).is_none()) {
             return Err(bad_tokenizer!(
@@ -132,8 +149,8 @@ impl Ranks {
             ));
         }
         let ranking = Ranking { ranks: (0..vocab.id_bound() as u32).map(Some).collect(), unused: Vec::new() };
-        for (text, id) in specials {
-            if let Some(taken) = vocab.token(*id) {
+        for AddedToken { content: text, id, .. } in &added_tokens {
+            if let Some(taken) = u32::try_from(*id).ok().and_then(|id| vocab.token(id)) {
                 return Err(bad_input!(
                     "the special token {text:?} has the id {id}, which is {taken:?}; give it a free one"
                 ));
@@ -144,11 +161,11 @@ impl Ranks {
         let single_bytes = usize::from(u8::MAX) + 1;
         model.ignore_merges = single_bytes + model.merges.len() < model.vocab.distinct();
         // An added token keeps its id only if the model has it too.
-        for (text, id) in specials {
+        for AddedToken { content: text, id, .. } in &added_tokens {
             if text.is_empty() || model.vocab.id(text).is_some() {
                 return Err(bad_input!("the special token {text:?} is empty, or is a token already; rename it"));
             }
-            model.vocab.push(text, (*id).into())?;
+            model.vocab.push(text, *id)?;
         }
 
         // tiktoken drops any text that the pattern does not match.
@@ -156,7 +173,7 @@ impl Ranks {
             PreTokenizer::Split { pattern: Pattern::Regex(pattern.into()), behavior: Behavior::Removed, invert: true };
         let byte_level = spec::ByteLevel { add_prefix_space: false, trim_offsets: false, use_regex: false };
         Ok(Spec {
-            added_tokens: specials.iter().map(|(text, _)| added::raw(text, true)).collect(),
+            added_tokens,
             pre_tokenizer: Some(PreTokenizer::Sequence {
                 pretokenizers: vec![split, PreTokenizer::ByteLevel(byte_level)],
             }),
