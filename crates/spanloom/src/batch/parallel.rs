@@ -150,9 +150,12 @@ impl Shared<'_> {
     }
 
     /// Appends the part that begins at `start`, and keeps its buffer for another part.
-    fn append(&self, all: &mut Encoded, mut part: Encoded, start: Boundary) -> Result<()> {
+    fn append(&self, all: &mut Encoded, part: Encoded, start: Boundary) -> Result<()> {
+        let before = all.progress;
+        let mut continuing_tokens = 0;
         if start.is_inside_text() {
-            continue_text(all, &mut part)?;
+            continuing_tokens = part.sizes[0].tokens as usize;
+            continue_text(all, &part)?;
             all.sizes.extend(&part.sizes[1..]);
         } else {
             all.progress = part.progress;
@@ -161,26 +164,28 @@ impl Shared<'_> {
         if self.work.keep {
             let tokens = part.columns.ids.len();
             self.work.reserve(&mut all.columns, tokens)?;
-            all.columns.extend_from(&part.columns, 0..tokens);
+            extend_shifted(&mut all.columns, &part.columns, continuing_tokens, before);
+            all.columns.extend_from(&part.columns, continuing_tokens..tokens);
         }
         lock(&self.spare_buffers).push(part);
         check_tokens(all.columns.ids.len())
     }
 }
 
-/// Joins the first piece of `part` to the last text of `all`, of which it is the continuation.
+/// Appends the first `tokens` of `part`, which continue a text that has got as far as `before`.
 ///
-/// The piece was encoded as if it stood alone, so its spans and word ids are shifted to count on from that text's.
-fn continue_text(all: &mut Encoded, part: &mut Encoded) -> Result<()> {
-    let Progress { position, words } = all.progress;
-    let piece = part.sizes[0];
-    for span in part.columns.spans.iter_mut().take(piece.tokens as usize) {
-        *span = Span::new(span.start + position, span.end + position);
-    }
-    for word in part.columns.words.iter_mut().take(piece.tokens as usize) {
-        *word += words;
-    }
+/// They were encoded as if they stood alone, so their spans and word ids are shifted to count on from that text's.
+fn extend_shifted(all: &mut Columns, part: &Columns, tokens: usize, before: Progress) {
+    let shifted = |span: &Span| Span::new(span.start + before.position, span.end + before.position);
+    all.ids.extend_from_slice(&part.ids[..tokens]);
+    all.spans.extend(part.spans.iter().take(tokens).map(shifted));
+    all.words.extend(part.words.iter().take(tokens).map(|word| word + before.words));
+}
 
+/// Counts the first piece of `part` in the last text of `all`, of which it is the continuation.
+fn continue_text(all: &mut Encoded, part: &Encoded) -> Result<()> {
+    let words = all.progress.words;
+    let piece = part.sizes[0];
     let text = all.sizes.last_mut().expect("an earlier part began the text");
     text.tokens = text.tokens.saturating_add(piece.tokens);
     text.len += piece.len;
