@@ -81,6 +81,23 @@ impl Instructions for Avx2 {
     }
 
     #[inline(always)]
+    fn value_of_key<const BITS: u32>(self, entries: &[u64; 8], key: u64) -> u32 {
+        // SAFETY: `self` proves that the instructions exist, and the cast is between plain values of one size.
+        unsafe {
+            let [first, second] = transmute::<[u64; 8], [__m256i; 2]>(*entries);
+            let key = _mm256_set1_epi64x(key as i64);
+            let key_bits = _mm256_set1_epi64x(-1 << BITS);
+            // An entry with the key becomes its complement and any other 0, so the OR of all is the complement of the AND.
+            let first = _mm256_andnot_si256(first, _mm256_cmpeq_epi64(_mm256_and_si256(first, key_bits), key));
+            let second = _mm256_andnot_si256(second, _mm256_cmpeq_epi64(_mm256_and_si256(second, key_bits), key));
+            let four = _mm256_or_si256(first, second);
+            let two = _mm_or_si128(_mm256_castsi256_si128(four), _mm256_extracti128_si256::<1>(four));
+            let one = _mm_or_si128(two, _mm_shuffle_epi32::<0b11_10>(two));
+            !(_mm_cvtsi128_si32(one) as u32) & ((1 << BITS) - 1)
+        }
+    }
+
+    #[inline(always)]
     fn least<const N: usize>(self, values: &[u32; N]) -> u32 {
         let (eights, _) = values.as_chunks();
         // SAFETY: `self` proves that the instructions exist.

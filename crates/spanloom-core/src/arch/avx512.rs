@@ -58,6 +58,11 @@ impl Instructions for Avx512 {
     }
 
     #[inline(always)]
+    fn value_of_key<const BITS: u32>(self, entries: &[u64; 8], key: u64) -> u32 {
+        self.0.value_of_key::<BITS>(entries, key)
+    }
+
+    #[inline(always)]
     fn least<const N: usize>(self, values: &[u32; N]) -> u32 {
         self.0.least(values)
     }

@@ -46,6 +46,13 @@ pub(crate) trait Instructions: Copy {
     /// Sets bit `i` if `values[i]` is 0, or agrees with `wanted` in all but the lowest `ignored_bits`.
     fn matching_or_zero(self, values: [u32; 8], wanted: u32, ignored_bits: u32) -> u32;
 
+    /// Each entry is a key above a value of `BITS` bits, as `key` is with the value 0. Gives the AND of the values that
+    /// have that key, which has all `BITS` bits set if there is none.
+    #[inline(always)]
+    fn value_of_key<const BITS: u32>(self, entries: &[u64; 8], key: u64) -> u32 {
+        portable::value_of_key::<BITS>(entries, key)
+    }
+
     /// The least of the values. `N` must be a multiple of eight.
     fn least<const N: usize>(self, values: &[u32; N]) -> u32;
 
@@ -101,15 +108,15 @@ impl Cpu {
 
 /// Calls a method of [`Instructions`] on the set that a [`Cpu`] stands for.
 macro_rules! dispatch {
-    ($cpu:ident.$method:ident($($argument:expr),*)) => {
+    ($cpu:ident.$method:ident $(::<$constant:ident>)? ($($argument:expr),*)) => {
         match $cpu {
-            Cpu::Portable => Portable.$method($($argument),*),
+            Cpu::Portable => Portable.$method $(::<$constant>)? ($($argument),*),
             #[cfg(target_arch = "x86_64")]
-            Cpu::Avx2(avx2) => avx2.$method($($argument),*),
+            Cpu::Avx2(avx2) => avx2.$method $(::<$constant>)? ($($argument),*),
             #[cfg(target_arch = "x86_64")]
-            Cpu::Avx512(avx512) => avx512.$method($($argument),*),
+            Cpu::Avx512(avx512) => avx512.$method $(::<$constant>)? ($($argument),*),
             #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
-            Cpu::Neon => neon::Neon.$method($($argument),*),
+            Cpu::Neon => neon::Neon.$method $(::<$constant>)? ($($argument),*),
         }
     };
 }
@@ -139,6 +146,12 @@ impl Instructions for Cpu {
     fn least<const N: usize>(self, values: &[u32; N]) -> u32 {
         const { assert!(N.is_multiple_of(8)) };
         dispatch!(self.least(values))
+    }
+
+    #[inline(always)]
+    fn value_of_key<const BITS: u32>(self, entries: &[u64; 8], key: u64) -> u32 {
+        const { assert!(BITS < u32::BITS) };
+        dispatch!(self.value_of_key::<BITS>(entries, key))
     }
 
     #[inline(always)]

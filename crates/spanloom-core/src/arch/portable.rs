@@ -79,6 +79,17 @@ impl Instructions for Portable {
     }
 }
 
+/// See [`Instructions::value_of_key`].
+#[inline(always)]
+pub(super) fn value_of_key<const BITS: u32>(entries: &[u64; 8], key: u64) -> u32 {
+    let mut value = (1 << BITS) - 1;
+    for &entry in entries {
+        let has_other_key = (entry ^ key) >> BITS != 0;
+        value &= entry | u64::from(has_other_key).wrapping_neg();
+    }
+    value as u32
+}
+
 /// See [`Instructions::list_bits`].
 ///
 /// A loop over the bits would end at a place that the processor cannot predict. So whole groups are stored, needed or

@@ -29,6 +29,17 @@ proptest! {
     }
 
     #[test]
+    fn values_are_found_by_their_keys(keys in prop::array::uniform8(0..12u64), values: [u8; 8], wanted in 0..12u64) {
+        // A key has bits in both halves of its entry.
+        let entry = |key: u64, value: u8| (key % 3) << 40 | (key / 3) << 8 | u64::from(value);
+        let entries = std::array::from_fn(|at| entry(keys[at], values[at]));
+        let want = (0..8).filter(|&at| keys[at] == wanted).fold(u8::MAX, |all, at| all & values[at]);
+        for cpu in Cpu::available() {
+            prop_assert_eq!(cpu.value_of_key::<8>(&entries, entry(wanted, 0)), u32::from(want), "{:?}", cpu);
+        }
+    }
+
+    #[test]
     fn masks_are_made_alike(flags: [bool; 32], bytes: [u8; 64], low in 1..=u8::MAX, width: u8) {
         let high = low.saturating_add(width);
         for cpu in Cpu::available() {

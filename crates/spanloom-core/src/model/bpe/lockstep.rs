@@ -69,8 +69,8 @@ impl<const N: usize> Word<N> {
 #[derive(Clone, Copy, Default)]
 struct Query {
     key: u64,
-    /// The slot in [`Pairs`] that has the answer.
-    slot: u32,
+    /// The key's bucket in [`Pairs`].
+    bucket: u32,
     word: u16,
     at: u16,
 }
@@ -80,9 +80,9 @@ impl Query {
     #[inline(always)]
     fn start(pairs: &Pairs, left: u32, right: u32, word: usize, at: usize) -> Self {
         let key = key(left, right);
-        let slot = pairs.find(key);
-        pairs.prefetch(slot);
-        Self { key, slot: slot as u32, word: word as u16, at: at as u16 }
+        let bucket = pairs.find(key);
+        pairs.prefetch(bucket);
+        Self { key, bucket: bucket as u32, word: word as u16, at: at as u16 }
     }
 }
 
@@ -99,6 +99,8 @@ pub(super) struct Group<const N: usize> {
     words: Vec<Word<N>>,
     /// The look-ups that were started and not yet answered.
     queries: Vec<Query>,
+    /// The words that may still have a merge to make.
+    busy: Vec<Busy>,
 }
 
 impl<const N: usize> Group<N> {
@@ -130,7 +132,7 @@ impl<const N: usize> Group<N> {
                         word.candidates[at] = candidate(first_rank(index), at);
                     }
                 }
-                self.merge(cpu, &model.pairs);
+                while self.round(cpu, &model.pairs) {}
             },
         );
     }
@@ -147,6 +149,7 @@ impl<const N: usize> Group<N> {
     fn clear(&mut self) {
         self.words.clear();
         self.queries.clear();
+        self.busy.clear();
     }
 
     /// Adds a word that has its sentinels, and room between them for `symbols` symbols that cover `len` bytes.
@@ -155,6 +158,7 @@ impl<const N: usize> Group<N> {
         debug_assert!(self.words.len() < GROUP_WORDS && symbols <= Self::MAX_SYMBOLS && len <= usize::from(u8::MAX));
         let alive = u64::MAX >> (MAX_SHORT - SENTINELS - symbols);
         let blank = Word { candidates: [NO_CANDIDATE; N], ids: [NO_TOKEN; N], starts: [0; N], alive, origin };
+        self.busy.push(Busy { word: self.words.len() as u32, best: NO_CANDIDATE });
         let word = self.words.push_mut(blank);
         word.starts[(symbols + 1) % N] = len as u8;
         word
@@ -179,6 +183,7 @@ impl<const N: usize> Group<N> {
         }
         if union_of_ids == NO_SYMBOL {
             self.words.pop();
+            self.busy.pop();
         }
     }
 
@@ -202,43 +207,34 @@ impl<const N: usize> Group<N> {
         }
     }
 
-    /// Turns each query into the candidate at its position.
+    /// Answers the queries, and makes one merge in each word that has one left. Returns whether any had.
     #[inline(always)]
-    fn answer(words: &mut [Word<N>], queries: &[Query], pairs: &Pairs) {
-        for &Query { key, slot, word, at } in queries {
+    fn round(&mut self, cpu: Cpu, pairs: &Pairs) -> bool {
+        let words = &mut self.words[..];
+        for &Query { key, bucket, word, at } in &self.queries {
             let at = usize::from(at);
-            let rank = pairs.rank_at(slot as usize, key);
+            let rank = pairs.rank_at(cpu, bucket as usize, key);
             words[usize::from(word)].candidates[at % N] = candidate(rank, at);
         }
-    }
 
-    /// Merges all the words until none has a merge left.
-    #[inline(always)]
-    fn merge(&mut self, cpu: Cpu, pairs: &Pairs) {
-        let words = &mut self.words[..];
-        Self::answer(words, &self.queries, pairs);
-
-        let mut busy: [Busy; GROUP_WORDS] = std::array::from_fn(|word| Busy { word: word as u32, best: 0 });
-        let mut busy_len = words.len();
-        // A merge makes two new pairs, one with each neighbour.
-        self.queries.resize(2 * busy_len, Query::default());
-        while busy_len > 0 {
-            // Finished words are dropped without a branch: each word is written back, and counted only if it can merge.
-            let mut kept = 0;
-            for index in 0..busy_len {
-                let word = busy[index % GROUP_WORDS].word;
-                let best = cpu.least(&words[word as usize].candidates);
-                busy[kept % GROUP_WORDS] = Busy { word, best };
-                kept += usize::from(rank_of(best) < NO_MERGE);
-            }
-            busy_len = kept;
-
-            let (query_pairs, _) = self.queries.as_chunks_mut();
-            for (&Busy { word, best }, queries) in busy[..busy_len].iter().zip(query_pairs) {
-                *queries = Self::merge_once(&mut words[word as usize], word as usize, best, pairs);
-            }
-            Self::answer(words, &self.queries[..2 * busy_len], pairs);
+        // Finished words are dropped without a branch: each word is written back, and counted only if it can merge.
+        let busy = &mut self.busy[..];
+        let mut kept = 0;
+        for index in 0..busy.len() {
+            let word = busy[index].word;
+            let best = cpu.least(&words[word as usize].candidates);
+            busy[kept] = Busy { word, best };
+            kept += usize::from(rank_of(best) < NO_MERGE);
         }
+        self.busy.truncate(kept);
+
+        // A merge makes two new pairs, one with each neighbour.
+        self.queries.resize(2 * kept, Query::default());
+        let (query_pairs, _) = self.queries.as_chunks_mut();
+        for (&Busy { word, best }, queries) in self.busy.iter().zip(query_pairs) {
+            *queries = Self::merge_once(&mut words[word as usize], word as usize, best, pairs);
+        }
+        kept > 0
     }
 
     /// Makes the merge `best` in the group's word `number`. Returns the queries for the new token with its neighbours.
@@ -261,27 +257,22 @@ impl<const N: usize> Group<N> {
         [with_previous, with_next]
     }
 
-    /// Merges the words of the group, gives them their tokens in `all`, and empties the group.
-    fn flush(&mut self, model: &Bpe, spec: &spec::Bpe, all: &mut Words, spelling: &mut Vec<u8>) {
-        model.cpu.run(
-            #[inline(always)]
-            |cpu| {
-                self.merge(cpu, &model.pairs);
-                for word in &self.words {
-                    let index = word.origin;
-                    // A word that merged into one token needs no look-up, since that token is the whole word's.
-                    if spec.ignore_merges
-                        && word.pieces().len() > 1
-                        && let Some(id) = model.whole_word_id(spec, all.text(index), spelling)
-                    {
-                        let whole = Piece::new(id, 0, all.range(index).len());
-                        all.set(index, std::iter::once(whole));
-                    } else {
-                        all.set(index, word.pieces());
-                    }
-                }
-            },
-        );
+    /// Gives the merged words their tokens in `all`, and empties the group.
+    #[inline(always)]
+    fn hand_over(&mut self, model: &Bpe, spec: &spec::Bpe, all: &mut Words, spelling: &mut Vec<u8>) {
+        for word in &self.words {
+            let index = word.origin;
+            // A word that merged into one token needs no look-up, since that token is the whole word's.
+            if spec.ignore_merges
+                && word.pieces().len() > 1
+                && let Some(id) = model.whole_word_id(spec, all.text(index), spelling)
+            {
+                let whole = Piece::new(id, 0, all.range(index).len());
+                all.set(index, std::iter::once(whole));
+            } else {
+                all.set(index, word.pieces());
+            }
+        }
         self.clear();
     }
 }
@@ -314,18 +305,17 @@ impl Bpe {
                     long.push_symbols(self, index, bytes, symbols);
                 }
             }
-            if tiny.words.len() == GROUP_WORDS {
-                tiny.flush(self, spec, words, spelling);
+            if tiny.words.len().max(long.words.len()) == GROUP_WORDS || index + 1 == words.len() {
+                self.cpu.run(
+                    #[inline(always)]
+                    |cpu| {
+                        // The groups take turns, so that each works while the other waits for memory.
+                        while tiny.round(cpu, &self.pairs) | long.round(cpu, &self.pairs) {}
+                        tiny.hand_over(self, spec, words, spelling);
+                        long.hand_over(self, spec, words, spelling);
+                    },
+                );
             }
-            if long.words.len() == GROUP_WORDS {
-                long.flush(self, spec, words, spelling);
-            }
-        }
-        if !tiny.words.is_empty() {
-            tiny.flush(self, spec, words, spelling);
-        }
-        if !long.words.is_empty() {
-            long.flush(self, spec, words, spelling);
         }
     }
 }

@@ -1,17 +1,16 @@
-//! The rank of each pair of tokens, in a perfect hash table: a look-up is two loads and no branch.
+//! The rank of each pair of tokens, in a hash table in which a look-up nearly always waits for memory just once.
 //!
-//! Keys fall into small buckets, and each bucket has a *displacement* that sends its keys to free slots. A slot holds one
-//! entry, which is a key together with its rank:
+//! A *bucket* of eight entries fills one line of the processor's cache, and is searched whole, without a branch. Buckets
+//! are half full on average. What finds no room in its own goes to the next. An entry is a key together with its rank:
 //!
 //! ```text
 //! left id (21 bits) | right id (21) | rank (22)
 //! ```
 
-use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
 use super::ranks::Ranks;
-use crate::arch::prefetch;
+use crate::arch::{Cpu, Instructions, prefetch};
 use crate::runtime::memory;
 use crate::{Result, bad_tokenizer};
 
@@ -23,16 +22,25 @@ pub(super) const NO_MERGE: u32 = (1 << RANK_BITS) - 1;
 pub(super) const NO_TOKEN: u32 = (1 << ID_BITS) - 1;
 /// It reads as the entry for two [`NO_TOKEN`]s with the rank [`NO_MERGE`], so a look-up needs no test for it.
 const EMPTY_SLOT: u64 = u64::MAX;
-/// The average number of keys in a bucket.
-const KEYS_PER_BUCKET: usize = 3;
+const BUCKET_SLOTS: usize = 8;
+/// The average number of keys in a bucket. Tests fill them further, so that many overflow.
+const KEYS_PER_BUCKET: usize = if cfg!(test) { BUCKET_SLOTS - 1 } else { BUCKET_SLOTS / 2 };
+/// While the table is built, buckets are prefetched this many merges ahead.
+const PREFETCH_DISTANCE: usize = 16;
 /// 2^64 divided by the golden ratio. A product with it has well mixed high bits.
 const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
 
+/// The slots that are in use come first.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Bucket {
+    slots: [u64; BUCKET_SLOTS],
+}
+
 pub(super) struct Pairs {
-    slots: Vec<u64>,
-    /// There is one for each bucket.
-    displacements: Vec<u16>,
-    /// A random odd number. A key times this is its hash.
+    /// At least one is not full, so every search ends.
+    buckets: Vec<Bucket>,
+    /// A random odd number. No file can be made so that its keys crowd into a few buckets.
     multiplier: u64,
     pub ranks: Ranks,
 }
@@ -69,88 +77,37 @@ impl Pairs {
         if id_bound > NO_TOKEN as usize || merges.len() >= NO_MERGE as usize {
             return Err(bad_tokenizer!("BPE: ids must be below {NO_TOKEN}, and merges fewer than {NO_MERGE}"));
         }
-        let ranks = Ranks::new(merges, NO_MERGE);
-        let entry = |(index, &[left, right, product]): (u32, &[u32; 3])| {
-            key(left, right) | u64::from(ranks.of_merge(index, product))
-        };
-        let mut entries: Vec<u64> = (0..).zip(merges).map(entry).collect();
-        // In falling order the last rank of each key comes first, and so is kept.
-        entries.sort_unstable_by_key(|&entry| Reverse(entry));
-        entries.dedup_by_key(|entry| key_of_entry(*entry));
-
-        // Spare slots let the last buckets find room, in a tiny table too.
-        let slots = entries.len() * 5 / 4 + 16;
         let mut table = Self {
-            slots: memory::filled(EMPTY_SLOT, slots),
-            displacements: vec![0; entries.len() / KEYS_PER_BUCKET + 1],
-            multiplier: 0,
-            ranks,
+            buckets: memory::filled(Bucket { slots: [EMPTY_SLOT; _] }, merges.len() / KEYS_PER_BUCKET + 1),
+            multiplier: foldhash::quality::RandomState::default().hash_one(0) | 1,
+            ranks: Ranks::new(merges, NO_MERGE),
         };
-        // An attempt fails only if a bucket cannot be placed, which a fresh random multiplier makes unlikely again.
+        // The first merges are the most common, and so they get their own buckets.
+        for (index, &[left, right, product]) in merges.iter().enumerate() {
+            if let Some(&[left, right, _]) = merges.get(index + PREFETCH_DISTANCE) {
+                table.prefetch(table.find(key(left, right)));
+            }
+            table.insert(key(left, right), table.ranks.of_merge(index as u32, product));
+        }
+        Ok(table)
+    }
+
+    /// Gives a key its rank, in place of any that it had.
+    fn insert(&mut self, key: u64, rank: u32) {
+        let mut bucket = self.find(key);
         loop {
-            table.multiplier = foldhash::quality::RandomState::default().hash_one(table.multiplier) | 1;
-            if table.try_fill(&mut entries) {
-                return Ok(table);
+            let mut slots = self.buckets[bucket].slots.iter_mut();
+            if let Some(slot) = slots.find(|slot| **slot == EMPTY_SLOT || key_of_entry(**slot) == key) {
+                *slot = key | u64::from(rank);
+                return;
             }
+            bucket = (bucket + 1) % self.buckets.len();
         }
-    }
-
-    /// Places the entries with the present multiplier. Returns whether all of them found a slot.
-    fn try_fill(&mut self, entries: &mut [u64]) -> bool {
-        self.slots.fill(EMPTY_SLOT);
-        // Sorting by hash brings the entries of each bucket together.
-        entries.sort_unstable_by_key(|&entry| self.hash(key_of_entry(entry)));
-        let mut buckets: Vec<_> = entries.chunk_by(|&a, &b| self.bucket_of(a) == self.bucket_of(b)).collect();
-        // Large buckets are the hardest to place, so they go first, while most slots are free.
-        buckets.sort_by_key(|bucket| Reverse(bucket.len()));
-
-        let mut slots = Vec::new();
-        for bucket in buckets {
-            let Some(displacement) = self.find_displacement(bucket, &mut slots) else { return false };
-            let index = self.bucket_of(bucket[0]);
-            self.displacements[index] = displacement;
-            for (&slot, &entry) in slots.iter().zip(bucket) {
-                self.slots[slot] = entry;
-            }
-        }
-        true
-    }
-
-    /// The first displacement that gives each entry of a bucket a free slot of its own. It leaves those in `slots`.
-    fn find_displacement(&self, bucket: &[u64], slots: &mut Vec<usize>) -> Option<u16> {
-        'displacements: for displacement in 0..=u16::MAX {
-            slots.clear();
-            for &entry in bucket {
-                let slot = self.slot(self.hash(key_of_entry(entry)), displacement);
-                if self.slots[slot] != EMPTY_SLOT || slots.contains(&slot) {
-                    continue 'displacements;
-                }
-                slots.push(slot);
-            }
-            return Some(displacement);
-        }
-        None
-    }
-
-    fn bucket_of(&self, entry: u64) -> usize {
-        scale(self.hash(key_of_entry(entry)), self.displacements.len())
-    }
-
-    #[inline(always)]
-    fn hash(&self, key: u64) -> u64 {
-        key.wrapping_mul(self.multiplier)
-    }
-
-    /// The hashes of a bucket share their high bits, so the bytes are swapped and mixed again to spread them.
-    #[inline(always)]
-    fn slot(&self, hash: u64, displacement: u16) -> usize {
-        let displaced = hash.swap_bytes() ^ u64::from(displacement);
-        scale(displaced.wrapping_mul(GOLDEN_RATIO), self.slots.len())
     }
 
     /// All the merges, in no particular order.
     pub fn merges(&self) -> impl Iterator<Item = Merge> {
-        self.slots.iter().filter(|&&entry| entry != EMPTY_SLOT).map(|&entry| Merge {
+        self.buckets.iter().flat_map(|bucket| bucket.slots).filter(|&entry| entry != EMPTY_SLOT).map(|entry| Merge {
             left: (entry >> (ID_BITS + RANK_BITS)) as u32,
             right: (entry >> RANK_BITS) as u32 & NO_TOKEN,
             rank: entry as u32 & NO_MERGE,
@@ -161,27 +118,38 @@ impl Pairs {
     #[inline(always)]
     pub fn rank(&self, left: u32, right: u32) -> u32 {
         let key = key(left, right);
-        self.rank_at(self.find(key), key)
+        self.rank_at(Cpu::PORTABLE, self.find(key), key)
     }
 
-    /// The only slot that can have this key. It is the first half of [`Pairs::rank`], for callers that prefetch.
+    /// The key's own bucket. It is the first half of [`Pairs::rank`], for callers that prefetch.
     #[inline(always)]
     pub fn find(&self, key: u64) -> usize {
-        let hash = self.hash(key);
-        let bucket = scale(hash, self.displacements.len());
-        self.slot(hash, self.displacements[bucket])
+        // One product would leave ids that count up in a pattern, so its bytes are swapped and mixed again.
+        let hash = key.wrapping_mul(self.multiplier).swap_bytes().wrapping_mul(GOLDEN_RATIO);
+        scale(hash, self.buckets.len())
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, slot: usize) {
-        prefetch(self.slots.as_ptr().wrapping_add(slot));
+    pub fn prefetch(&self, bucket: usize) {
+        prefetch(self.buckets.as_ptr().wrapping_add(bucket));
     }
 
     /// The second half of [`Pairs::rank`].
     #[inline(always)]
-    pub fn rank_at(&self, slot: usize, key: u64) -> u32 {
-        // If the slot has this key, the XOR leaves only the rank. Otherwise it leaves something larger than any rank.
-        (self.slots[slot] ^ key).min(NO_MERGE.into()) as u32
+    pub fn rank_at(&self, cpu: Cpu, mut bucket: usize, key: u64) -> u32 {
+        loop {
+            let slots = &self.buckets[bucket].slots;
+            let rank = cpu.value_of_key::<RANK_BITS>(slots, key);
+            // Few buckets are full, so that is tested first. Whether a pair merges could not be predicted.
+            if slots[BUCKET_SLOTS - 1] == EMPTY_SLOT {
+                return rank;
+            }
+            std::hint::cold_path();
+            if rank != NO_MERGE {
+                return rank;
+            }
+            bucket = if bucket + 1 < self.buckets.len() { bucket + 1 } else { 0 };
+        }
     }
 
     /// The token that the merge of this rank makes.
