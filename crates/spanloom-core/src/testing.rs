@@ -61,7 +61,7 @@ pub(crate) fn any_pattern() -> impl Strategy<Value = String> {
         "(?=a )",
         r"(?!\d+$)",
     ];
-    const GROUPS: [&str; 6] = ["(?:", "(?:", "(?:", "(", "(?i:", "(?>"];
+    const GROUPS: [&str; 7] = ["(?:", "(?:", "(?:", "(", "(?i:", "((?i)", "(?>"];
 
     fn choice_of(item: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
         let assertion = |rarity| prop_oneof![rarity => Just(""), 1 => select(&ASSERTIONS[..])];

@@ -83,6 +83,12 @@ impl Parser<'_> {
     fn sequence(&mut self) -> Option<Node> {
         let mut items = Vec::new();
         while !self.rest.is_empty() && !self.rest.starts_with(['|', ')']) {
+            if self.skip("(?i)") {
+                // The flag makes a group of all that is left of the enclosing one, with its alternatives.
+                self.ignores_case = true;
+                items.push(self.nested(Self::choice)?);
+                break;
+            }
             let ligature_before = self.may_be_in_ligature;
             let atom = self.atom()?;
             let item = self.repeated(atom)?;
@@ -110,7 +116,7 @@ impl Parser<'_> {
             return Some(atom);
         };
         if self.skip("?") {
-            return Some(repeat.in_another_order());
+            return Some(repeat.inexact());
         }
         Some(if self.skip("+") { repeat.atomic() } else { repeat })
     }
@@ -135,6 +141,7 @@ impl Parser<'_> {
         if [r"\A", r"\G", r"\b", r"\B"].iter().any(|anchor| self.skip(anchor)) {
             return Some(Node::Condition(Condition::Behind));
         }
+        let is_negated = self.rest.starts_with("[^");
         let set = match self.next()? {
             '(' => return self.nested(Self::group),
             '$' => return Some(Node::Before { set: CharSet::from_chars(['\n']), or_end: true }),
@@ -149,20 +156,20 @@ impl Parser<'_> {
             },
             c => CharSet::from_chars([c]),
         };
-        if self.ignores_case {
-            return self.in_any_case(&set).map(Node::Set);
+        if !self.ignores_case {
+            self.may_be_in_ligature = false;
+            return Some(Node::Set(set));
         }
-        self.may_be_in_ligature = false;
-        Some(Node::Set(set))
+        if is_negated || !set.chars().all(|c| c.is_ascii()) {
+            return roughly_in_any_case(set);
+        }
+        self.in_any_case(&set).map(Node::Set)
     }
 
-    /// Adds the other cases of a set's letters. Only sets within ASCII are understood.
+    /// Adds the other cases of the letters in a set of ASCII characters.
     fn in_any_case(&mut self, set: &CharSet) -> Option<CharSet> {
         const LONG_S: char = '\u{17F}';
         const KELVIN_SIGN: char = '\u{212A}';
-        if !set.chars().all(|c| c.is_ascii()) {
-            return None;
-        }
         let mut chars: Vec<_> = set.chars().flat_map(|c| [c.to_ascii_lowercase(), c.to_ascii_uppercase()]).collect();
         let has_any = |letters: &str| letters.chars().any(|letter| chars.contains(&letter));
         if self.may_be_in_ligature && has_any("stfil") {
@@ -205,8 +212,7 @@ impl Parser<'_> {
         while self.skip("&&") {
             set = set.intersection(&self.bracket_members()?);
         }
-        let is_understood = self.skip("]") && !(is_negated && self.ignores_case);
-        is_understood.then(|| if is_negated { set.complement() } else { set })
+        self.skip("]").then(|| if is_negated { set.complement() } else { set })
     }
 
     /// Reads at least one member of a bracket, up to its `]` or an `&&`.
@@ -297,6 +303,18 @@ impl Parser<'_> {
         self.rest = after;
         from_hex(digits)
     }
+}
+
+/// A node that matches at least what a set does when case is ignored. It is exact if case cannot matter to the set.
+fn roughly_in_any_case(set: CharSet) -> Option<Node> {
+    // A letter can fold to several characters, among which are marks and modifiers: "ǰ" to "j" and U+030C.
+    let foldable = property("Cased")?.union(&property("M")?).union(&property("Lm")?);
+    if set.intersection(&foldable).is_empty() {
+        return Some(Node::Set(set));
+    }
+    // A single character may fold together with its neighbours in the pattern.
+    set.chars().nth(1)?;
+    Some(Node::Set(set.union(&foldable)).inexact())
 }
 
 fn from_hex(digits: &str) -> Option<char> {

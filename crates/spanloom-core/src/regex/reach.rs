@@ -75,7 +75,7 @@ impl Node {
 
     fn may_start_by_looking_behind(&self) -> bool {
         match self {
-            Self::Set(_) | Self::Before { .. } | Self::Condition(Condition::Order) => false,
+            Self::Set(_) | Self::Before { .. } | Self::Condition(Condition::Inexact) => false,
             Self::Sequence(items) => Self::opening_items(items).iter().any(Self::may_start_by_looking_behind),
             Self::Choice(alternatives) => alternatives.iter().any(Self::may_start_by_looking_behind),
             Self::Repeat(repeat) => repeat.body.may_start_by_looking_behind(),

@@ -25,8 +25,9 @@ pub(crate) enum Condition {
     Ahead(Box<Node>),
     /// It depends on the one character before, or on there being none, as for `\b`, `^` and `(?<=a)`.
     Behind,
-    /// It marks that the next node's ways to match are tried in another order, or not all, as in `a+?` and `(?>a|ab)`.
-    Order,
+    /// It marks that the next node only shows which characters may be taken. The pattern may try them in another order,
+    /// or not try them all, as in `a+?` and `(?>a|ab)`.
+    Inexact,
 }
 
 /// As many matches of `body` as possible. The body cannot match an empty text.
@@ -99,11 +100,11 @@ impl Node {
             Self::Repeat(repeat) if matches!(*repeat.body, Self::Set(_)) => {
                 Self::Repeat(Repeat { is_possessive: true, ..repeat })
             }
-            other => other.in_another_order(),
+            other => other.inexact(),
         }
     }
 
-    pub(super) fn in_another_order(self) -> Self {
-        Self::Sequence(vec![Self::Condition(Condition::Order), self])
+    pub(super) fn inexact(self) -> Self {
+        Self::Sequence(vec![Self::Condition(Condition::Inexact), self])
     }
 }

@@ -22,7 +22,8 @@ fn matches_by_automaton(automaton: &Automaton, text: &str) -> Vec<Range<usize>> 
 /// Runs `check` on generated patterns and texts. It says whether it could test the pattern, and enough must be tested.
 fn for_generated_patterns(check: impl Fn(&str, &[String]) -> Result<bool, TestCaseError>) {
     let tested = Cell::new(0);
-    let cases = (any_pattern(), vec(text_of(PATTERN_TEXT, 12), 12));
+    // The texts are short, since Oniguruma takes exponential time on some of the patterns.
+    let cases = (any_pattern(), vec(text_of(PATTERN_TEXT, 7), 20));
     let result = TestRunner::new(crate::seeded!(2000)).run(&cases, |(pattern, texts)| {
         tested.set(tested.get() + u32::from(check(&pattern, &texts)?));
         Ok(())
@@ -77,8 +78,8 @@ proptest! {
     #[test]
     fn odd_spellings_are_read_as_oniguruma_reads_them_or_not_at_all(
         parts in vec(select(&[
-            "a", "c", "-", "-", "[", "[", "[^", "]", "]", "&&", "&", "^", ":", r"\", r"\-", r"\d", r"\x61", "{", "}", "{2}",
-            "{,2}", "{2,1}", ",", "+", "?", "*", "(", ")", "(?i:", "(?", "|", ".", "$",
+            "a", "c", "-", "-", "[", "[", "[^", "]", "]", "&&", "&", "^", ":", r"\", r"\-", r"\d", r"\x61", "{", "}",
+            "{2}", "{,2}", "{2,1}", ",", "+", "?", "*", "(", ")", "(?i:", "(?i)", "(?", "|", ".", "$",
         ][..]), 1..8),
     ) {
         let pattern = parts.concat();
@@ -123,7 +124,7 @@ fn what_a_tree_cannot_say_is_not_read() {
     {
         assert!(parse(pattern).is_none(), "{pattern}");
     }
-    for pattern in [r"\ba", "(?<=a)b", "a(?=bc)", "a+?", "(?>a|ab)c", "a{5000}", "[ab]*a[ab]{20}"] {
+    for pattern in [r"\ba", "(?<=a)b", "a(?=bc)", "a+?", r"(?i)\p{Lu}", "(?>a|ab)c", "a{5000}", "[ab]*a[ab]{20}"] {
         assert!(parse(pattern).is_some() && automaton_of(pattern).is_none(), "{pattern}");
     }
 }
