@@ -5,7 +5,7 @@
 //!                   cell: up to four tokens with their spans and word ids
 //! ```
 //!
-//! The *front* is a table of the latest slots, small enough to stay in the processor's own cache. It answers most
+//! The *front* is a table of the latest slots, of which the common ones stay in the processor's own cache. It answers most
 //! snippets with no branch. The rest go to the *store* in stages, so that their waits for memory overlap. What is new even
 //! there is handed to the caller all at once, so that the model can overlap its waits too.
 //!

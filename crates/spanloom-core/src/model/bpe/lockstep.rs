@@ -262,9 +262,10 @@ impl<const N: usize> Group<N> {
     fn hand_over(&mut self, model: &Bpe, spec: &spec::Bpe, all: &mut Words, spelling: &mut Vec<u8>) {
         for word in &self.words {
             let index = word.origin;
-            // A word that merged into one token needs no look-up, since that token is the whole word's.
+            // Bytes that merged into one token need no look-up, since that token is the whole word's. Characters may have
+            // been replaced by the unknown token or by the tokens of bytes.
             if spec.ignore_merges
-                && word.pieces().len() > 1
+                && (word.pieces().len() > 1 || !model.reads_bytes)
                 && let Some(id) = model.whole_word_id(spec, all.text(index), spelling)
             {
                 let whole = Piece::new(id, 0, all.range(index).len());

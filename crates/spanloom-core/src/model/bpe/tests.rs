@@ -234,3 +234,17 @@ fn a_merge_of_the_unknown_token_or_of_a_byte_is_not_idle() {
     bpe.drop_idle_merges(&spec).unwrap();
     assert_eq!(ids(&encode(&bpe, &spec, "a\naz", &mut Scratch::default())), [4, 3]);
 }
+
+#[test]
+fn a_whole_word_beats_one_token_that_was_merged_from_the_unknown_one() {
+    let mut spec = spec::Bpe { unk_token: Some("?".into()), ignore_merges: true, ..spec::Bpe::default() };
+    for (id, token) in (0..).zip(["a", "?", "a?", "ax"]) {
+        spec.vocab.push(token, id).unwrap();
+    }
+    spec.push_merge("a", "?").unwrap();
+    let mut words = Words::default();
+    words.push(["", "ax"]);
+    words.push(["", "ay"]);
+    Bpe::new(&spec, false, Cpu::detect()).unwrap().encode_all(&spec, &mut words, &mut Scratch::default());
+    assert_eq!([0, 1].map(|index| ids(words.pieces(index).unwrap())), [[3], [2]]);
+}
