@@ -33,5 +33,7 @@ mod separator;
 mod short_segments;
 mod spaced;
 #[cfg(test)]
+mod twin_inputs;
+#[cfg(test)]
 mod twin_tests;
 mod verbatim;

@@ -28,11 +28,16 @@ impl Scanner {
         let mut padding = None;
         while at < text.len() && ends.wants_more() {
             let window = Window::new(cpu, &text.as_bytes()[at..], &mut padding);
-            ends.has_wide_chars |= window.within(0x80, 0xFF).count_ones() > FEW_WIDE_BYTES;
-            let word_ends = match &self.member {
+            let is_wide = window.within(0x80, 0xFF).count_ones() > FEW_WIDE_BYTES;
+            ends.has_wide_chars |= is_wide;
+            let mut word_ends = match &self.member {
                 Some(member) => words::word_ends(window, member, &self.splitter.automaton, text, at),
-                None => self.splitter.first_word_ends(&text[at..]),
+                None => 0,
             };
+            // The masks may have no role for a whole script, as for Chinese where an earlier split sets it apart.
+            if word_ends == 0 && (is_wide || self.member.is_none()) {
+                word_ends = self.splitter.first_word_ends(&text[at..]);
+            }
             if word_ends == 0 {
                 at = self.scan_by_automaton(text, at, ends);
             } else {
