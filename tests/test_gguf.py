@@ -90,8 +90,8 @@ def test_an_end_token_is_special_even_if_its_type_is_normal():
 
 
 def test_an_added_letter_is_not_the_byte_that_it_spells():
-    tok = Tokenizer.from_bytes(gguf(**TINY | dict(tokens=["a", "b", "ab", "<s>", "ü"])))
-    assert tok.token_bytes(4) == "ü".encode()
+    tok = Tokenizer.from_bytes(gguf(**TINY | dict(tokens=["a", "b", "ab", "<é>", "ü"])))
+    assert tok.vocab_bytes()[3:] == ["<é>".encode(), "ü".encode()]
 
 
 def test_a_folder_of_large_files(tmp_path):

@@ -64,7 +64,7 @@ def test_protein_and_nucleotide_vocabularies(tmp_path):
     assert nucleotides.encode("ACGTACG").tokens == ["<cls>", "ACGT", "AC", "G"]
 
 
-@pytest.mark.parametrize("content", [b"\x01\x02\x80" * 99, b"just some words\n"])
+@pytest.mark.parametrize("content", [b"\x01\x02\x80" * 99, b"just some words\n", b"<unk>\t0\n<s>\t0\n"])
 def test_a_file_of_no_format_says_so(content):
     with pytest.raises(ValueError, match="nor a file of SentencePiece, tiktoken, tekken or GGUF"):
         Tokenizer.from_bytes(content)

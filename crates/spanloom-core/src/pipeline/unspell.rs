@@ -39,9 +39,7 @@ impl Accented {
         for token in added.tokens.iter().filter(|token| !(token.normalized && normalizer_spells)) {
             let text = added.token(token.id as u32).unwrap_or_default();
             if !text.is_ascii() && text.chars().all(|c| byte_level::byte_of(c).is_some()) {
-                // "ü" spells the byte 0xFC, but no UTF-8 has that, so the model never means it.
-                let spells_no_text = |c: char| matches!(byte_level::byte_of(c), Some(0xC0 | 0xC1 | 0xF5..));
-                let may_be_bytes = spec.model.vocab().id(text).is_some() && !text.contains(spells_no_text);
+                let may_be_bytes = spec.model.vocab().id(text).is_some() && spells_part_of_a_text(text);
                 readings.insert(text.to_owned(), if may_be_bytes { Reading::Either } else { Reading::Text });
             }
         }
@@ -70,6 +68,14 @@ impl Accented {
             self.readings.get(token).copied().unwrap_or(Reading::Bytes)
         }
     }
+}
+
+/// Whether the bytes that a token spells could stand somewhere in UTF-8. Those of "ü" and "<é>" could not.
+fn spells_part_of_a_text(token: &str) -> bool {
+    let continues_char = |byte: &u8| (0x80..0xC0).contains(byte);
+    let bytes: Vec<u8> = token.chars().filter_map(byte_level::byte_of).skip_while(continues_char).collect();
+    // An error without a length is a character that the next token may finish.
+    str::from_utf8(&bytes).err().is_none_or(|error| error.error_len().is_none())
 }
 
 /// A token whose reading is [`Reading::Either`], and where its bytes are.

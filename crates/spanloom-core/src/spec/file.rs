@@ -153,7 +153,7 @@ fn component<T: DeserializeOwned>(name: &str, value: Value) -> Result<Option<T>>
 fn not_a_tokenizer(json: &str, error: &serde_json::Error) -> Error {
     let start = json.trim_start();
     if start.is_empty() {
-        bad_tokenizer!("the tokenizer.json is empty; download it again")
+        bad_tokenizer!("the file is empty; download it again")
     } else if start.starts_with("version https://git-lfs") {
         bad_tokenizer!("this is a Git LFS pointer, not the tokenizer.json itself; run `git lfs pull`")
     } else if start.starts_with('<') {

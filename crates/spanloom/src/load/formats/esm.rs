@@ -22,13 +22,13 @@ const DEFAULT_ROLES: [(Role, &str); 5] =
 pub(super) fn is_meant(lines: &str, context: &Context) -> bool {
     match model_types::class_or_type(&context.companions) {
         Some(name) => name == "esm",
-        None => lines.split_whitespace().eq(ESM.split(' ')),
+        None => lines.trim_end().lines().map(str::trim).eq(ESM.split(' ')),
     }
 }
 
 pub(super) fn read(lines: &str, context: &mut Context) -> Result<Spec> {
     let mut vocab = Vocab::default();
-    for (id, line) in (0..).zip(lines.lines()) {
+    for (id, line) in (0..).zip(lines.trim_end().lines()) {
         vocab.push(line.trim(), id)?;
     }
 

@@ -114,7 +114,7 @@ pub(super) fn is_candidate(name: &str) -> bool {
 /// Whether this is JSON other than tekken's, or one of the failed downloads that the reader of tokenizer.json explains.
 fn may_be_tokenizer_json(text: &str) -> bool {
     let start = text.trim_start();
-    let is_web_page = start.starts_with('<') && !older::is_vocab_txt(text);
+    let is_web_page = ["<!", "<?", "<html", "<HTML"].iter().any(|opening| start.starts_with(opening));
     let is_json = start.starts_with('{') && !tekken::recognises(text);
     is_json || is_web_page || start.is_empty() || start.starts_with("version https://git-lfs")
 }
