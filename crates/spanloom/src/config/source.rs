@@ -47,6 +47,7 @@ impl Source for InMemory {
 }
 
 /// The files in a subfolder of another source.
+#[cfg_attr(not(feature = "hub"), expect(dead_code))]
 pub(crate) struct Within<'a> {
     pub source: &'a mut dyn Source,
     /// It is empty, or ends in a slash.
