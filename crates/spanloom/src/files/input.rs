@@ -23,8 +23,12 @@ pub struct Input {
     /// Without a byte-order mark. Its first buffer is a sample to tell the format by.
     #[doc(hidden)]
     pub reader: Box<dyn BufRead + Send>,
-    charset: Charset,
-    is_live: bool,
+    /// The encoding that the bytes were decoded from.
+    #[doc(hidden)]
+    pub charset: Charset,
+    /// See [`Input::is_live`].
+    #[doc(hidden)]
+    pub is_live: bool,
 }
 
 impl Input {
