@@ -3,8 +3,9 @@
 import re
 
 from harness import Trial, race
+from models import ON_THE_HUB
 from race_engine import load
-from texts import MODELS, documents, size
+from texts import documents, size
 
 TAGS = ["O", "B-NAME", "I-NAME"]
 OUTSIDE, BEGIN, INSIDE = range(3)
@@ -82,7 +83,7 @@ def transformers(who, model, kind):
     import spanloom
     from transformers import AutoTokenizer
 
-    name = MODELS[model]
+    name = ON_THE_HUB[model]
     texts = documents("en")[:2048]
     loaders = {
         "stock": lambda: AutoTokenizer.from_pretrained(name),
